@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(nn-mlir VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+option(NN_STATIC "Link LLVM and MLIR statically, for self-contained programs" OFF)
+option(NN_BUILD_TESTS "Build the tests" ON)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(NNToolchain)
+include(NNTargets)
+
+add_subdirectory(include/nn-mlir)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(bench)
+if(NN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

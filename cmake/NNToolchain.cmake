@@ -1,0 +1,37 @@
+# Finds LLVM, MLIR and lld 22, and defines how the project links to them.
+
+find_package(Threads REQUIRED)
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "nn-mlir needs MLIR 22, but ${MLIR_DIR} has ${LLVM_PACKAGE_VERSION}")
+endif()
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+# Gives `target` LLVM's headers and the named components: from the shared
+# library, or from the archives under NN_STATIC.
+function(nn_link_llvm target)
+  target_include_directories(${target} SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+  if(NN_STATIC)
+    llvm_map_components_to_libnames(libraries ${ARGN})
+    target_link_libraries(${target} PUBLIC ${libraries})
+  else()
+    target_link_libraries(${target} PUBLIC LLVM)
+  endif()
+endfunction()
+
+# The same for MLIR libraries.
+function(nn_link_mlir target)
+  nn_link_llvm(${target} Support)
+  target_include_directories(${target} SYSTEM PUBLIC
+    ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+  if(NN_STATIC)
+    target_link_libraries(${target} PUBLIC ${ARGN})
+  else()
+    target_link_libraries(${target} PUBLIC MLIR)
+  endif()
+endfunction()

@@ -1,0 +1,64 @@
+//===- Compiler.h - From a problem to a kernel package ----------*- C++ -*-===//
+//
+// Every function here may be called from several threads at once. The header
+// includes nothing of MLIR.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_MLIR_COMPILER_COMPILER_H
+#define NN_MLIR_COMPILER_COMPILER_H
+
+#include "nn-mlir/Problem/ConvProblem.h"
+#include "nn-mlir/Runtime/Package.h"
+#include "nn-mlir/Support/Result.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nnmlir {
+
+struct CompileOptions {
+  /// A chip, with any features: "gfx942", "gfx90a:xnack-", "sm_90".
+  std::string target = "gfx942";
+  /// A schedule in its text form. Empty leaves the choice to the cost model.
+  std::string schedule;
+  /// The first kernel's symbol. Empty names it after the op.
+  std::string kernelName;
+  /// Allow only schedules with one kernel and no workspace.
+  bool singleKernel = false;
+  /// Of an HSA code object: 4, 5 or 6.
+  int codeObjectVersion = 5;
+};
+
+enum class Stage : uint8_t { NN, Gemm, Tile, Gpu, Llvm, Asm, Binary };
+
+/// Refuses an unknown target, naming the known ones.
+Status checkTarget(std::string_view target);
+
+/// Whether the 8-bit floats of `target`, which must be known, are the FNUZ
+/// kinds rather than the OCP ones.
+bool hasFnuzFloats(std::string_view target);
+
+/// The candidate schedules in text form, the default first. Refuses a problem
+/// that the target cannot run.
+Result<std::vector<std::string>> listSchedules(const ConvProblem &problem,
+                                               const CompileOptions &options);
+
+/// The package's tensors are the input, the filter and the output, in that
+/// order, each with its axes in the order of its layout.
+Result<Package> compile(const ConvProblem &problem,
+                        const CompileOptions &options);
+
+/// Compiles as far as `stage`. Stage::NN needs no target.
+Result<std::string> emit(const ConvProblem &problem,
+                         const CompileOptions &options, Stage stage);
+
+/// Reads an MLIR module with one function that applies one `nn` op to its
+/// arguments. The tensors are named arg0, arg1 and so on.
+Result<ConvProblem> parseModule(std::string_view text,
+                                std::string_view fileName);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_COMPILER_COMPILER_H

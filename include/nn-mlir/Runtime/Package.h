@@ -1,0 +1,103 @@
+//===- Package.h - Compiled kernels and how to launch them ------*- C++ -*-===//
+
+#ifndef NN_MLIR_RUNTIME_PACKAGE_H
+#define NN_MLIR_RUNTIME_PACKAGE_H
+
+#include "nn-mlir/Runtime/LaunchExpr.h"
+#include "nn-mlir/Support/ElementType.h"
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace nnmlir {
+
+/// What the kernels assume of one strided memref.
+struct TensorSpec {
+  std::string name;
+  ElementType type = ElementType::F32;
+  /// kDynamic where the extent is given at launch.
+  std::vector<int64_t> shape;
+  /// In elements.
+  std::vector<LaunchExpr> strides;
+  /// What the first element's address is a multiple of.
+  int64_t alignmentBytes = 1;
+  bool written = false;
+};
+
+/// The address of a tensor's first element, or of the workspace.
+struct BufferArgument {
+  static constexpr int32_t kWorkspace = -1;
+  int32_t tensor = kWorkspace;
+};
+
+/// A signed integer of 4 or 8 bytes.
+struct ScalarArgument {
+  LaunchExpr value;
+  int32_t bytes = 4;
+};
+
+/// A 128-byte descriptor for NVIDIA's tensor memory accelerator, passed by
+/// value and aligned to 64 bytes. Lists start at the contiguous dimension.
+struct TensorMapArgument {
+  BufferArgument buffer;
+  ElementType type = ElementType::F16;
+  std::vector<LaunchExpr> extents;
+  /// One fewer than `extents`: the first dimension is contiguous.
+  std::vector<LaunchExpr> strideBytes;
+  /// The step between the elements taken, per dimension.
+  std::vector<int32_t> elementSteps;
+  /// Tiled mode: an extent per dimension. Im2col mode: channels, then pixels.
+  std::vector<int32_t> box;
+  /// The corners of the bounding box per spatial dimension, in im2col mode.
+  /// Empty in tiled mode.
+  std::vector<LaunchExpr> lowerCorner, upperCorner;
+  /// 0, 32, 64 or 128.
+  int32_t swizzleBytes = 0;
+};
+
+/// Arguments are packed in order, each at its natural alignment.
+using KernelArgument =
+    std::variant<BufferArgument, ScalarArgument, TensorMapArgument>;
+
+struct KernelLaunch {
+  std::string name;
+  /// In workgroups.
+  std::array<LaunchExpr, 3> grid = {1, 1, 1};
+  std::array<int32_t, 3> block = {1, 1, 1};
+  /// Shared memory that the kernel declares, and that the launch adds.
+  int32_t staticSharedBytes = 0;
+  int32_t dynamicSharedBytes = 0;
+  /// Vector registers and scratch bytes per thread. Known for AMD code only:
+  /// the driver allocates the registers of PTX.
+  int32_t registers = 0;
+  int32_t spillBytes = 0;
+  std::vector<KernelArgument> arguments;
+};
+
+/// A condition on the extents given at launch: `lhs <= rhs`.
+struct Requirement {
+  LaunchExpr lhs, rhs;
+  /// Says what is wrong when the condition does not hold.
+  std::string message;
+};
+
+struct Package {
+  /// The chip, with any features: "gfx942", "gfx90a:xnack-", "sm_90".
+  std::string target;
+  std::string schedule;
+  /// An HSA code object, or PTX text.
+  std::string binary;
+  std::vector<TensorSpec> tensors;
+  std::vector<Requirement> requirements;
+  /// The workspace is aligned to 256 bytes, and may hold anything.
+  LaunchExpr workspaceBytes;
+  /// Launched in order, on one stream.
+  std::vector<KernelLaunch> launches;
+};
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_RUNTIME_PACKAGE_H

@@ -1,0 +1,3 @@
+add_subdirectory(nn-opt)
+add_subdirectory(nn-gen)
+add_subdirectory(nn-run)
