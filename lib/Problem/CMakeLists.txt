@@ -1,0 +1,1 @@
+nn_add_library(NNProblem ConvProblem.cpp Validate.cpp USES NNSupport)

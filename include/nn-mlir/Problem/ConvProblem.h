@@ -97,8 +97,14 @@ struct ConvProblem {
   ConvTensor &tensor(TensorRole role);
   /// The tensor that `direction` writes.
   TensorRole resultRole() const;
+  /// The tensors that it reads: x and w, dy and w, or x and dy.
+  std::array<TensorRole, 2> operandRoles() const;
   /// The letters of a tensor's spatial axes, outermost first: "hw" or "dhw".
   std::string_view spatialLetters(TensorRole role) const;
+  /// "depth", "height" or "width", for an index into `spatial`.
+  std::string_view spatialAxisName(size_t axis) const;
+  /// A tensor's letters with the channels first and no `g`: "nchw", "kcrs".
+  std::string plainLayout(TensorRole role) const;
   /// The letter of the axis that holds the groups when a layout has no `g`.
   static char groupedLetter(TensorRole role);
 
@@ -108,9 +114,26 @@ struct ConvProblem {
   std::vector<int64_t> staticShape(TensorRole role) const;
   /// The strides of a tensor, one per letter of its layout, dense or not.
   std::vector<int64_t> strides(TensorRole role) const;
+  int64_t elementCount(TensorRole role) const;
+  /// The elements from a tensor's first to its last, both and any gaps counted.
+  int64_t spanElements(TensorRole role) const;
+
+  /// The extent of an axis when the groups are an axis of their own, so that
+  /// `c` and `k` count within a group. 1 for a spatial axis that is absent.
+  int64_t extentInGroup(char letter) const;
+  /// The matching stride, whether or not the layout has a `g`. 0 for an axis
+  /// that the tensor lacks.
+  int64_t strideInGroup(TensorRole role, char letter) const;
+
+  bool hasDynamicExtents() const;
+  /// In any one direction, taps on padding included.
+  double multiplyAdds() const;
 
   bool operator==(const ConvProblem &) const = default;
 };
+
+/// The strides of a dense array whose last axis is the fastest.
+std::vector<int64_t> denseStrides(const std::vector<int64_t> &shape);
 
 /// Checks that the problem is possible and within the limits above. Every other
 /// function may assume a problem that passed.
