@@ -3,19 +3,21 @@
 #ifndef NN_MLIR_RUNTIME_DEVICE_H
 #define NN_MLIR_RUNTIME_DEVICE_H
 
+#include "nn-mlir/Runtime/MemRef.h"
 #include "nn-mlir/Support/Result.h"
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace nnmlir {
 
-using DeviceAddress = uint64_t;
 /// A hipStream_t or CUstream. Null is the default stream.
 using Stream = void *;
 
@@ -25,6 +27,7 @@ struct DeviceInfo {
   /// "gfx942", "sm_90".
   std::string chip;
   int32_t computeUnits = 1;
+  int64_t l2CacheBytes = 0;
 };
 
 struct LaunchShape {
@@ -32,6 +35,20 @@ struct LaunchShape {
   std::array<uint32_t, 3> grid = {1, 1, 1};
   std::array<uint32_t, 3> block = {1, 1, 1};
   uint32_t dynamicSharedBytes = 0;
+};
+
+/// A TensorMapArgument (see Package.h) with the values of one call.
+struct TensorMap {
+  static constexpr size_t kBytes = 128, kAlignmentBytes = 64, kMaxRank = 5;
+
+  DeviceAddress address = 0;
+  ElementType type = ElementType::F16;
+  uint32_t rank = 0;
+  bool im2col = false;
+  std::array<uint64_t, kMaxRank> extents = {}, strideBytes = {};
+  std::array<uint32_t, kMaxRank> elementSteps = {}, box = {};
+  std::array<int32_t, kMaxRank> lowerCorner = {}, upperCorner = {};
+  int32_t swizzleBytes = 0;
 };
 
 /// An entry point of a loaded module, which must outlive it.
@@ -42,6 +59,9 @@ public:
   virtual Status launch(const LaunchShape &shape,
                         std::span<const std::byte> arguments,
                         Stream stream) = 0;
+  /// Says where each packed argument starts, before the first launch. The CUDA
+  /// driver needs them one by one, since it lays them out in its own way.
+  virtual void setArgumentOffsets(std::span<const uint32_t> offsets) {}
 };
 
 /// A binary loaded on a device, which must outlive it.
@@ -66,6 +86,20 @@ public:
 
   virtual Result<std::unique_ptr<Module>> load(std::string_view binary) = 0;
   virtual Status synchronize(Stream stream) = 0;
+
+  /// Copies between ranges that do not overlap. Like `write` and `fill`, it has
+  /// finished when it returns. By default it goes through the host.
+  virtual Status copy(DeviceAddress to, DeviceAddress from, uint64_t bytes);
+
+  /// Writes the descriptor for `map`. `to` is aligned to 64 bytes. Refused by
+  /// default.
+  virtual Status encodeTensorMap(const TensorMap &map,
+                                 std::span<std::byte, TensorMap::kBytes> to);
+
+  /// Captures what `enqueue` puts on its stream in a graph, and returns the
+  /// microseconds that each of `replays` replays took. Refused by default.
+  virtual Result<std::vector<double>>
+  timeGraph(const std::function<Status(Stream)> &enqueue, int replays);
 };
 
 } // namespace nnmlir

@@ -5,6 +5,7 @@
 
 #include "nn-mlir/Runtime/LaunchExpr.h"
 #include "nn-mlir/Support/ElementType.h"
+#include "nn-mlir/Support/Result.h"
 
 #include <array>
 #include <cstdint>
@@ -25,18 +26,21 @@ struct TensorSpec {
   /// What the first element's address is a multiple of.
   int64_t alignmentBytes = 1;
   bool written = false;
+  bool operator==(const TensorSpec &) const = default;
 };
 
 /// The address of a tensor's first element, or of the workspace.
 struct BufferArgument {
   static constexpr int32_t kWorkspace = -1;
   int32_t tensor = kWorkspace;
+  bool operator==(const BufferArgument &) const = default;
 };
 
 /// A signed integer of 4 or 8 bytes.
 struct ScalarArgument {
   LaunchExpr value;
   int32_t bytes = 4;
+  bool operator==(const ScalarArgument &) const = default;
 };
 
 /// A 128-byte descriptor for NVIDIA's tensor memory accelerator, passed by
@@ -56,6 +60,7 @@ struct TensorMapArgument {
   std::vector<LaunchExpr> lowerCorner, upperCorner;
   /// 0, 32, 64 or 128.
   int32_t swizzleBytes = 0;
+  bool operator==(const TensorMapArgument &) const = default;
 };
 
 /// Arguments are packed in order, each at its natural alignment.
@@ -75,6 +80,7 @@ struct KernelLaunch {
   int32_t registers = 0;
   int32_t spillBytes = 0;
   std::vector<KernelArgument> arguments;
+  bool operator==(const KernelLaunch &) const = default;
 };
 
 /// A condition on the extents given at launch: `lhs <= rhs`.
@@ -82,6 +88,7 @@ struct Requirement {
   LaunchExpr lhs, rhs;
   /// Says what is wrong when the condition does not hold.
   std::string message;
+  bool operator==(const Requirement &) const = default;
 };
 
 struct Package {
@@ -96,7 +103,12 @@ struct Package {
   LaunchExpr workspaceBytes;
   /// Launched in order, on one stream.
   std::vector<KernelLaunch> launches;
+  bool operator==(const Package &) const = default;
 };
+
+/// Checks that the parts of a package fit each other: ranks, tensor indices,
+/// argument sizes. It cannot tell whether they fit the binary.
+Status validate(const Package &package);
 
 } // namespace nnmlir
 

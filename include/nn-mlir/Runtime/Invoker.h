@@ -1,0 +1,64 @@
+//===- Invoker.h - Runs a kernel package on a device ------------*- C++ -*-===//
+
+#ifndef NN_MLIR_RUNTIME_INVOKER_H
+#define NN_MLIR_RUNTIME_INVOKER_H
+
+#include "nn-mlir/Runtime/Device.h"
+#include "nn-mlir/Runtime/MemRef.h"
+#include "nn-mlir/Runtime/Package.h"
+
+namespace nnmlir {
+
+/// Scratch memory that the caller lends to a call. It may hold anything.
+struct Workspace {
+  static constexpr uint64_t kAlignmentBytes = 256;
+  DeviceAddress address = 0;
+  uint64_t bytes = 0;
+};
+
+/// A package loaded on a device, which must outlive it. Several threads may
+/// create invokers, and use one, at once.
+///
+/// Every `tensors` parameter has one memref per tensor of the package, in its
+/// order. Memrefs that the kernels were not compiled for are refused.
+class Invoker {
+public:
+  /// Loads the binary. For PTX this is where the driver compiles it.
+  static Result<Invoker> create(Device &device, Package package);
+
+  const Package &package() const { return loaded; }
+  Device &device() const { return *owner; }
+
+  /// The workspace that a call needs. Addresses are not looked at.
+  Result<uint64_t> workspaceBytes(std::span<const MemRef> tensors) const;
+
+  /// Enqueues the kernels, or nothing if it refuses the arguments. It neither
+  /// allocates nor synchronises, so a graph can capture it.
+  Status invoke(std::span<const MemRef> tensors, Workspace workspace = {},
+                Stream stream = nullptr) const;
+
+private:
+  Invoker(Device &device, Package package)
+      : owner(&device), loaded(std::move(package)) {}
+
+  Device *owner;
+  Package loaded;
+  std::unique_ptr<Module> module;
+  /// One per launch of the package.
+  std::vector<std::unique_ptr<Kernel>> kernels;
+};
+
+/// What a call with `tensors` would need and launch on a device of
+/// `computeUnits`. Nothing is loaded, and addresses are not looked at.
+struct CallPlan {
+  uint64_t workspaceBytes = 0;
+  /// One per launch of the package. A grid with a 0 in it is not launched.
+  std::vector<LaunchShape> launches;
+};
+Result<CallPlan> planCall(const Package &package,
+                          std::span<const MemRef> tensors,
+                          int32_t computeUnits);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_RUNTIME_INVOKER_H
