@@ -1,0 +1,12 @@
+nn_add_library(NNRuntime
+  CudaDevice.cpp
+  Device.cpp
+  DriverDevice.cpp
+  Gpu.cpp
+  HipDevice.cpp
+  Invoker.cpp
+  LaunchExpr.cpp
+  Package.cpp
+  Serialization.cpp
+  Timing.cpp
+  USES NNSupport ${CMAKE_DL_LIBS})

@@ -1,0 +1,318 @@
+//===- Invoker.cpp - Runs a kernel package on a device --------------------===//
+
+#include "nn-mlir/Runtime/Invoker.h"
+
+#include "Arguments.h"
+#include "nn-mlir/Runtime/Gpu.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace nnmlir {
+namespace {
+
+bool isEmpty(const LaunchShape &shape) {
+  return std::ranges::count(shape.grid, 0U) > 0;
+}
+
+bool isEmpty(const MemRef &tensor) {
+  return std::ranges::count(tensor.shape, 0) > 0;
+}
+
+/// A valid package's expressions, evaluated for one call. Only its errors
+/// allocate.
+class Call {
+public:
+  Call(const Package &package, std::span<const MemRef> tensors,
+       int32_t computeUnits, Workspace workspace = {})
+      : package(package), context{tensors, computeUnits}, workspace(workspace) {
+  }
+
+  /// Checks all but the addresses, and returns the workspace needed. The other
+  /// methods rely on it.
+  Result<uint64_t> checkShapes() const;
+  Status checkAddresses(uint64_t neededWorkspaceBytes) const;
+  Result<LaunchShape> launchShape(const KernelLaunch &launch) const;
+  /// Returns the bytes used. Without an `encoder`, tensor maps are only
+  /// checked.
+  Result<size_t> pack(const KernelLaunch &launch, Device *encoder,
+                      std::span<std::byte, kMaxArgumentBytes> to) const;
+
+private:
+  /// `what` describes the value in an error.
+  template <typename... Parts>
+  Result<int64_t> evaluate(const LaunchExpr &expr, int64_t min, int64_t max,
+                           const Parts &...what) const {
+    std::optional<int64_t> value = expr.evaluate(context);
+    if (!value)
+      return refused(what..., " cannot be computed for these extents");
+    if (*value < min || *value > max)
+      return refused("expected ", what..., " to be from ", min, " to ", max,
+                     ", but it is ", *value);
+    return *value;
+  }
+
+  template <typename T>
+  Status evaluateAll(const std::vector<LaunchExpr> &exprs,
+                     std::array<T, TensorMap::kMaxRank> &values, int64_t min,
+                     int64_t max, const char *what) const {
+    for (size_t i = 0; i < exprs.size(); ++i) {
+      Result<int64_t> value =
+          evaluate(exprs[i], min, max, "a tensor map's ", what, " ", i);
+      NN_TRY(value);
+      values[i] = static_cast<T>(*value);
+    }
+    return {};
+  }
+
+  DeviceAddress address(BufferArgument buffer) const {
+    return buffer.tensor == BufferArgument::kWorkspace
+               ? workspace.address
+               : context.tensors[buffer.tensor].address;
+  }
+
+  Status checkStrides(const TensorSpec &spec, const MemRef &tensor) const;
+  Result<TensorMap> tensorMap(const TensorMapArgument &recipe) const;
+
+  const Package &package;
+  LaunchContext context;
+  Workspace workspace;
+};
+
+Status checkExtents(const TensorSpec &spec, const MemRef &tensor) {
+  if (tensor.type != spec.type)
+    return refused("expected '", spec.name, "' to hold ", toString(spec.type),
+                   ", but it holds ", toString(tensor.type));
+  size_t rank = spec.shape.size();
+  if (tensor.shape.size() != rank || tensor.strides.size() != rank)
+    return refused("expected '", spec.name, "' to have rank ", rank,
+                   ", but it has ", tensor.shape.size(), " extents and ",
+                   tensor.strides.size(), " strides");
+  for (size_t axis = 0; axis < rank; ++axis) {
+    int64_t extent = tensor.shape[axis];
+    if (extent < 0)
+      return refused("extent ", axis, " of '", spec.name, "' is negative (",
+                     extent, ")");
+    if (spec.shape[axis] != kDynamic && spec.shape[axis] != extent)
+      return refused("expected extent ", axis, " of '", spec.name, "' to be ",
+                     spec.shape[axis], ", but it is ", extent);
+  }
+  return {};
+}
+
+Status Call::checkStrides(const TensorSpec &spec, const MemRef &tensor) const {
+  if (isEmpty(tensor))
+    return {};
+  for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+    Result<int64_t> stride = evaluate(spec.strides[axis], INT64_MIN, INT64_MAX,
+                                      "a stride of '", spec.name, "'");
+    NN_TRY(stride);
+    // Frameworks give an axis of one element any stride, and it is never used.
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] != *stride)
+      return refused("expected stride ", axis, " of '", spec.name, "' to be ",
+                     *stride, ", but it is ", tensor.strides[axis]);
+  }
+  return {};
+}
+
+Result<uint64_t> Call::checkShapes() const {
+  size_t count = package.tensors.size();
+  if (context.tensors.size() != count)
+    return refused("expected ", count, " tensors, but got ",
+                   context.tensors.size());
+  for (size_t i = 0; i < count; ++i)
+    NN_TRY(checkExtents(package.tensors[i], context.tensors[i]));
+  for (const Requirement &requirement : package.requirements) {
+    std::optional<int64_t> lhs = requirement.lhs.evaluate(context);
+    std::optional<int64_t> rhs = requirement.rhs.evaluate(context);
+    if (!lhs || !rhs)
+      return refused(requirement.message, " (the sizes overflow)");
+    if (*lhs > *rhs)
+      return refused(requirement.message, " (", *lhs, " exceeds ", *rhs, ")");
+  }
+  for (size_t i = 0; i < count; ++i)
+    NN_TRY(checkStrides(package.tensors[i], context.tensors[i]));
+
+  Result<int64_t> bytes =
+      evaluate(package.workspaceBytes, 0, INT64_MAX, "the workspace's size");
+  NN_TRY(bytes);
+  return static_cast<uint64_t>(*bytes);
+}
+
+Status checkAddress(DeviceAddress address, uint64_t alignmentBytes,
+                    std::string_view name) {
+  if (address == 0)
+    return refused("the address of '", name, "' is null");
+  if (address % alignmentBytes != 0)
+    return refused("expected the address of '", name, "' to be a multiple of ",
+                   alignmentBytes, ", but it is 0x", std::hex, address);
+  return {};
+}
+
+Status Call::checkAddresses(uint64_t neededWorkspaceBytes) const {
+  for (size_t i = 0; i < package.tensors.size(); ++i)
+    if (!isEmpty(context.tensors[i]))
+      NN_TRY(checkAddress(context.tensors[i].address,
+                          package.tensors[i].alignmentBytes,
+                          package.tensors[i].name));
+  if (neededWorkspaceBytes == 0)
+    return {};
+  if (workspace.bytes < neededWorkspaceBytes)
+    return refused("expected a workspace of at least ", neededWorkspaceBytes,
+                   " bytes, but it has ", workspace.bytes);
+  return checkAddress(workspace.address, Workspace::kAlignmentBytes,
+                      "workspace");
+}
+
+Result<LaunchShape> Call::launchShape(const KernelLaunch &launch) const {
+  // CUDA's limits, which HIP also reports. An AMD dispatch packet moreover
+  // counts its grid in threads, in 32 bits.
+  std::array<int64_t, 3> maxGrid = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+  if (!isNvidiaTarget(package.target))
+    maxGrid[0] = std::min<int64_t>(maxGrid[0], UINT32_MAX / launch.block[0]);
+
+  LaunchShape shape;
+  shape.dynamicSharedBytes = launch.dynamicSharedBytes;
+  for (size_t axis = 0; axis < shape.grid.size(); ++axis) {
+    Result<int64_t> extent =
+        evaluate(launch.grid[axis], 0, maxGrid[axis], "the grid of '",
+                 launch.name, "' in ", "xyz"[axis]);
+    NN_TRY(extent);
+    shape.grid[axis] = static_cast<uint32_t>(*extent);
+    shape.block[axis] = launch.block[axis];
+  }
+  return shape;
+}
+
+Result<TensorMap> Call::tensorMap(const TensorMapArgument &recipe) const {
+  TensorMap map;
+  map.address = address(recipe.buffer);
+  map.type = recipe.type;
+  map.rank = recipe.extents.size();
+  map.im2col = !recipe.lowerCorner.empty();
+  map.swizzleBytes = recipe.swizzleBytes;
+  std::ranges::copy(recipe.elementSteps, map.elementSteps.begin());
+  std::ranges::copy(recipe.box, map.box.begin());
+
+  // The limits that cuda.h gives for cuTensorMapEncodeTiled and Im2col.
+  constexpr std::array kCornerLimitByRank = {0, 0, 0, 32768, 128, 16};
+  int64_t corner = kCornerLimitByRank[map.rank];
+  NN_TRY(
+      evaluateAll(recipe.extents, map.extents, 1, int64_t{1} << 32, "extent"));
+  NN_TRY(evaluateAll(recipe.strideBytes, map.strideBytes, 0,
+                     (int64_t{1} << 40) - 1, "stride"));
+  NN_TRY(evaluateAll(recipe.lowerCorner, map.lowerCorner, -corner, corner - 1,
+                     "lower corner"));
+  NN_TRY(evaluateAll(recipe.upperCorner, map.upperCorner, -corner, corner - 1,
+                     "upper corner"));
+  return map;
+}
+
+Result<size_t> Call::pack(const KernelLaunch &launch, Device *encoder,
+                          std::span<std::byte, kMaxArgumentBytes> to) const {
+  ArgumentLayout layout;
+  for (size_t i = 0; i < launch.arguments.size(); ++i) {
+    const KernelArgument &argument = launch.arguments[i];
+    size_t previousEnd = layout.bytes();
+    std::span<std::byte> slot = to.subspan(layout.append(argument));
+    std::fill(to.data() + previousEnd, slot.data(), std::byte{0});
+    auto store = [&](auto value) {
+      std::memcpy(slot.data(), &value, sizeof(value));
+    };
+
+    if (const auto *buffer = std::get_if<BufferArgument>(&argument)) {
+      store(address(*buffer));
+    } else if (const auto *scalar = std::get_if<ScalarArgument>(&argument)) {
+      bool narrow = scalar->bytes == sizeof(int32_t);
+      int64_t max = narrow ? INT32_MAX : INT64_MAX;
+      Result<int64_t> value =
+          evaluate(scalar->value, -max - 1, max, "argument ", i, " of '",
+                   launch.name, "'");
+      NN_TRY(value);
+      narrow ? store(static_cast<int32_t>(*value)) : store(*value);
+    } else {
+      Result<TensorMap> map = tensorMap(std::get<TensorMapArgument>(argument));
+      NN_TRY(map);
+      if (encoder)
+        NN_TRY(encoder->encodeTensorMap(*map, slot.first<TensorMap::kBytes>()));
+    }
+  }
+  return layout.bytes();
+}
+
+} // namespace
+
+Result<Invoker> Invoker::create(Device &device, Package package) {
+  NN_TRY(validate(package));
+  Invoker invoker(device, std::move(package));
+  Result<std::unique_ptr<Module>> module = device.load(invoker.loaded.binary);
+  NN_TRY(module);
+  invoker.module = std::move(*module);
+
+  for (const KernelLaunch &launch : invoker.loaded.launches) {
+    Result<std::unique_ptr<Kernel>> kernel =
+        invoker.module->getKernel(launch.name, launch.dynamicSharedBytes);
+    NN_TRY(kernel);
+    ArgumentLayout layout;
+    std::vector<uint32_t> offsets;
+    for (const KernelArgument &argument : launch.arguments)
+      offsets.push_back(layout.append(argument));
+    (*kernel)->setArgumentOffsets(offsets);
+    invoker.kernels.push_back(std::move(*kernel));
+  }
+  return invoker;
+}
+
+Result<uint64_t>
+Invoker::workspaceBytes(std::span<const MemRef> tensors) const {
+  return Call(loaded, tensors, owner->info().computeUnits).checkShapes();
+}
+
+Status Invoker::invoke(std::span<const MemRef> tensors, Workspace workspace,
+                       Stream stream) const {
+  Call call(loaded, tensors, owner->info().computeUnits, workspace);
+  Result<uint64_t> neededBytes = call.checkShapes();
+  NN_TRY(neededBytes);
+  NN_TRY(call.checkAddresses(*neededBytes));
+
+  // A dry run comes first, so that a later kernel is never refused after an
+  // earlier one has started to write.
+  alignas(TensorMap::kAlignmentBytes) std::array<std::byte, kMaxArgumentBytes>
+      arguments;
+  for (bool dryRun : {true, false}) {
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      const KernelLaunch &launch = loaded.launches[i];
+      Result<LaunchShape> shape = call.launchShape(launch);
+      NN_TRY(shape);
+      if (isEmpty(*shape))
+        continue;
+      Result<size_t> bytes =
+          call.pack(launch, dryRun ? nullptr : owner, arguments);
+      NN_TRY(bytes);
+      if (!dryRun)
+        NN_TRY(kernels[i]->launch(*shape, {arguments.data(), *bytes}, stream));
+    }
+  }
+  return {};
+}
+
+Result<CallPlan> planCall(const Package &package,
+                          std::span<const MemRef> tensors,
+                          int32_t computeUnits) {
+  NN_TRY(validate(package));
+  Call call(package, tensors, computeUnits);
+  Result<uint64_t> workspaceBytes = call.checkShapes();
+  NN_TRY(workspaceBytes);
+  CallPlan plan{*workspaceBytes};
+  std::array<std::byte, kMaxArgumentBytes> arguments;
+  for (const KernelLaunch &launch : package.launches) {
+    Result<LaunchShape> shape = call.launchShape(launch);
+    NN_TRY(shape);
+    if (!isEmpty(*shape))
+      NN_TRY(call.pack(launch, /*encoder=*/nullptr, arguments));
+    plan.launches.push_back(*shape);
+  }
+  return plan;
+}
+
+} // namespace nnmlir
