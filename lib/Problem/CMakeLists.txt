@@ -1,1 +1,12 @@
-nn_add_library(NNProblem ConvProblem.cpp Validate.cpp USES NNSupport)
+nn_add_library(NNProblem
+  Contraction.cpp
+  ConvProblem.cpp
+  ConvRequest.cpp
+  MIOpenDriver.cpp
+  MiirOptions.cpp
+  ProblemsFile.cpp
+  Syntax.cpp
+  Tensile.cpp
+  Text.cpp
+  Validate.cpp
+  USES NNSupport)
