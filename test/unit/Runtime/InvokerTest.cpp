@@ -1,0 +1,312 @@
+//===- InvokerTest.cpp - The invoker and timing, on a mock device ---------===//
+
+#include "nn-mlir/Runtime/Invoker.h"
+
+#include "ExamplePackage.h"
+#include "nn-mlir/Runtime/DeviceBuffer.h"
+#include "nn-mlir/Runtime/Timing.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <gmock/gmock.h>
+#include <set>
+
+using namespace nnmlir;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// The sanitizers bring their own operator new.
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if !defined(__SANITIZE_ADDRESS__) && !__has_feature(address_sanitizer)
+static thread_local int64_t heapAllocations = 0;
+void *operator new(size_t bytes) {
+  ++heapAllocations;
+  return std::malloc(bytes);
+}
+void operator delete(void *memory) noexcept { std::free(memory); }
+void operator delete(void *memory, size_t) noexcept { std::free(memory); }
+#define NN_COUNTS_ALLOCATIONS
+#endif
+
+namespace {
+
+struct Launched {
+  std::string name;
+  LaunchShape shape;
+  std::vector<std::byte> arguments;
+  std::vector<uint32_t> offsets;
+  Stream stream;
+};
+
+/// Its memory is the host's.
+class MockDevice : public Device {
+public:
+  const DeviceInfo &info() const override { return facts; }
+  Result<DeviceAddress> allocate(uint64_t bytes) override {
+    ++liveBuffers;
+    return reinterpret_cast<DeviceAddress>(
+        std::aligned_alloc(256, (bytes + 255) / 256 * 256));
+  }
+  Status release(DeviceAddress address) override {
+    --liveBuffers;
+    std::free(host(address));
+    return {};
+  }
+  Status write(DeviceAddress to, std::span<const std::byte> from) override {
+    std::ranges::copy(from, host(to));
+    return {};
+  }
+  Status read(std::span<std::byte> to, DeviceAddress from) override {
+    std::copy_n(host(from), to.size(), to.begin());
+    return {};
+  }
+  Status fill(DeviceAddress to, uint64_t bytes, std::byte value) override {
+    std::fill_n(host(to), bytes, value);
+    return {};
+  }
+  Status synchronize(Stream) override {
+    ADD_FAILURE() << "nothing here may synchronise";
+    return {};
+  }
+  Result<std::unique_ptr<Module>> load(std::string_view) override {
+    return std::unique_ptr<Module>(std::make_unique<MockModule>(*this));
+  }
+  Status encodeTensorMap(const TensorMap &map,
+                         std::span<std::byte, TensorMap::kBytes> to) override {
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(to.data()) % 64, 0U);
+    lastMap = map;
+    std::ranges::fill(to, std::byte{0xAB});
+    return {};
+  }
+  Result<std::vector<double>>
+  timeGraph(const std::function<Status(Stream)> &enqueue,
+            int replays) override {
+    NN_TRY(enqueue(this));
+    // Slow to warm up, and then 10 us a launch, with one outlier.
+    std::vector<double> times(replays,
+                              10.0 * static_cast<double>(launched.size()));
+    times[0] = times[1] = times[2] = times.back() = 1e6;
+    return times;
+  }
+
+  static std::byte *host(DeviceAddress address) {
+    return reinterpret_cast<std::byte *>(address);
+  }
+
+  DeviceInfo facts{"mock", "sm_90", 4};
+  int liveBuffers = 0;
+  bool recording = true;
+  std::string failingKernel;
+  std::vector<Launched> launched;
+  TensorMap lastMap;
+
+private:
+  struct MockKernel : Kernel {
+    MockKernel(MockDevice &device, std::string name)
+        : device(device), name(std::move(name)) {}
+    Status launch(const LaunchShape &shape, std::span<const std::byte> bytes,
+                  Stream stream) override {
+      if (name == device.failingKernel)
+        return failedWith("launch failed");
+      if (device.recording)
+        device.launched.push_back(
+            {name, shape, {bytes.begin(), bytes.end()}, offsets, stream});
+      return {};
+    }
+    void setArgumentOffsets(std::span<const uint32_t> values) override {
+      offsets.assign(values.begin(), values.end());
+    }
+    MockDevice &device;
+    std::string name;
+    std::vector<uint32_t> offsets;
+  };
+
+  struct MockModule : Module {
+    explicit MockModule(MockDevice &device) : device(device) {}
+    Result<std::unique_ptr<Kernel>> getKernel(const std::string &name,
+                                              uint32_t) override {
+      return std::unique_ptr<Kernel>(
+          std::make_unique<MockKernel>(device, name));
+    }
+    MockDevice &device;
+  };
+};
+
+class InvokerTest : public testing::Test {
+protected:
+  std::string invoke(const std::vector<MemRef> &tensors) {
+    Result<Invoker> invoker = Invoker::create(device, package);
+    if (!invoker)
+      return messageOf(invoker);
+    return messageOf(invoker->invoke(tensors, workspace, &stream));
+  }
+
+  MockDevice device;
+  Package package = examplePackage();
+  Workspace workspace{0x3000, 1 << 30};
+  int stream = 0;
+};
+
+TEST_F(InvokerTest, PacksArgumentsAndLaunchesInOrder) {
+  ASSERT_EQ(invoke(exampleTensors(3)), "ok");
+  ASSERT_EQ(device.launched.size(), 2U);
+  const Launched &main = device.launched[0], &reduce = device.launched[1];
+  EXPECT_EQ(main.name, "main");
+  EXPECT_EQ(main.stream, &stream);
+  EXPECT_THAT(main.shape.grid, ElementsAre(3, 2, 3));
+  EXPECT_THAT(main.shape.block, ElementsAre(64, 4, 2));
+  EXPECT_EQ(main.shape.dynamicSharedBytes, 100000U);
+  EXPECT_THAT(main.offsets, ElementsAre(0, 8, 16, 64, 192));
+  EXPECT_EQ(main.arguments.size(), 200U);
+  EXPECT_EQ(valueAt<int64_t>(main.arguments, 0), 3) << "padding is zero";
+  EXPECT_EQ(valueAt<uint64_t>(main.arguments, 8), 0x1000U);
+  EXPECT_EQ(valueAt<int64_t>(main.arguments, 16), -(int64_t{1} << 40));
+  EXPECT_EQ(std::ranges::count(main.arguments, std::byte{0xAB}), 128);
+  EXPECT_EQ(valueAt<uint64_t>(main.arguments, 192), 0x3000U);
+
+  EXPECT_EQ(reduce.arguments.size(), 12U);
+  EXPECT_EQ(valueAt<uint64_t>(reduce.arguments, 0), 0x2004U);
+  EXPECT_EQ(valueAt<int32_t>(reduce.arguments, 8), 3 << 20);
+
+  const TensorMap &map = device.lastMap;
+  EXPECT_TRUE(map.im2col);
+  EXPECT_EQ(map.address, 0x1000U);
+  EXPECT_THAT(map.extents, ElementsAre(64, 7, 5, 3, 0));
+  EXPECT_THAT(map.lowerCorner, ElementsAre(-1, -2, 0, 0, 0));
+}
+
+TEST_F(InvokerTest, RefusesBeforeLaunchingAnything) {
+  using Tensors = std::vector<MemRef>;
+  const std::pair<std::function<void(Tensors &)>, const char *> cases[] = {
+      {[](Tensors &t) { t.pop_back(); }, "expected 2 tensors, but got 1"},
+      {[](Tensors &t) { t[0].type = ElementType::BF16; },
+       "expected 'x' to hold f16, but it holds bf16"},
+      {[](Tensors &t) { t[1].shape.pop_back(); }, "'y' to have rank 2"},
+      {[](Tensors &t) { t[1].strides.clear(); }, "and 0 strides"},
+      {[](Tensors &t) { t[0].shape[2] = 6; },
+       "expected extent 2 of 'x' to be 7, but it is 6"},
+      {[](Tensors &t) { t[0].shape[0] = -1; }, "negative"},
+      {[](Tensors &t) { t[1].strides[0] = 4; },
+       "expected stride 0 of 'y' to be 3, but it is 4"},
+      {[](Tensors &t) { t[0].address += 8; },
+       "multiple of 16, but it is 0x1008"},
+      {[](Tensors &t) { t[1].address = 0; }, "the address of 'y' is null"},
+      {[](Tensors &t) { t = exampleTensors(100001); },
+       "the batch is too large (100001 exceeds 100000)"},
+      {[](Tensors &t) { t = exampleTensors(65536); },
+       "the grid of 'reduce' in y to be from 0 to 65535, but it is 65536"},
+      {[](Tensors &t) { t = exampleTensors(2048); }, "argument 1 of 'reduce'"},
+      {[&](Tensors &) { workspace.bytes = 299; },
+       "a workspace of at least 300 bytes, but it has 299"},
+      {[&](Tensors &) { workspace = {0x3080, 300}; }, "multiple of 256"},
+      {[&](Tensors &) { workspace = {0, 300}; }, "'workspace' is null"},
+      {[&](Tensors &) { package.tensors[0].strides.clear(); }, "malformed"},
+  };
+  for (const auto &[spoil, message] : cases) {
+    Tensors tensors = exampleTensors(3);
+    spoil(tensors);
+    EXPECT_THAT(invoke(tensors), HasSubstr(message));
+    EXPECT_TRUE(device.launched.empty()) << message;
+  }
+}
+
+TEST_F(InvokerTest, RefusesTensorMapsPastTheHardwareLimits) {
+  auto &map = std::get<TensorMapArgument>(package.launches[0].arguments[3]);
+  map.lowerCorner[1] = -129;
+  EXPECT_THAT(invoke(exampleTensors(3)),
+              HasSubstr("lower corner 1 to be from -128 to 127"));
+  map.strideBytes[2] = int64_t{1} << 40;
+  EXPECT_THAT(invoke(exampleTensors(3)), HasSubstr("tensor map's stride 2"));
+}
+
+TEST_F(InvokerTest, LimitsAnAmdGridInThreads) {
+  package.launches[0].grid[0] = 1 << 26;
+  EXPECT_EQ(invoke(exampleTensors(3)), "ok");
+  package.target = "gfx942";
+  EXPECT_THAT(invoke(exampleTensors(3)), HasSubstr("from 0 to 67108863"));
+}
+
+TEST_F(InvokerTest, IgnoresTheStrideOfAnAxisOfOne) {
+  std::vector<MemRef> tensors = exampleTensors(1);
+  tensors[0].strides[0] = 12345;
+  EXPECT_EQ(invoke(tensors), "ok");
+}
+
+TEST_F(InvokerTest, LaunchesNothingForAnEmptyBatch) {
+  workspace = {};
+  EXPECT_EQ(invoke(exampleTensors(0, 0, 0)), "ok");
+  EXPECT_TRUE(device.launched.empty());
+}
+
+TEST_F(InvokerTest, StopsAtAFailedLaunch) {
+  device.failingKernel = "main";
+  EXPECT_EQ(invoke(exampleTensors(3)), "launch failed");
+  EXPECT_TRUE(device.launched.empty());
+}
+
+TEST_F(InvokerTest, PlansWithoutADevice) {
+  Result<CallPlan> plan = planCall(package, exampleTensors(500, 0, 0), 132);
+  ASSERT_EQ(messageOf(plan), "ok");
+  EXPECT_EQ(plan->workspaceBytes, 50000U);
+  EXPECT_THAT(plan->launches[0].grid, ElementsAre(132, 2, 3));
+  EXPECT_THAT(plan->launches[1].grid, ElementsAre(1, 500, 1));
+  EXPECT_FALSE(planCall(package, exampleTensors(65536), 132));
+}
+
+#ifdef NN_COUNTS_ALLOCATIONS
+TEST_F(InvokerTest, InvokesWithoutAllocating) {
+  device.recording = false;
+  Result<Invoker> invoker = Invoker::create(device, package);
+  std::vector<MemRef> tensors = exampleTensors(3);
+  int64_t before = heapAllocations;
+  ASSERT_GT(before, 0);
+  EXPECT_TRUE(invoker->invoke(tensors, workspace));
+  EXPECT_EQ(heapAllocations, before);
+  EXPECT_EQ(device.liveBuffers, 0);
+}
+#endif
+
+TEST_F(InvokerTest, TimesOverEnoughSetsToLeaveTheCache) {
+  constexpr int64_t kSetBytes = 4480 + 32;
+  Result<Invoker> invoker = Invoker::create(device, package);
+  Result<DeviceBuffer> memory = DeviceBuffer::allocate(device, 8192);
+  ASSERT_TRUE(device.fill(memory->address(), 8192, std::byte{1}));
+  std::vector<MemRef> tensors =
+      exampleTensors(1, memory->address() + 16, memory->address() + 5000);
+
+  const std::array<int64_t, 3> cases[] = {
+      {kSetBytes / 4, 1, 16}, {kSetBytes * 3 / 4, 3, 18}, {1 << 30, 8, 16}};
+  for (auto [cacheBytes, sets, calls] : cases) {
+    device.facts.l2CacheBytes = cacheBytes;
+    device.launched.clear();
+    Result<double> time = timeCallMicroseconds(*invoker, tensors, workspace);
+    ASSERT_EQ(messageOf(time), "ok");
+    EXPECT_EQ(*time, 20.0);
+    EXPECT_EQ(std::ssize(device.launched), 2 * calls);
+    std::set<DeviceAddress> inputs;
+    for (const Launched &launch : device.launched)
+      if (launch.name == "main")
+        inputs.insert(valueAt<DeviceAddress>(launch.arguments, 8));
+    EXPECT_EQ(std::ssize(inputs), sets);
+    for (DeviceAddress input : inputs)
+      EXPECT_EQ(input % 256, 16U);
+    EXPECT_EQ(device.liveBuffers, 1);
+  }
+}
+
+TEST(Device, CopiesThroughTheHostByDefault) {
+  MockDevice device;
+  std::vector<std::byte> from((2 << 20) + 3), to(from.size());
+  for (size_t i = 0; i < from.size(); ++i)
+    from[i] = static_cast<std::byte>(i % 251);
+  ASSERT_TRUE(device.copy(reinterpret_cast<DeviceAddress>(to.data()),
+                          reinterpret_cast<DeviceAddress>(from.data()),
+                          from.size()));
+  EXPECT_TRUE(to == from);
+  EXPECT_THAT(messageOf(device.Device::timeGraph({}, 1)),
+              HasSubstr("needs a real GPU"));
+}
+
+} // namespace
