@@ -1,3 +1,4 @@
+add_subdirectory(Common)
 add_subdirectory(nn-opt)
 add_subdirectory(nn-gen)
 add_subdirectory(nn-run)

@@ -136,13 +136,11 @@ void Operand::storeRun(Run run, std::byte *to) const {
     storeAll([&](int64_t index) { return table->bits[slotOf(index)]; });
 }
 
-bool Operand::store(int64_t begin, std::span<std::byte> memory) const {
+void Operand::store(int64_t begin, std::span<std::byte> memory) const {
   int64_t width = byteWidth(type);
-  bool any = false;
   placement.forEachRun(begin, begin + std::ssize(memory) / width,
                        [&](const Run &run) {
                          std::byte *to = &memory[(run.offset - begin) * width];
-                         any = true;
                          if (width == 1)
                            storeRun<uint8_t>(run, to);
                          else if (width == 2)
@@ -150,5 +148,4 @@ bool Operand::store(int64_t begin, std::span<std::byte> memory) const {
                          else
                            storeRun<uint32_t>(run, to);
                        });
-  return any;
 }

@@ -1,0 +1,1 @@
+nn_add_program(nn-gen nn-gen.cpp USES NNToolsCommon)

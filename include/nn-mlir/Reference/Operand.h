@@ -37,8 +37,8 @@ public:
   }
 
   /// Writes the elements that lie in `memory`, which starts at the offset
-  /// `begin`, and leaves the gaps. Returns whether there were any.
-  bool store(int64_t begin, std::span<std::byte> memory) const;
+  /// `begin`, and leaves the gaps.
+  void store(int64_t begin, std::span<std::byte> memory) const;
 
 private:
   static constexpr int kSlotBits = 12;
