@@ -210,9 +210,10 @@ Status CudaDevice::encodeTensorMap(const TensorMap &map,
 } // namespace
 
 Result<std::unique_ptr<Device>> openCudaDevice(int ordinal) {
-  return openDriverDevice<CudaDevice>(
-      DriverLibrary::open(Vendor::Nvidia, "NN_CUDA_LIBRARY", {"libcuda.so.1"}),
-      ordinal);
+  return openDriverDevice<CudaDevice>(DriverLibrary::open(DriverVendor::Nvidia,
+                                                          "NN_CUDA_LIBRARY",
+                                                          {"libcuda.so.1"}),
+                                      ordinal);
 }
 
 } // namespace nnmlir

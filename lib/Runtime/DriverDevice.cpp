@@ -43,7 +43,7 @@ Status explain(Status status, const Parts &...context) {
 } // namespace
 
 Result<DriverLibrary>
-DriverLibrary::open(Vendor vendor, const char *variable,
+DriverLibrary::open(DriverVendor vendor, const char *variable,
                     std::initializer_list<const char *> files) {
   std::vector<const char *> candidates = files;
   if (const char *chosen = std::getenv(variable); chosen && *chosen)
@@ -64,7 +64,7 @@ void *DriverLibrary::find(const char *symbol) const {
 
 Error DriverLibrary::failure(const char *function, int code) const {
   const char *name = nullptr;
-  if (maker == Vendor::Amd) {
+  if (maker == DriverVendor::Amd) {
     if (void *getName = find("hipGetErrorName"))
       name = reinterpret_cast<const char *(*)(int)>(getName)(code);
   } else if (void *getName = find("cuGetErrorName")) {

@@ -15,7 +15,7 @@ namespace nnmlir {
 /// A context, module, function, stream, graph or event.
 using DriverHandle = void *;
 
-enum class Vendor : uint8_t { Nvidia, Amd };
+enum class DriverVendor : uint8_t { Nvidia, Amd };
 
 /// A vendor's shared library. It is never unloaded, since its threads outlive
 /// any use of it.
@@ -23,19 +23,20 @@ class DriverLibrary {
 public:
   /// Loads the file that the environment `variable` names, or else the first of
   /// `files` that is there.
-  static Result<DriverLibrary> open(Vendor vendor, const char *variable,
+  static Result<DriverLibrary> open(DriverVendor vendor, const char *variable,
                                     std::initializer_list<const char *> files);
 
-  Vendor vendor() const { return maker; }
+  DriverVendor vendor() const { return maker; }
   /// Null when the library lacks it.
   void *find(const char *symbol) const;
   /// The error for a call that returned `code`.
   Error failure(const char *function, int code) const;
 
 private:
-  DriverLibrary(Vendor vendor, void *handle) : maker(vendor), handle(handle) {}
+  DriverLibrary(DriverVendor vendor, void *handle)
+      : maker(vendor), handle(handle) {}
 
-  Vendor maker;
+  DriverVendor maker;
   void *handle;
 };
 
@@ -50,8 +51,9 @@ public:
         pointer(reinterpret_cast<int (*)(Parameters...)>(library.find(name))) {}
   DriverFunction(DriverLibrary library, const char *cudaName,
                  const char *hipName)
-      : DriverFunction(library, library.vendor() == Vendor::Nvidia ? cudaName
-                                                                   : hipName) {}
+      : DriverFunction(library, library.vendor() == DriverVendor::Nvidia
+                                    ? cudaName
+                                    : hipName) {}
 
   Status operator()(Parameters... arguments) const {
     if (!pointer)

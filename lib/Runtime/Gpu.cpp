@@ -8,7 +8,7 @@ namespace nnmlir {
 namespace {
 
 constexpr std::string_view kNvidiaPrefix = "sm_";
-constexpr int kAmpere = 80, kHopper = 90;
+constexpr int kAda = 89, kHopper = 90;
 
 /// 90 for "sm_90".
 int computeCapability(std::string_view name) {
@@ -48,11 +48,9 @@ bool canRun(std::string_view chip, std::string_view target) {
 }
 
 std::string defaultTargetFor(std::string_view chip) {
-  if (isNvidiaTarget(chip)) {
-    int capability = computeCapability(chip);
-    if (capability > kAmpere && capability != kHopper)
-      return concat(kNvidiaPrefix, kAmpere);
-  }
+  // Ada's is the newest PTX that every later card runs.
+  if (isNvidiaTarget(chip) && computeCapability(chip) > kHopper)
+    return concat(kNvidiaPrefix, kAda);
   return std::string(withoutFeatures(chip));
 }
 

@@ -98,7 +98,7 @@ Result<std::unique_ptr<Device>> openHipDevice(int ordinal) {
   // The newest comes first: a distribution's old HIP often stands beside
   // ROCm's.
   return openDriverDevice<HipDevice>(
-      DriverLibrary::open(Vendor::Amd, "NN_HIP_LIBRARY",
+      DriverLibrary::open(DriverVendor::Amd, "NN_HIP_LIBRARY",
                           {"libamdhip64.so.7", "libamdhip64.so.6",
                            "/opt/rocm/lib/libamdhip64.so", "libamdhip64.so.5",
                            "libamdhip64.so"}),

@@ -29,8 +29,8 @@ bool isNvidiaTarget(std::string_view target);
 /// code compiled for `target`.
 bool canRun(std::string_view chip, std::string_view target);
 
-/// The target to compile for on a card that reports `chip`: "sm_80" for
-/// "sm_89", "gfx90a" for "gfx90a:sramecc+:xnack-".
+/// The target to compile for on a card that reports `chip`: "sm_89" for
+/// "sm_120", "gfx90a" for "gfx90a:sramecc+:xnack-".
 std::string defaultTargetFor(std::string_view chip);
 
 } // namespace nnmlir

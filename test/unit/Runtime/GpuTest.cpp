@@ -250,9 +250,9 @@ TEST(Gpu, KnowsWhichCardsRunATarget) {
   EXPECT_FALSE(canRun("gfx90a", "gfx90"));
   EXPECT_TRUE(canRun("gfx90a:sramecc+:xnack-", "gfx90a:xnack-:sramecc+"));
   EXPECT_FALSE(canRun("gfx90a:sramecc+:xnack-", "gfx90a:xnack-:sramecc-"));
-  EXPECT_EQ(defaultTargetFor("sm_89"), "sm_80");
+  EXPECT_EQ(defaultTargetFor("sm_86"), "sm_86");
   EXPECT_EQ(defaultTargetFor("sm_90"), "sm_90");
-  EXPECT_EQ(defaultTargetFor("sm_100"), "sm_80");
+  EXPECT_EQ(defaultTargetFor("sm_100"), "sm_89");
   EXPECT_EQ(defaultTargetFor("gfx90a:sramecc+:xnack-"), "gfx90a");
 }
 
