@@ -96,7 +96,7 @@ def to_timing(record: Record) -> Timing:
     if "error" in record:
         return Timing(None, schedule, record["error"])
     if record.get("verified") is not True:
-        return Timing(None, schedule, f"wrong result, max_error {record.get('max_error')}")
+        return Timing(None, schedule, f"not verified: {record.get('mismatch')}")
     return Timing(record["time_us"], schedule)
 
 

@@ -14,19 +14,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from conv import DIRECTIONS, Axis, Conv
+from conv import DIRECTIONS, NCHW, Conv, square
 from nn_run import DEFAULT_BIN_DIR, NnRun
 from table import markdown, number
-
-
-def square(n: int, c: int, k: int, image: int, taps: int, stride: int = 1) -> Conv:
-    return Conv(n, c, k, (Axis(image, taps, stride, 1, taps // 2, taps // 2),) * 2)
-
 
 PROBLEMS = [
     square(1, 8, 8, 8, 3),
     square(256, 256, 256, 14, 3),
-    replace(square(256, 3, 64, 224, 7, stride=2), layouts=("NCHW",) * 3),
+    replace(square(256, 3, 64, 224, 7, stride=2), layouts=NCHW),
     square(1, 64, 64, 512, 31),
     square(256, 16384, 16384, 14, 3),
     square(64, 256, 256, 4096, 3),
@@ -36,7 +31,7 @@ PROBLEMS = [
 def measure(nn_run: NnRun, conv: Conv, target: str) -> tuple[float, float, float]:
     """Returns the compile's and the process's milliseconds, and its peak megabytes."""
     command = [str(nn_run.path), conv.line(), "--target", target]
-    command += ["--compile-only", "--no-cache", "--json"]
+    command += ["--compile-only", "--json"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout

@@ -40,6 +40,8 @@ TYPES = {
     "bf8": ElementType("convbfp8", 1, 4),
 }
 
+NCHW, NHWC = ("NCHW",) * 3, ("NHWC",) * 3
+
 # Per spatial axis: the flags of Axis's fields in order, then that of the output padding.
 AXIS_FLAGS = {
     "D": "--in_d --fil_d --conv_stride_d --dilation_d --pad_d --pad_d_end --trans_output_pad_d",
@@ -76,6 +78,11 @@ class Axis:
         return sum(0 <= position < self.input for position in read)
 
 
+def same(extent: int, taps: int = 3, stride: int = 1) -> Axis:
+    """An axis padded by half its filter."""
+    return Axis(extent, taps, stride, 1, taps // 2, taps // 2)
+
+
 @dataclass(frozen=True)
 class View:
     """Where a tensor lies in its buffer, in elements. No strides means dense."""
@@ -96,7 +103,7 @@ class Conv:
     type: str = "f16"
     direction: str = FORWARD
     # Per role, an order of NCHW or NCDHW, perhaps with a G. A filter's N is its k.
-    layouts: tuple[str, str, str] = ("NHWC", "NHWC", "NHWC")
+    layouts: tuple[str, str, str] = NHWC
     views: Mapping[int, View] = field(default_factory=dict)
     # The extents given at launch: "n,h,w".
     dynamic: str = ""
@@ -197,6 +204,10 @@ class Conv:
         parts += [per_axis("input"), "f" + per_axis("filter")]
         unusual = {"s": self.axes[-1].stride, "d": self.axes[-1].dilation, "g": self.groups}
         return " ".join(parts + [f"{key}{value}" for key, value in unusual.items() if value != 1])
+
+
+def square(n: int, c: int, k: int, image: int, taps: int, stride: int = 1) -> Conv:
+    return Conv(n, c, k, (same(image, taps, stride),) * 2)
 
 
 @dataclass(frozen=True)

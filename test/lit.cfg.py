@@ -19,7 +19,6 @@ config.test_exec_root = f"{config.build_dir}/test"
 # nn-opt, nn-gen and nn-run; FileCheck, not, split-file, llvm-mc and clang; python3 with NumPy.
 path = [f"{config.build_dir}/bin", config.llvm_tools_dir, str(venv), os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(path)
-config.environment["NN_CACHE_DIR"] = f"{config.build_dir}/test/cache"
 # The tests expect the emulator, also on a machine with a GPU.
 config.environment["NN_CUDA_LIBRARY"] = config.environment["NN_HIP_LIBRARY"] = os.devnull
 config.substitutions.append(("%python", "python3"))

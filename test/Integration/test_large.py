@@ -1,0 +1,47 @@
+"""Tensors on both sides of 2^31 and 2^32, in elements and in bytes.
+
+A GPU runs them in full, which takes up to 13 GB. The emulator runs a few workgroups, the last one
+among them, over sparse memory.
+"""
+
+from dataclasses import replace
+
+from conv import BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
+from harness import in_every_direction
+
+# A sample of 4096 channels has 2^20 elements.
+IMAGE = (Axis(16), same(16))
+
+DENSE = [
+    # Just under 2^31 bytes, where 32-bit offsets are at their limit, and just over.
+    *in_every_direction(Conv(1023, 4096, 16, IMAGE), Conv(1025, 16, 4096, IMAGE)),
+    # Over 2^32 bytes and 2^31 elements; then over 2^32 elements.
+    *in_every_direction(Conv(2049, 16, 4096, IMAGE), Conv(4097, 4096, 16, IMAGE)),
+    # Within one sample: a stride between channels, then a count of elements, then of pixels.
+    *in_every_direction(Conv(1, 1024, 8, (same(1025), Axis(1025)), type="f32", layouts=NCHW)),
+    Conv(1, 64, 8, (same(8200, 3, 2), same(8200, 3, 2)), type="int8"),
+    *in_every_direction(Conv(1, 1, 1, (same(46400), Axis(46400)), type="bf16")),
+    # The filter.
+    *in_every_direction(Conv(2, 46400, 46400, (Axis(1), Axis(2)))),
+]
+
+SMALL = Conv(3, 64, 64, (same(5), same(6)))
+# Few elements, far apart. The layouts are NHWC.
+SPREAD = in_every_direction(
+    replace(SMALL, views={INPUT: View(((1 << 31) + 64, 384, 64, 1))}),
+    replace(SMALL, views={OUTPUT: View((384, (1 << 29) + 64, 64, 1))}),
+    replace(SMALL, type="f32", views={FILTER: View((1, 192, 64, (1 << 24) + (1 << 19)))}),
+)
+
+
+def test_large_dense_tensors(runner):
+    if runner.on_gpu:
+        runner.verify(DENSE)
+        return
+    # One workgroup of a weight gradient sums over all the pixels, which is too much to emulate.
+    convs = [c for c in DENSE if c.direction != BACKWARD_WEIGHT or c.elements(FILTER) > 1 << 31]
+    runner.verify(runner.share(convs), "--workgroups", 4)
+
+
+def test_large_strides(runner):
+    runner.verify(runner.share(SPREAD))

@@ -1,0 +1,83 @@
+"""What a tolerance would hide: stray non-finite values, double rounding, and varying results."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, INPUT, NCHW, OUTPUT, Axis, Conv
+from harness import in_every_direction
+from oracle import convolve, round_to
+
+
+def small_integers(conv, low=-2, high=2):
+    """Every type holds them, and f32 sums them exactly in any order."""
+    rng = np.random.default_rng(0)
+    return {
+        role: rng.integers(low, high + 1, conv.shape(role)).astype(np.float64)
+        for role in conv.operand_roles
+    }
+
+
+def test_a_wild_value_reaches_only_the_results_whose_window_covers_it(runner):
+    """So padding, the tail of a reduction and a neighbouring sample never leak in."""
+    convs = in_every_direction(
+        Conv(3, 64, 64, (Axis(9, 3, 1, 1, 1, 1), Axis(8, 3, 1, 1, 1, 1))),
+        Conv(3, 40, 24, (Axis(10, 3, 2, 1, 1, 0), Axis(12, 2, 3, 2)), type="bf16"),
+        Conv(3, 5, 7, (Axis(10, 3, 2), Axis(9, 5, 2, 1, 2, 2)), type="f32", layouts=NCHW),
+        Conv(3, 3, 9, (Axis(7, 2, 1, 3, 4, 1), Axis(16, 3, 1, 1, 1, 1)), layouts=NCHW),
+    )
+    for conv in runner.share(convs):
+        role = OUTPUT if conv.direction == BACKWARD_DATA else INPUT
+        operands = small_integers(conv)
+        clean = round_to(conv.type, convolve(conv, operands))
+
+        def reach(places, conv=conv, role=role):
+            marks = {other: np.ones(conv.shape(other)) for other in conv.operand_roles}
+            marks[role][...] = 0
+            marks[role].flat[places] = 1
+            return convolve(conv, marks) > 0
+
+        # The ends of the tensor and of a sample are where a masked load is most often pointed.
+        count = conv.elements(role)
+        not_finite, huge = [0, count // conv.n - 1, count - 1], [count // 2]
+        operands[role].flat[not_finite + huge] = [np.nan, np.inf, -np.inf, 32768]
+        result = runner.compute(conv, operands)
+        untouched = ~reach(not_finite + huge)
+        assert untouched.any()
+        assert np.array_equal(result[untouched], clean[untouched]), runner.command(conv)
+        assert not np.isfinite(result[reach(not_finite)]).any(), runner.command(conv)
+
+
+def test_a_long_weight_gradient_is_rounded_once(runner):
+    """Its partial sums need more bits than f16 or bf16 has, however it is split."""
+    base = Conv(9, 16, 8, (Axis(47, 3, 1, 1, 1, 1), Axis(49, 1)), direction=BACKWARD_WEIGHT)
+    cases = [
+        (replace(base, type=name, layouts=layouts), schedule)
+        for name in ("f16", "bf16")
+        for layouts in (base.layouts, NCHW)
+        for schedule in ([], ["--schedule", "random"])
+    ]
+    for conv, schedule in runner.share(cases):
+        operands = small_integers(conv, 0, 3)
+        exact = convolve(conv, operands)
+        expected = round_to(conv.type, exact)
+        assert not np.array_equal(expected, exact)
+        result = runner.compute(conv, operands, *schedule)
+        assert np.array_equal(result, expected), runner.command(conv, *schedule)
+
+
+def test_results_repeat_bit_for_bit(runner):
+    """In f32, where the order of a sum shows. The seed changes the emulator's order of waves."""
+    same = Axis(14, 3, 1, 1, 1, 1)
+    batch = 64 if runner.on_gpu else 4
+    convs = in_every_direction(
+        Conv(batch, 32, 24, (same, same), type="f32"),
+        Conv(batch, 64, 64, (replace(same, stride=2), same)),
+        Conv(1, 700, 8, (Axis(3, 3), Axis(4, 3)), type="f32", layouts=NCHW),
+    )
+    rng = np.random.default_rng(0)
+    for conv in runner.share(convs):
+        operands = {role: rng.standard_normal(conv.shape(role)) for role in conv.operand_roles}
+        first, second = (runner.compute(conv, operands, "--seed", seed) for seed in (1, 2))
+        assert np.isfinite(first).all()
+        assert first.tobytes() == second.tobytes(), runner.command(conv)
