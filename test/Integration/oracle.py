@@ -47,7 +47,7 @@ def convolve(conv: Conv, operands: Mapping[int, Array]) -> Array:
             outputs.append(slice(first, last + 1))
             start = axis.position(first, r)
             inputs.append(slice(start, start + axis.stride * len(inside), axis.stride))
-        xs, ws, ys = x[tuple(inputs)], w[tuple([*whole, *tap])], y[tuple(outputs)]
+        xs, ws, ys = x[tuple(inputs)], w[tuple(whole + list(tap))], y[tuple(outputs)]
         if conv.result_role == OUTPUT:
             ys += np.einsum("ngc...,gkc->ngk...", xs, ws)
         elif conv.result_role == INPUT:
