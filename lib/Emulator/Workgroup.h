@@ -1,0 +1,51 @@
+//===- Workgroup.h - Waves that share an LDS and a barrier ------*- C++ -*-===//
+
+#ifndef NN_MLIR_LIB_EMULATOR_WORKGROUP_H
+#define NN_MLIR_LIB_EMULATOR_WORKGROUP_H
+
+#include "Dispatch.h"
+#include "Wave.h"
+
+namespace nnmlir::emu {
+
+/// SplitMix64: the same sequence on every host.
+class Random {
+public:
+  explicit Random(uint64_t seed) : state(seed) {}
+  uint64_t next() {
+    uint64_t z = state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+  }
+
+private:
+  uint64_t state;
+};
+
+/// Runs one workgroup after another, in slices, between which it can be left.
+class Workgroup {
+public:
+  Workgroup(const Dispatch &dispatch, PageCache &pages);
+
+  void start(uint64_t linearId);
+  /// Runs a randomly chosen wave for a while, or opens the barrier.
+  Status advance();
+  bool hasEnded() const;
+
+private:
+  void setUpScalars(Wave &wave) const;
+  void setUpWorkItemIds(Wave &wave) const;
+  Status openBarrier();
+  Error report(const Wave &wave) const;
+
+  const Dispatch &dispatch;
+  SharedState shared;
+  std::vector<Wave> waves;
+  std::array<uint32_t, 3> id = {};
+  Random random{0};
+};
+
+} // namespace nnmlir::emu
+
+#endif // NN_MLIR_LIB_EMULATOR_WORKGROUP_H
