@@ -99,57 +99,75 @@ public:
         first(reference.operand(problem.operandRoles()[0])),
         second(reference.operand(problem.operandRoles()[1])) {}
 
-  /// Calls `deliver` with the coordinates and the sum of each element.
+  /// Calls `deliver` with the coordinates and the sum of each element of one of
+  /// `blocks` blocks. Where those are too few for the cores, each long sum is
+  /// shared out too.
   template <typename Deliver>
-  void evaluate(const Block &block, Deliver deliver) const {
-    int64_t panels = (std::ssize(block.columns) + kLanes - 1) / kLanes;
-    std::vector<Sum> sums(block.rows.size() * panels * kLanes);
-    std::vector<double> a(kChunk), b(panels * kChunk * kLanes);
-    forEachChunk([&](std::span<const Piece> pieces, int64_t terms) {
-      for (size_t j = 0; j < block.columns.size(); ++j)
-        loadColumn(block.rows[0]['g'], block.columns[j], pieces,
-                   &b[j / kLanes * kChunk * kLanes + j % kLanes]);
-      for (size_t i = 0; i < block.rows.size(); ++i) {
-        loadRow(block.rows[i], pieces, a.data());
-        for (int64_t panel = 0; panel < panels; ++panel)
-          accumulate(a.data(), &b[panel * kChunk * kLanes], terms,
-                     &sums[(i * panels + panel) * kLanes]);
-      }
-    });
+  void evaluate(const Block &block, int64_t blocks, Deliver deliver) const {
+    constexpr int64_t kShortestPart = 1 << 14;
+    int64_t length = reductionLength(problem);
+    int64_t parts = std::max<int64_t>(
+        std::min(2 * cores / blocks, length / kShortestPart), 1);
+    std::vector<std::vector<Sum>> partials(parts);
+    parallelFor(
+        parts,
+        [&](int64_t part) {
+          partials[part] = sumTerms(block, length * part / parts,
+                                    length * (part + 1) / parts);
+        },
+        cores);
+    size_t rowStride = partials[0].size() / block.rows.size();
     for (size_t i = 0; i < block.rows.size(); ++i) {
       PerAxis at = block.rows[i];
       for (size_t j = 0; j < block.columns.size(); ++j) {
+        Sum sum;
+        for (const std::vector<Sum> &partial : partials) {
+          sum.value += partial[i * rowStride + j].value;
+          sum.squares += partial[i * rowStride + j].squares;
+        }
         at[roles.column] = block.columns[j];
-        deliver(at, sums[i * panels * kLanes + j]);
+        deliver(at, sum);
       }
     }
   }
 
 private:
-  template <typename Visit>
-  void forEachChunk(Visit visit) const {
-    auto extent = [&](size_t i) {
-      return problem.extentInGroup(roles.line[i]);
-    };
-    int64_t outer = extent(0), middle = extent(1), inner = extent(2);
-    int64_t length = problem.extentInGroup(roles.along), terms = 0;
-    std::vector<Piece> pieces;
-    for (int64_t line = 0; line < outer * middle * inner; ++line) {
-      for (int64_t begin = 0; begin < length;) {
-        int64_t count = std::min(length - begin, kChunk - terms);
-        pieces.push_back(
-            {{line / inner / middle, line / inner % middle, line % inner},
-             begin,
-             count});
-        begin += count;
-        terms += count;
-        if (terms == kChunk) {
-          visit(pieces, std::exchange(terms, 0));
-          pieces.clear();
-        }
+  /// The sums over the terms [begin, end), by row, in whole panels of kLanes.
+  std::vector<Sum> sumTerms(const Block &block, int64_t begin,
+                            int64_t end) const {
+    int64_t panels = (std::ssize(block.columns) + kLanes - 1) / kLanes;
+    int64_t chunk = std::min(kChunk, end - begin);
+    std::vector<Sum> sums(block.rows.size() * panels * kLanes);
+    std::vector<double> a(chunk), b(panels * chunk * kLanes);
+    for (; begin < end; begin += chunk) {
+      int64_t terms = std::min(chunk, end - begin);
+      std::vector<Piece> pieces = piecesOf(begin, begin + terms);
+      for (size_t j = 0; j < block.columns.size(); ++j)
+        loadColumn(block.rows[0]['g'], block.columns[j], pieces,
+                   &b[j / kLanes * chunk * kLanes + j % kLanes]);
+      for (size_t i = 0; i < block.rows.size(); ++i) {
+        loadRow(block.rows[i], pieces, a.data());
+        for (int64_t panel = 0; panel < panels; ++panel)
+          accumulate(a.data(), &b[panel * chunk * kLanes], terms,
+                     &sums[(i * panels + panel) * kLanes]);
       }
     }
-    visit(pieces, terms);
+    return sums;
+  }
+
+  std::vector<Piece> piecesOf(int64_t begin, int64_t end) const {
+    int64_t middle = problem.extentInGroup(roles.line[1]);
+    int64_t inner = problem.extentInGroup(roles.line[2]);
+    int64_t length = problem.extentInGroup(roles.along);
+    std::vector<Piece> pieces;
+    for (; begin < end; begin += pieces.back().count) {
+      int64_t line = begin / length, start = begin % length;
+      pieces.push_back(
+          {{line / inner / middle, line / inner % middle, line % inner},
+           start,
+           std::min(length - start, end - begin)});
+    }
+    return pieces;
   }
 
   void loadColumn(int64_t group, int64_t column, std::span<const Piece> pieces,
@@ -219,6 +237,7 @@ private:
   const Roles &roles;
   std::array<Window, 3> windows;
   const Operand &first, &second;
+  int cores = hostCores();
 };
 } // namespace
 
@@ -239,7 +258,8 @@ std::vector<ExpectedElement> ConvReference::whole() const {
     extents[letter] = conv.extentInGroup(letter);
   BlockEvaluator evaluator(*this);
   std::vector<ExpectedElement> elements(count);
-  parallelFor(conv.groups * rowBlocks * columnBlocks, [&](int64_t id) {
+  int64_t blocks = conv.groups * rowBlocks * columnBlocks;
+  parallelFor(blocks, [&](int64_t id) {
     Block block;
     int64_t firstColumn = id % columnBlocks * side;
     for (int64_t j = firstColumn; j < std::min(firstColumn + side, columns);
@@ -254,7 +274,7 @@ std::vector<ExpectedElement> ConvReference::whole() const {
         rest /= extents[letter];
       }
     }
-    evaluator.evaluate(block, [&](const PerAxis &at, const Sum &sum) {
+    evaluator.evaluate(block, blocks, [&](const PerAxis &at, const Sum &sum) {
       elements[at.dot(ranks)] = {at.dot(offsets), sum};
     });
   });
@@ -320,9 +340,10 @@ std::vector<ExpectedElement> ConvReference::sample(int64_t count,
   std::vector<ExpectedElement> elements(starts.back());
   parallelFor(std::ssize(blocks), [&](int64_t id) {
     size_t next = starts[id];
-    evaluator.evaluate(blocks[id], [&](const PerAxis &at, const Sum &sum) {
-      elements[next++] = {at.dot(offsets), sum};
-    });
+    evaluator.evaluate(blocks[id], std::ssize(blocks),
+                       [&](const PerAxis &at, const Sum &sum) {
+                         elements[next++] = {at.dot(offsets), sum};
+                       });
   });
   std::ranges::sort(elements, {}, &ExpectedElement::offset);
   auto repeats = std::ranges::unique(elements, {}, &ExpectedElement::offset);
