@@ -39,7 +39,7 @@ Result<Seconds> measure(const kit::Matmul &matmul, const std::string &chip,
         std::min(best.wall, wall.count()),
         std::min(best.cpu, double(std::clock() - cpuStart) / CLOCKS_PER_SEC)};
     NN_TRY(c);
-    NN_TRY(matmul.check(*c, 37));
+    NN_TRY(matmul.check(*c));
   }
   return best;
 }

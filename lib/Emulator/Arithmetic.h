@@ -235,6 +235,14 @@ constexpr auto kFloatMax = [](T a, T b) {
   return b != b || a > b || (a == b && !std::signbit(F64(a))) ? a : b;
 };
 
+/// IEEE minimum and maximum, where a NaN wins.
+template <typename T>
+constexpr auto kFloatMinimum =
+    [](T a, T b) { return a != a || b != b ? T(a + b) : kFloatMin<T>(a, b); };
+template <typename T>
+constexpr auto kFloatMaximum =
+    [](T a, T b) { return a != a || b != b ? T(a + b) : kFloatMax<T>(a, b); };
+
 template <typename T>
 constexpr auto kFma = [](T a, T b, T c) {
   if constexpr (std::is_same_v<T, F16>)

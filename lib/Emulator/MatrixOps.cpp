@@ -184,8 +184,9 @@ std::pair<unsigned, unsigned> resultPlace(const MatrixInstruction &self,
   return {slot, self.resultShift};
 }
 
+/// `addends` are the bits of an integer C, which `sums` do not include.
 NN_EMU_INLINE void writeSlot(const MatrixInstruction &self, unsigned slot,
-                             const F32 *sums, Wave &wave) {
+                             const F32 *sums, const F32 *addends, Wave &wave) {
   auto [index, shift] = resultPlace(self, slot);
   U32 *to = wave.words(self.d.first + index);
   size_t lanes = wave.laneCount & 96;
@@ -193,14 +194,10 @@ NN_EMU_INLINE void writeSlot(const MatrixInstruction &self, unsigned slot,
     for (size_t lane = 0; lane < lanes; lane += 32)
       std::memcpy(to + lane, sums + lane, 32 * sizeof(F32));
   } else if (self.c.element == Element::I32) {
-    std::array<U32, kMaxLanes> buffer;
-    const U32 *from = wordsOf(self.c, index, wave, buffer);
-    std::array<U32, kMaxLanes> totals;
-    for (size_t lane = 0; lane < lanes; ++lane)
-      totals[lane] = self.saturates
-                         ? saturate<I32>(I64(I32(from[lane])) + I32(sums[lane]))
-                         : from[lane] + I32(sums[lane]);
-    std::copy_n(totals.begin(), lanes, to);
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      I64 total = I64(std::bit_cast<I32>(addends[lane])) + I32(sums[lane]);
+      to[lane] = self.saturates ? saturate<I32>(total) : U32(total);
+    }
   } else {
     for (size_t lane = 0; lane < lanes; ++lane) {
       U32 half = self.c.element == Element::F16 ? wordOf<0>(F16(sums[lane]))
@@ -213,27 +210,28 @@ NN_EMU_INLINE void writeSlot(const MatrixInstruction &self, unsigned slot,
 template <unsigned Size>
 void runMatrix(const MatrixInstruction &self, Wave &wave) {
   alignas(32) std::array<F32, kMaxOperandElements> a, b;
-  alignas(32) std::array<F32, kMaxResultElements> sums;
+  alignas(32) std::array<F32, kMaxResultElements> sums, addends;
   readOperand(self, self.a, wave, a.data());
   readOperand(self, self.b, wave, b.data());
 
   size_t lanes = wave.laneCount;
   unsigned slots = Size * Size / lanes;
   std::array<U32, kMaxLanes> buffer;
-  if (self.c.element == Element::I32)
+  // D may overlap part of C, so all of C is read first.
+  bool isInteger = self.c.element == Element::I32;
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    auto [index, shift] = resultPlace(self, slot);
+    widen(self.c, wordsOf(self.c, index, wave, buffer), shift, lanes,
+          &(isInteger ? addends : sums)[slot * lanes]);
+  }
+  if (isInteger)
     std::fill_n(sums.begin(), Size * Size, 0.F);
-  else
-    for (unsigned slot = 0; slot < slots; ++slot) {
-      auto [index, shift] = resultPlace(self, slot);
-      widen(self.c, wordsOf(self.c, index, wave, buffer), shift, lanes,
-            &sums[slot * lanes]);
-    }
 
   multiplyAdd<Size>(self, a.data(), b.data(), sums.data());
   if (self.flushesDenormals)
     flushBelow(0x1p-126F, sums.data(), size_t(Size) * Size);
   for (unsigned slot = 0; slot < slots; ++slot)
-    writeSlot(self, slot, &sums[slot * lanes], wave);
+    writeSlot(self, slot, &sums[slot * lanes], &addends[slot * lanes], wave);
 }
 
 std::optional<Element> takeElement(StringRef &text) {
@@ -248,8 +246,19 @@ std::optional<Element> takeElement(StringRef &text) {
   return std::nullopt;
 }
 
+/// gfx950's longest forms name each type in a modifier. Codes from 2 on are the
+/// 6-bit and 4-bit floats, which are not implemented.
+std::optional<Element> takeByteFormat(Statement &statement,
+                                      StringRef modifier) {
+  int64_t code = statement.takeNumber(modifier);
+  if (code > 1)
+    return std::nullopt;
+  return code == 0 ? Element::Fp8 : Element::Bf8;
+}
+
 /// Reads "f32_16x16x32_fp8_bf8", and gives the size of the result.
-std::optional<unsigned> parseName(StringRef name, MatrixInstruction &self) {
+std::optional<unsigned> parseName(StringRef name, Statement &statement,
+                                  MatrixInstruction &self) {
   unsigned rows = 0;
   unsigned columns = 0;
   std::optional<Element> c = takeElement(name);
@@ -260,6 +269,10 @@ std::optional<unsigned> parseName(StringRef name, MatrixInstruction &self) {
   name.consume_back("_1k");
   std::optional<Element> a = takeElement(name);
   std::optional<Element> b = name.empty() ? a : takeElement(name);
+  if (name.consume_front("f8f6f4")) {
+    a = takeByteFormat(statement, "cbsz");
+    b = takeByteFormat(statement, "blgp");
+  }
   if (!a || !b || !name.empty() || rows != columns ||
       (rows != 16 && rows != 32) || rows * self.depth > kMaxOperandElements)
     return std::nullopt;
@@ -295,7 +308,7 @@ Decoded decodeMatrix(Statement &statement, const DecodeContext &context) {
   if (!isWmma && !name.consume_front("v_mfma_"))
     return nullptr;
   auto self = std::make_unique<MatrixInstruction>();
-  std::optional<unsigned> size = parseName(name, *self);
+  std::optional<unsigned> size = parseName(name, statement, *self);
   if (!size || (isWmma && context.waveSize != 32))
     return nullptr;
   self->run = *size == 16 ? Fastest<runMatrix<16>>::get()

@@ -22,10 +22,14 @@ public:
       LLVMInitializeAMDGPUTargetMC();
       LLVMInitializeAMDGPUDisassembler();
     });
+    // Without real-true16, LLVM cannot read gfx12's half-register forms.
+    std::string features = concat(
+        "+wavefrontsize", waveSize,
+        object.target.chip->generation >= Generation::Gfx11 ? ",+real-true16"
+                                                            : "");
     context.reset(LLVMCreateDisasmCPUFeatures(
         "amdgcn-amd-amdhsa", std::string(object.target.chip->name).c_str(),
-        waveSize == 32 ? "+wavefrontsize32" : "+wavefrontsize64", nullptr, 0,
-        nullptr, nullptr));
+        features.c_str(), nullptr, 0, nullptr, nullptr));
   }
 
   struct Line {

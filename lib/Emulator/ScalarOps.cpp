@@ -233,6 +233,8 @@ private:
     add("s_mul" + suffix, [](T a, T b) { return T(a * b); });
     add("s_min" + suffix + " s_min_num" + suffix, kFloatMin<T>);
     add("s_max" + suffix + " s_max_num" + suffix, kFloatMax<T>);
+    add("s_minimum" + suffix, kFloatMinimum<T>);
+    add("s_maximum" + suffix, kFloatMaximum<T>);
     add(
         "s_fmac" + suffix, [](T c, T a, T b) { return kFma<T>(a, b, c); },
         kReadsDestination);

@@ -109,42 +109,28 @@ void addOrdering(VectorTable &t, const std::string &type) {
   t.add(numberNames("min", type), kFloatMin<T>);
   t.add(numberNames("max", type), kFloatMax<T>);
 
-  constexpr auto kLow = kFloatMin<T>;
-  constexpr auto kHigh = kFloatMax<T>;
-  using Low = decltype(kLow);
-  using High = decltype(kHigh);
-  // These two let a NaN win.
-  auto minimum = [](T a, T b) {
-    return a != a || b != b ? T(a + b) : Low{}(a, b);
-  };
-  auto maximum = [](T a, T b) {
-    return a != a || b != b ? T(a + b) : High{}(a, b);
-  };
-  t.add("v_minimum_" + type, minimum);
-  t.add("v_maximum_" + type, maximum);
+  t.add("v_minimum_" + type, kFloatMinimum<T>);
+  t.add("v_maximum_" + type, kFloatMaximum<T>);
   if constexpr (sizeof(T) <= 4) {
-    auto addNested = [&](const std::string &names, auto inner, auto outer) {
-      t.add(
-          names,
-          [](T a, T b, T c) {
-            return decltype(outer){}(decltype(inner){}(a, b), c);
-          },
-          kKeepsOtherHalf);
+    auto add = [&](const std::string &names, auto op) {
+      t.add(names, op, kKeepsOtherHalf);
     };
-    addNested(numberNames("min3", type), kLow, kLow);
-    addNested(numberNames("max3", type), kHigh, kHigh);
-    addNested(numberNames("minmax", type), kLow, kHigh);
-    addNested(numberNames("maxmin", type), kHigh, kLow);
-    addNested("v_minimum3_" + type, minimum, minimum);
-    addNested("v_maximum3_" + type, maximum, maximum);
-    t.add(
-        numberNames("med3", type),
-        [](T a, T b, T c) {
-          if (a != a || b != b || c != c)
-            return Low{}(Low{}(a, b), c);
-          return High{}(Low{}(a, b), Low{}(High{}(a, b), c));
-        },
-        kKeepsOtherHalf);
+    add(numberNames("min3", type), kNested<T, kFloatMin<T>, kFloatMin<T>>);
+    add(numberNames("max3", type), kNested<T, kFloatMax<T>, kFloatMax<T>>);
+    add(numberNames("minmax", type), kNested<T, kFloatMin<T>, kFloatMax<T>>);
+    add(numberNames("maxmin", type), kNested<T, kFloatMax<T>, kFloatMin<T>>);
+    add("v_minimum3_" + type, kNested<T, kFloatMinimum<T>, kFloatMinimum<T>>);
+    add("v_maximum3_" + type, kNested<T, kFloatMaximum<T>, kFloatMaximum<T>>);
+    add("v_minimummaximum_" + type,
+        kNested<T, kFloatMinimum<T>, kFloatMaximum<T>>);
+    add("v_maximumminimum_" + type,
+        kNested<T, kFloatMaximum<T>, kFloatMinimum<T>>);
+    add(numberNames("med3", type), [](T a, T b, T c) {
+      T low = kFloatMin<T>(a, b);
+      if (a != a || b != b || c != c)
+        return kFloatMin<T>(low, c);
+      return kFloatMax<T>(low, kFloatMin<T>(kFloatMax<T>(a, b), c));
+    });
   }
 }
 
@@ -288,6 +274,12 @@ void addProducts(VectorTable &t) {
   t.add("v_pk_fmac_f16", packed(kFma<F16>), kAccumulates);
   t.add(numberNames("pk_min", "f16"), packed(kFloatMin<F16>));
   t.add(numberNames("pk_max", "f16"), packed(kFloatMax<F16>));
+  t.add("v_pk_minimum_f16", packed(kFloatMinimum<F16>));
+  t.add("v_pk_maximum_f16", packed(kFloatMaximum<F16>));
+  t.add("v_pk_minimum3_f16",
+        packed(kNested<F16, kFloatMinimum<F16>, kFloatMinimum<F16>>));
+  t.add("v_pk_maximum3_f16",
+        packed(kNested<F16, kFloatMaximum<F16>, kFloatMaximum<F16>>));
 
   auto dot = [](Pair<F16> a, Pair<F16> b, F32 c) {
     return std::fma(F32(a.high), F32(b.high),

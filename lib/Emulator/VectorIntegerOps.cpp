@@ -16,21 +16,15 @@ template <typename T>
 constexpr auto kSaturatingSub =
     [](T a, T b) { return saturate<T>(I64(a) - b); };
 template <typename T>
-constexpr auto kMin3 =
-    [](T a, T b, T c) { return std::min(std::min(a, b), c); };
-template <typename T>
-constexpr auto kMax3 =
-    [](T a, T b, T c) { return std::max(std::max(a, b), c); };
-template <typename T>
 constexpr auto kMed3 = [](T a, T b, T c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
 };
-template <typename T>
-constexpr auto kMinMax =
-    [](T a, T b, T c) { return std::max(std::min(a, b), c); };
-template <typename T>
-constexpr auto kMaxMin =
-    [](T a, T b, T c) { return std::min(std::max(a, b), c); };
+
+template <typename Byte>
+constexpr auto kShiftAndPack = [](I32 a, I32 b, U32 c) {
+  return U16(uint8_t(saturate<Byte>(a >> c % 32)) |
+             uint8_t(saturate<Byte>(b >> c % 32)) << 8);
+};
 
 /// The low 24 bits, extended as the signedness of `T` says.
 template <typename T>
@@ -236,13 +230,13 @@ void addOrdering(VectorTable &t, const std::string &type) {
   if constexpr (sizeof(T) <= 4) {
     t.add("v_min_" + type, kMin<T>);
     t.add("v_max_" + type, kMax<T>);
-    t.add("v_min3_" + type, kMin3<T>, kKeepsOtherHalf);
-    t.add("v_max3_" + type, kMax3<T>, kKeepsOtherHalf);
+    t.add("v_min3_" + type, kNested<T, kMin<T>, kMin<T>>, kKeepsOtherHalf);
+    t.add("v_max3_" + type, kNested<T, kMax<T>, kMax<T>>, kKeepsOtherHalf);
     t.add("v_med3_" + type, kMed3<T>, kKeepsOtherHalf);
   }
   if constexpr (sizeof(T) == 4) {
-    t.add("v_minmax_" + type, kMinMax<T>);
-    t.add("v_maxmin_" + type, kMaxMin<T>);
+    t.add("v_minmax_" + type, kNested<T, kMin<T>, kMax<T>>);
+    t.add("v_maxmin_" + type, kNested<T, kMax<T>, kMin<T>>);
   }
   if constexpr (sizeof(T) == 2) {
     t.add("v_pk_min_" + type, packed(kMin<T>));
@@ -284,6 +278,8 @@ void addHalfWords(VectorTable &t) {
           [](U16 a, U16 b) { return U16(b >> a % 16); });
   addBoth("v_ashrrev_i16", "v_pk_ashrrev_i16",
           [](U16 a, I16 b) { return I16(b >> a % 16); });
+  t.add("v_ashr_pk_i8_i32", kShiftAndPack<int8_t>, kKeepsOtherHalf);
+  t.add("v_ashr_pk_u8_i32", kShiftAndPack<uint8_t>, kKeepsOtherHalf);
   t.add("v_cvt_u32_u16", kConvert<U32, U16>);
   t.add("v_cvt_i32_i16", kConvert<I32, I16>);
   t.add("v_cvt_pk_i16_i32", [](I32 a, I32 b) {

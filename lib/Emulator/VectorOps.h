@@ -124,6 +124,9 @@ constexpr auto packed(Op) {
   return OnBothHalves<decltype(&Op::operator())>();
 }
 
+template <typename T, auto Inner, auto Outer>
+constexpr auto kNested = [](T a, T b, T c) { return Outer(Inner(a, b), c); };
+
 void addIntegerOps(VectorTable &table);
 void addFloatOps(VectorTable &table);
 

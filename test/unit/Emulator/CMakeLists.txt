@@ -4,7 +4,8 @@ target_compile_definitions(NNEmulatorKit PRIVATE
   NN_LLVM_TOOLS_DIR="${LLVM_TOOLS_BINARY_DIR}"
   NN_KERNELS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/Kernels")
 
-nn_add_unit_test(EmulatorTests FaultTest.cpp USES NNEmulatorKit)
+nn_add_unit_test(EmulatorTests
+  DeviceTest.cpp FaultTest.cpp InstructionTest.cpp MatrixTest.cpp USES NNEmulatorKit)
 
-nn_add_unit_test(EmulatorPeerTests ClangTest.cpp USES NNEmulatorKit)
+nn_add_unit_test(EmulatorPeerTests ClangTest.cpp TritonTest.cpp USES NNEmulatorKit)
 target_compile_options(EmulatorPeerTests PRIVATE -ffp-contract=off)

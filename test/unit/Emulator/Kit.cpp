@@ -8,6 +8,7 @@
 #include "llvm/Support/Program.h"
 
 #include <fstream>
+#include <numeric>
 #include <random>
 
 namespace nnmlir::kit {
@@ -151,30 +152,39 @@ Result<std::vector<uint32_t>> probe(const std::string &chip,
 Matmul::Matmul(int32_t m, int32_t n, int32_t k)
     : m(m), n(n), k(k), a(size_t(m) * k), b(size_t(n) * k) {
   std::mt19937 random(1);
-  for (std::vector<_Float16> *matrix : {&a, &b})
-    for (_Float16 &element : *matrix)
-      element = _Float16(int(random() % 15) - 7);
+  for (std::vector<int8_t> *matrix : {&a, &b})
+    for (int8_t &element : *matrix)
+      element = int8_t(int(random() % 15) - 7);
 }
 
-Status Matmul::check(const std::vector<float> &c, int32_t rowStep) const {
-  std::vector<float> wideA(a.begin(), a.end());
-  std::vector<float> wideB(b.begin(), b.end());
-  for (int64_t row = 0; row < m; row += rowStep)
-    for (int64_t column = 0; column < n; ++column) {
-      float sum = 0;
-      for (int64_t i = 0; i < k; ++i)
-        sum += wideA[row * k + i] * wideB[column * k + i];
-      if (c[row * n + column] != sum)
-        return failedWith("expected ", sum, " at ", row, ", ", column,
+float Matmul::element(int64_t row, int64_t column) const {
+  return float(
+      std::inner_product(&a[row * k], &a[row * k] + k, &b[column * k], 0));
+}
+
+Status Matmul::check(const std::vector<float> &c) const {
+  for (int64_t row = 0; row < m; ++row)
+    for (int64_t column = 0; column < n; ++column)
+      if (float expected = element(row, column);
+          c[row * n + column] != expected)
+        return failedWith("expected ", expected, " at ", row, ", ", column,
                           ", found ", c[row * n + column]);
-    }
   return {};
 }
 
 Result<std::vector<float>> Matmul::run(Device &device,
                                        const std::string &binary) const {
   size_t count = size_t(m) * n;
-  std::array buffers = {upload(device, a), upload(device, b),
+  auto uploadHalves = [&](const std::vector<int8_t> &matrix) {
+    std::array<_Float16, 256> halves{};
+    for (int value = -128; value < 128; ++value)
+      halves[uint8_t(value)] = _Float16(value);
+    std::vector<_Float16> converted;
+    for (int8_t value : matrix)
+      converted.push_back(halves[uint8_t(value)]);
+    return upload(device, converted);
+  };
+  std::array buffers = {uploadHalves(a), uploadHalves(b),
                         device.allocate(count * sizeof(float))};
   for (const Result<DeviceAddress> &buffer : buffers)
     NN_TRY(buffer);

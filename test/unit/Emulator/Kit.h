@@ -77,14 +77,15 @@ Result<std::vector<uint32_t>> probe(const std::string &chip,
 /// order of summation gives the same floats.
 struct Matmul {
   Matmul(int32_t m, int32_t n, int32_t k);
-  /// Fails on the first wrong element of every `rowStep`th row.
-  Status check(const std::vector<float> &c, int32_t rowStep = 1) const;
+  float element(int64_t row, int64_t column) const;
+  /// Fails on the first wrong element.
+  Status check(const std::vector<float> &c) const;
   /// Runs the compiled Kernels/Matmul.gpu.cpp, and gives c.
   Result<std::vector<float>> run(Device &device,
                                  const std::string &binary) const;
 
   int32_t m, n, k;
-  std::vector<_Float16> a, b;
+  std::vector<int8_t> a, b;
 };
 
 } // namespace nnmlir::kit
