@@ -1,3 +1,4 @@
+add_subdirectory(tools)
 add_subdirectory(unit)
 
 # `lit build/test` runs the .mlir and .test files; see docs/testing.md.

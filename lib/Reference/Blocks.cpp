@@ -319,8 +319,8 @@ static Block drawBlock(const ConvProblem &problem, size_t number,
 
 std::vector<ExpectedElement> ConvReference::sample(int64_t count,
                                                    uint64_t seed) const {
-  // Past a third, draws repeat so often that the whole costs little more.
-  if (conv.elementCount(conv.resultRole()) <= 3 * count)
+  // Past a half, draws repeat so often that the whole costs little more.
+  if (conv.elementCount(conv.resultRole()) <= 2 * count)
     return whole();
   PerAxis offsets = memoryStrides(conv, conv.resultRole());
   std::mt19937_64 engine(seed);
