@@ -1,0 +1,12 @@
+nn_add_library(NNSchedule
+  CostModel.cpp
+  Gemm.cpp
+  ImplicitGemm.cpp
+  KernelPlan.cpp
+  RingPlan.cpp
+  Schedule.cpp
+  Scheduler.cpp
+  TensorMapPlan.cpp
+  View.cpp
+  WavePlan.cpp
+  USES NNProblem NNTarget)

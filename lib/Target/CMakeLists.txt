@@ -1,0 +1,1 @@
+nn_add_library(NNTarget BitMap.cpp Chip.cpp Instruction.cpp USES NNSupport)

@@ -1,0 +1,59 @@
+//===- Gemm.h - A matrix product over views ---------------------*- C++ -*-===//
+
+#ifndef NN_MLIR_SCHEDULE_GEMM_H
+#define NN_MLIR_SCHEDULE_GEMM_H
+
+#include "nn-mlir/Problem/ConvProblem.h"
+#include "nn-mlir/Schedule/View.h"
+
+#include <array>
+#include <optional>
+
+namespace nnmlir {
+
+/// C[batch, m, n] = sum over k of A[batch, m, k] * B[batch, n, k].
+/// The three views have the same axes, with at least one of each GEMM role.
+struct Gemm {
+  View a, b, c;
+  bool tf32 = false;
+
+  const std::vector<Axis> &axes() const { return a.axes; }
+  std::array<View *, 3> views() { return {&a, &b, &c}; }
+  std::array<const View *, 3> views() const { return {&a, &b, &c}; }
+  /// The type of the sums.
+  ElementType sumType() const {
+    return isInteger(a.type) ? ElementType::I32 : ElementType::F32;
+  }
+};
+
+/// The same product with A and B, and gemmM and gemmN, exchanged.
+Gemm swapOperands(Gemm gemm);
+
+/// The dimension of A or B that clips a gemmK axis, or null. Such a dimension
+/// depends on that axis and on batch axes alone, and can go out of bounds; each
+/// batch then visits only the values that keep it in bounds.
+const ViewDim *findClip(const Gemm &gemm, size_t axis);
+
+/// How an axis's run-time extent follows from a tensor's:
+/// (extent of `dim` + addend) / divisor, rounded down.
+struct DynamicExtent {
+  TensorRole tensor;
+  size_t dim;
+  int64_t addend = 0;
+  int64_t divisor = 1;
+};
+
+/// A convolution as one GEMM.
+struct ImplicitGemm {
+  Gemm gemm;
+  /// The tensors behind A, B and C.
+  std::array<TensorRole, 3> tensors;
+  /// Per axis; empty for a static one.
+  std::vector<std::optional<DynamicExtent>> dynamicExtents;
+};
+
+Result<ImplicitGemm> toImplicitGemm(const ConvProblem &problem);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_GEMM_H

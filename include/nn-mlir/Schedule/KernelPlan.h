@@ -1,0 +1,80 @@
+//===- KernelPlan.h - What a schedule makes of a GEMM -----------*- C++ -*-===//
+//
+// The scheduler calls these functions to judge a schedule, and the passes call
+// them to obey it, so the two cannot disagree.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_MLIR_SCHEDULE_KERNELPLAN_H
+#define NN_MLIR_SCHEDULE_KERNELPLAN_H
+
+#include "nn-mlir/Schedule/Gemm.h"
+#include "nn-mlir/Schedule/RingPlan.h"
+#include "nn-mlir/Schedule/WavePlan.h"
+
+#include <variant>
+
+namespace nnmlir {
+
+/// Index arithmetic has 32 bits while every extent stays within the first of
+/// these, and View::reachBytes within the second.
+inline constexpr int64_t kMaxNarrowExtent = int64_t{1} << 30;
+inline constexpr int64_t kMaxNarrowBytes = (int64_t{1} << 31) - 1;
+
+/// Whether the GEMM's typical sizes are beyond those limits.
+bool needsWideIndices(const Gemm &gemm);
+
+/// Refuses a GEMM whose types the chip cannot multiply, naming chips that can,
+/// or whose sizes are beyond 64-bit indices.
+Status checkSupported(const Gemm &gemm, const Chip &chip);
+
+/// The GEMM as the kernel sees it: swapped, clipped and padded.
+Gemm applySchedule(const Gemm &gemm, const Schedule &schedule);
+
+/// The axes of C but for gemmK, as they lie in memory, the slowest first.
+std::vector<size_t> resultAxisOrder(const View &c);
+
+/// The workspace of a split reduction. It is dense, with a dimension for the
+/// part, which is a new last axis, and then those of resultAxisOrder.
+View partialSumsView(const Gemm &gemm, int64_t splits);
+
+/// The typical count of tiles, parts of the reduction included, in a GEMM from
+/// applySchedule.
+int64_t tileCount(const Gemm &gemm, const Schedule &schedule);
+
+struct KernelPlan {
+  const Instruction *instruction = nullptr;
+  /// Simplified. `c` is what the kernel writes, which may be the workspace.
+  View a, b, c;
+  std::variant<WavePlan, RingPlan> details;
+
+  int64_t threads() const;
+  int64_t sharedBytes() const;
+};
+
+/// Plans the kernel that multiplies tiles of the given views.
+Result<KernelPlan> planKernel(const View &a, const View &b, const View &c,
+                              const Schedule &schedule, const Chip &chip);
+
+/// Plans the main kernel of a GEMM, or says why the schedule cannot serve.
+Result<KernelPlan> planKernel(const Gemm &gemm, const Schedule &schedule,
+                              const Chip &chip);
+
+/// The kernel that adds up the parts of a split reduction.
+struct SumPlan {
+  static constexpr int64_t kThreads = 256;
+  /// Elements per thread.
+  int64_t vector = 1;
+  /// Threads that share those elements, each taking some of the parts.
+  int64_t sharers = 1;
+  int64_t workgroups = 1;
+};
+
+/// C with its axes in resultAxisOrder, all as gemmN.
+View flatResultView(const View &c);
+
+SumPlan planSum(const View &flatResult, int64_t splits, const Chip &chip);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_KERNELPLAN_H

@@ -1,0 +1,50 @@
+//===- RingPlan.h - Kernels with specialised warps --------------*- C++ -*-===//
+//
+// The plan of a Hopper kernel: one warp fills a ring of buffers by TMA, and
+// warpgroups multiply straight from the ring.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_MLIR_SCHEDULE_RINGPLAN_H
+#define NN_MLIR_SCHEDULE_RINGPLAN_H
+
+#include "nn-mlir/Schedule/Gemm.h"
+#include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/TensorMapPlan.h"
+#include "nn-mlir/Target/Chip.h"
+
+namespace nnmlir {
+
+inline constexpr int64_t kWarpgroupThreads = 128;
+/// The rows of a wgmma's sums that one warp holds.
+inline constexpr int64_t kWarpRows = 16;
+
+struct RingPlan {
+  TensorMapPlan a, b;
+  /// For StoreMethod::Tma.
+  TensorMapPlan c;
+  /// Warpgroups that multiply. One more holds the producer.
+  int64_t consumers = 0;
+  int64_t threads = 0;
+  /// What setmaxnreg gives each side; 0 where the even share is enough.
+  int64_t producerRegisters = 0, consumerRegisters = 0;
+
+  /// Shared memory holds the stages (A, then B, in each), then the store
+  /// buffers, then the barriers.
+  int64_t aBytes = 0, stageBytes = 0;
+  /// Each warp stages `storeWidth` columns of its rows at a time.
+  int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
+  int64_t storeOffset = 0, barrierOffset = 0, sharedBytes = 0;
+};
+
+/// Pads the innermost axes so that no TMA box straddles two of their runs.
+void padForTensorMaps(Gemm &gemm, const Schedule &schedule);
+
+/// Takes simplified views.
+Result<RingPlan> planRing(const View &a, const View &b, const View &c,
+                          const Schedule &schedule, const Chip &chip,
+                          const Instruction &instruction);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_RINGPLAN_H

@@ -1,0 +1,69 @@
+//===- Schedule.h - Every choice that shapes a kernel -----------*- C++ -*-===//
+
+#ifndef NN_MLIR_SCHEDULE_SCHEDULE_H
+#define NN_MLIR_SCHEDULE_SCHEDULE_H
+
+#include "nn-mlir/Support/Result.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace nnmlir {
+
+/// How operand tiles reach shared memory. Each has a pipeline of its own.
+enum class CopyMethod : uint8_t {
+  /// Threads prefetch into registers, and write to one of two buffers.
+  Registers,
+  /// Threads issue cp.async into a ring of buffers.
+  Async,
+  /// A producer warp issues TMA loads for warpgroups that run wgmma.
+  Tma,
+};
+
+/// How sums reach the result.
+enum class StoreMethod : uint8_t {
+  /// Each thread stores what it holds.
+  Direct,
+  /// Each warp regroups its sums in shared memory, then stores whole rows.
+  Staged,
+  /// The same, with TMA storing the rows.
+  Tma,
+};
+
+/// The text form is a comma-separated list of the fields, such as
+/// "mma=wgmma_f16,tile=128x128x64,waves=1x1,stages=6,copy=tma,teams=2". Fields
+/// after `waves` may be left out when they have the value given here.
+struct Schedule {
+  /// `mma`: the name of one of the chip's instructions.
+  std::string instruction;
+  /// `tile`: what one team computes per step.
+  int64_t tileM = 0, tileN = 0, tileK = 0;
+  /// `waves`: how a team's waves (for wgmma, warpgroups) divide its tile.
+  int64_t wavesM = 1, wavesN = 1;
+  /// `stages`: operand buffers in shared memory.
+  int64_t stages = 2;
+  /// `copy`: registers, async or tma.
+  CopyMethod copy = CopyMethod::Registers;
+  /// `store`: direct, staged or tma.
+  StoreMethod store = StoreMethod::Direct;
+  /// `teams`: with 2, the teams take alternate tiles, so that one stores while
+  /// the other multiplies.
+  int64_t teams = 1;
+  /// `swap`: 1 exchanges A and B before the other fields apply.
+  int64_t swap = 0;
+  /// `splits`: above 1, the reduction is cut into that many parts, whose sums
+  /// go to a workspace. A second kernel adds them in a fixed order.
+  int64_t splits = 1;
+  /// `index`: 32 or 64, the width of index arithmetic.
+  int64_t indexBits = 32;
+
+  bool operator==(const Schedule &) const = default;
+};
+
+std::string toString(const Schedule &schedule);
+Result<Schedule> parseSchedule(std::string_view text);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_SCHEDULE_H

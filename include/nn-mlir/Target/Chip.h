@@ -1,0 +1,66 @@
+//===- Chip.h - What the compiler knows of each GPU -------------*- C++ -*-===//
+
+#ifndef NN_MLIR_TARGET_CHIP_H
+#define NN_MLIR_TARGET_CHIP_H
+
+#include "nn-mlir/Support/Result.h"
+#include "nn-mlir/Target/Instruction.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace nnmlir {
+
+enum class Vendor : uint8_t { Amd, Nvidia };
+
+/// A family of GPUs with the same instructions. The sizes and rates are those
+/// of its best-known card, and only steer the cost model.
+struct Chip {
+  std::string_view name;
+  /// Other names for the same instructions. AMD siblings are compiled for by
+  /// name; NVIDIA siblings run the family's PTX.
+  std::vector<std::string_view> siblings;
+  Vendor vendor;
+  int waveSize;
+  /// The most that one workgroup may use, on every sibling.
+  int sharedBytes;
+  int computeUnits;
+  int sharedBytesPerUnit;
+  /// 32-bit vector registers, summed over the lanes of a compute unit.
+  int registersPerUnit;
+  double clockGHz;
+  double memoryGBPerSecond;
+  std::vector<Instruction> instructions;
+  /// The target features that may follow an AMD name.
+  std::vector<std::string_view> features;
+  /// MFMA accumulates in a register file of its own.
+  bool separateAccumulators = false;
+  /// The fourth word of a raw buffer descriptor.
+  uint32_t bufferFlags = 0;
+  /// The `.target` and LLVM's version feature for PTX.
+  std::string_view ptxTarget, ptxVersion;
+
+  const Instruction *findInstruction(std::string_view name) const;
+  bool multiplies(OperandKind kind) const;
+};
+
+std::span<const Chip> allChips();
+
+/// A chip as the user names it.
+struct Target {
+  const Chip *chip = nullptr;
+  /// LLVM's name for the processor: "gfx1101", "sm_90a".
+  std::string processor;
+  /// LLVM's feature string: "+sramecc,-xnack".
+  std::string features;
+  /// The canonical spelling: "gfx90a:sramecc+:xnack-", "sm_90".
+  std::string name;
+};
+
+/// Takes "sm_90", "gfx942" or "amdgcn-amd-amdhsa:gfx90a:sramecc+:xnack-".
+Result<Target> parseTarget(std::string_view text);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_TARGET_CHIP_H

@@ -1,0 +1,37 @@
+//===- Gemm.cpp - A matrix product over views -----------------------------===//
+
+#include "nn-mlir/Schedule/Gemm.h"
+
+using namespace nnmlir;
+
+Gemm nnmlir::swapOperands(Gemm gemm) {
+  std::swap(gemm.a, gemm.b);
+  for (View *view : gemm.views())
+    for (Axis &axis : view->axes) {
+      if (axis.role == AxisRole::GemmM)
+        axis.role = AxisRole::GemmN;
+      else if (axis.role == AxisRole::GemmN)
+        axis.role = AxisRole::GemmM;
+    }
+  return gemm;
+}
+
+const ViewDim *nnmlir::findClip(const Gemm &gemm, size_t axis) {
+  const std::vector<Axis> &axes = gemm.axes();
+  if (axes[axis].role != AxisRole::GemmK || !axes[axis].extent.isStatic())
+    return nullptr;
+  // The dimension that varies with the batch wins: it holds the filter taps
+  // that a residue of the stride lacks, and they must not meet non-finite data.
+  const ViewDim *best = nullptr;
+  for (const View *view : {&gemm.a, &gemm.b})
+    for (const ViewDim &dim : view->dims) {
+      bool alone = dim.coefficients[axis] > 0 && dim.extent.isStatic();
+      for (size_t i = 0; i < axes.size(); ++i)
+        alone &= i == axis || dim.coefficients[i] == 0 ||
+                 axes[i].role == AxisRole::Batch || axes[i].extent == 1;
+      if (alone && view->isBounded(dim) &&
+          (!best || view->involves(dim, AxisRole::Batch)))
+        best = &dim;
+    }
+  return best;
+}

@@ -1,0 +1,205 @@
+//===- KernelPlan.cpp - What a schedule makes of a GEMM -------------------===//
+
+#include "nn-mlir/Schedule/KernelPlan.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+/// Leaves 64-bit index arithmetic room for a tile's overhang.
+static constexpr int64_t kMaxWideBytes = int64_t{1} << 52;
+static constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
+
+bool nnmlir::needsWideIndices(const Gemm &gemm) {
+  for (const View *view : gemm.views())
+    if (view->reachBytes() > kMaxNarrowBytes)
+      return true;
+  // The result's padded size bounds the count of tiles.
+  int64_t results = saturatingMul(
+      gemm.a.flatExtent(Batch),
+      saturatingMul(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN)));
+  return std::max(results, gemm.a.flatExtent(GemmK)) > kMaxNarrowExtent;
+}
+
+Status nnmlir::checkSupported(const Gemm &gemm, const Chip &chip) {
+  OperandKind kind = operandKind(gemm.a.type);
+  if (!chip.multiplies(kind)) {
+    // A user who asks for fp8 gets the target's own family of it.
+    auto isFp8 = [](OperandKind other) {
+      return other == OperandKind::FP8 || other == OperandKind::FP8Fnuz;
+    };
+    std::string others;
+    for (OperandKind other :
+         {OperandKind::I8, OperandKind::FP8, OperandKind::FP8Fnuz}) {
+      if (other != kind && !(isFp8(kind) && isFp8(other)))
+        continue;
+      others += concat("; ", toString(other), " runs on");
+      for (const Chip &able : allChips())
+        if (able.multiplies(other))
+          others += concat(others.ends_with(" on") ? " " : ", ", able.name);
+    }
+    return refused(chip.name, " cannot multiply ", toString(kind), others);
+  }
+  for (const View *view : gemm.views())
+    if (view->reachBytes() > kMaxWideBytes)
+      return refused(
+          "expected each tensor, with its padding, to span at most 2^52 bytes");
+  return {};
+}
+
+Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
+  Gemm result = schedule.swap ? swapOperands(gemm) : gemm;
+  for (size_t axis = 0; axis < result.axes().size(); ++axis)
+    if (findClip(result, axis))
+      for (View *view : result.views())
+        view->axes[axis].clipped = true;
+  if (schedule.copy == CopyMethod::Tma)
+    padForTensorMaps(result, schedule);
+  return result;
+}
+
+std::vector<size_t> nnmlir::resultAxisOrder(const View &c) {
+  std::vector<size_t> order;
+  for (size_t axis = 0; axis < c.axes.size(); ++axis)
+    if (c.axes[axis].role != GemmK)
+      order.push_back(axis);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
+    return std::abs(c.typicalStride(axis));
+  });
+  return order;
+}
+
+View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
+  View view{gemm.sumType(), 16, gemm.axes()};
+  view.axes.push_back({"part", Batch, splits});
+  std::vector<size_t> order = resultAxisOrder(gemm.c);
+  order.insert(order.begin(), view.axes.size() - 1);
+  view.dims.resize(order.size());
+  Size stride;
+  for (size_t i = order.size(); i-- > 0;) {
+    ViewDim &dim = view.dims[i];
+    dim = {view.axes[order[i]].extent, stride,
+           std::vector<int64_t>(view.axes.size())};
+    dim.coefficients[order[i]] = 1;
+    stride = stride * dim.extent;
+  }
+  return view;
+}
+
+int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
+  int64_t perBatch =
+      saturatingMul(ceilDiv(gemm.a.flatExtent(GemmM), schedule.tileM),
+                    ceilDiv(gemm.a.flatExtent(GemmN), schedule.tileN));
+  return saturatingMul(
+      perBatch, saturatingMul(gemm.a.flatExtent(Batch), schedule.splits));
+}
+
+int64_t KernelPlan::threads() const {
+  return std::visit([](const auto &plan) { return plan.threads; }, details);
+}
+
+int64_t KernelPlan::sharedBytes() const {
+  return std::visit([](const auto &plan) { return plan.sharedBytes; }, details);
+}
+
+/// The view without the axes of the role that it does not have.
+static View simplifyWithout(View view, AxisRole absent) {
+  for (Axis &axis : view.axes)
+    if (axis.role == absent)
+      axis = {};
+  return simplify(view);
+}
+
+Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
+                                      const View &c, const Schedule &schedule,
+                                      const Chip &chip) {
+  const Instruction *instruction = chip.findInstruction(schedule.instruction);
+  if (!instruction)
+    return refused(chip.name, " has no instruction '", schedule.instruction,
+                   "'");
+  OperandKind takes = instruction->operands == OperandKind::TF32
+                          ? OperandKind::F32
+                          : instruction->operands;
+  if (takes != operandKind(a.type) || takes != operandKind(b.type))
+    return refused(instruction->name, " does not multiply ", toString(a.type),
+                   " by ", toString(b.type));
+  if (schedule.tileM % (schedule.wavesM * instruction->m) != 0 ||
+      schedule.tileN % (schedule.wavesN * instruction->n) != 0)
+    return refused(
+        "expected each wave's share of the tile to be a multiple of ",
+        instruction->m, "x", instruction->n);
+  bool ring = schedule.copy == CopyMethod::Tma;
+  if (ring != (instruction->form == Instruction::Form::Wgmma))
+    return refused("copy=tma and wgmma need each other");
+
+  KernelPlan plan{instruction, simplifyWithout(a, GemmN),
+                  simplifyWithout(b, GemmM), simplifyWithout(c, GemmK)};
+  auto take = [&](auto details) -> Status {
+    NN_TRY(details);
+    plan.details = std::move(*details);
+    return {};
+  };
+  NN_TRY(ring ? take(planRing(plan.a, plan.b, plan.c, schedule, chip,
+                              *instruction))
+              : take(planWaves(plan.a, plan.b, plan.c, schedule, chip,
+                               *instruction)));
+  if (plan.sharedBytes() > chip.sharedBytes)
+    return refused("the kernel would need ", plan.sharedBytes(),
+                   " bytes of shared memory, but ", chip.name, " has ",
+                   chip.sharedBytes);
+  return plan;
+}
+
+Result<KernelPlan> nnmlir::planKernel(const Gemm &original,
+                                      const Schedule &schedule,
+                                      const Chip &chip) {
+  const Instruction *instruction = chip.findInstruction(schedule.instruction);
+  if (instruction && instruction->operands == OperandKind::TF32 &&
+      !original.tf32)
+    return refused(instruction->name, " needs a problem that allows TF32");
+  Gemm gemm = applySchedule(original, schedule);
+  if (schedule.indexBits == 32 &&
+      (needsWideIndices(gemm) || tileCount(gemm, schedule) > kMaxNarrowExtent))
+    return refused("the problem is too large for index=32");
+  if (schedule.splits > 1) {
+    gemm.c = partialSumsView(gemm, schedule.splits);
+    if (!std::ranges::all_of(gemm.c.dims, [](const ViewDim &dim) {
+          return dim.extent.isStatic();
+        }))
+      return refused("a split reduction needs a result of static size");
+    if (gemm.c.reachBytes() > kMaxWorkspaceBytes)
+      return refused(
+          "a split reduction would need more than 1 GiB of workspace");
+  }
+  return planKernel(gemm.a, gemm.b, gemm.c, schedule, chip);
+}
+
+View nnmlir::flatResultView(const View &c) {
+  std::vector<size_t> order = resultAxisOrder(c);
+  View flat{c.type, c.alignmentBytes, {}, c.dims};
+  for (size_t axis : order)
+    flat.axes.push_back({c.axes[axis].name, GemmN, c.axes[axis].extent});
+  for (ViewDim &dim : flat.dims) {
+    std::vector<int64_t> coefficients = std::exchange(dim.coefficients, {});
+    for (size_t axis : order)
+      dim.coefficients.push_back(coefficients[axis]);
+  }
+  return flat;
+}
+
+SumPlan nnmlir::planSum(const View &flatResult, int64_t splits,
+                        const Chip &chip) {
+  SumPlan plan;
+  plan.vector = std::min<int64_t>(vectorWidth(simplify(flatResult), GemmN), 4);
+  int64_t vectors = flatResult.flatExtent(GemmN) / plan.vector;
+  // A small result alone gives too few loads in flight.
+  int64_t wanted = int64_t{chip.computeUnits} * 512;
+  while (plan.sharers < 32 && plan.sharers * 4 <= splits &&
+         vectors * plan.sharers < wanted)
+    plan.sharers *= 2;
+  plan.workgroups = ceilDiv(vectors * plan.sharers, SumPlan::kThreads);
+  return plan;
+}

@@ -1,0 +1,131 @@
+//===- Schedule.cpp - The text form of a schedule -------------------------===//
+
+#include "nn-mlir/Schedule/Schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <vector>
+
+using namespace nnmlir;
+
+namespace {
+/// A field of one or more numbers, joined by 'x'.
+struct NumberField {
+  std::string_view key;
+  std::vector<int64_t Schedule::*> members;
+  int64_t lowest, highest;
+  bool alwaysPrinted = false;
+};
+} // namespace
+
+static const std::vector<NumberField> &numberFields() {
+  static const std::vector<NumberField> fields = {
+      {"tile",
+       {&Schedule::tileM, &Schedule::tileN, &Schedule::tileK},
+       1,
+       1024,
+       true},
+      {"waves", {&Schedule::wavesM, &Schedule::wavesN}, 1, 16, true},
+      {"stages", {&Schedule::stages}, 2, 16, true},
+      {"teams", {&Schedule::teams}, 1, 2},
+      {"swap", {&Schedule::swap}, 0, 1},
+      {"splits", {&Schedule::splits}, 1, 4096},
+      {"index", {&Schedule::indexBits}, 32, 64},
+  };
+  return fields;
+}
+
+using Names = std::array<std::string_view, 3>;
+static constexpr Names kCopyNames = {"registers", "async", "tma"};
+static constexpr Names kStoreNames = {"direct", "staged", "tma"};
+
+std::string nnmlir::toString(const Schedule &schedule) {
+  const Schedule defaults;
+  std::string text = "mma=" + schedule.instruction;
+  for (const NumberField &field : numberFields()) {
+    if (!field.alwaysPrinted &&
+        schedule.*field.members[0] == defaults.*field.members[0])
+      continue;
+    text += concat(",", field.key);
+    for (auto member : field.members)
+      text += concat(member == field.members[0] ? "=" : "x", schedule.*member);
+  }
+  if (schedule.copy != defaults.copy)
+    text += concat(",copy=", kCopyNames[static_cast<size_t>(schedule.copy)]);
+  if (schedule.store != defaults.store)
+    text += concat(",store=", kStoreNames[static_cast<size_t>(schedule.store)]);
+  return text;
+}
+
+static std::vector<std::string_view> split(std::string_view text,
+                                           char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; end != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+static Status parseNumbers(const NumberField &field, std::string_view value,
+                           Schedule &schedule) {
+  std::vector<std::string_view> parts = split(value, 'x');
+  bool good = parts.size() == field.members.size();
+  for (size_t i = 0; good && i < parts.size(); ++i) {
+    int64_t &number = schedule.*field.members[i];
+    const char *begin = parts[i].data(), *end = begin + parts[i].size();
+    auto parsed = std::from_chars(begin, end, number);
+    good = parsed.ec == std::errc() && parsed.ptr == end &&
+           number >= field.lowest && number <= field.highest;
+  }
+  if (good)
+    return {};
+  return refused(
+      "expected the schedule's '", field.key, "' (", value, ") to be ",
+      field.members.size() == 1
+          ? "a number"
+          : concat(field.members.size(), " numbers joined by 'x', each"),
+      " from ", field.lowest, " to ", field.highest);
+}
+
+template <typename Enum>
+static Status parseName(const Names &names, std::string_view key,
+                        std::string_view value, Enum &result) {
+  const auto *found = std::ranges::find(names, value);
+  if (found == names.end())
+    return refused("expected the schedule's '", key, "' (", value, ") to be ",
+                   names[0], ", ", names[1], " or ", names[2]);
+  result = static_cast<Enum>(found - names.begin());
+  return {};
+}
+
+Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
+  Schedule schedule;
+  for (std::string_view item : split(text, ',')) {
+    size_t equals = item.find('=');
+    if (equals == std::string_view::npos)
+      return refused("expected 'field=value' in the schedule, but got '", item,
+                     "'");
+    std::string_view key = item.substr(0, equals),
+                     value = item.substr(equals + 1);
+    auto field = std::ranges::find(numberFields(), key, &NumberField::key);
+    if (field != numberFields().end())
+      NN_TRY(parseNumbers(*field, value, schedule));
+    else if (key == "copy")
+      NN_TRY(parseName(kCopyNames, key, value, schedule.copy));
+    else if (key == "store")
+      NN_TRY(parseName(kStoreNames, key, value, schedule.store));
+    else if (key == "mma")
+      schedule.instruction = value;
+    else
+      return refused("unknown schedule field '", key, "'");
+  }
+  if (schedule.instruction.empty() || schedule.tileM == 0)
+    return refused("expected the schedule to give 'mma' and 'tile'");
+  if (schedule.indexBits != 32 && schedule.indexBits != 64)
+    return refused("expected the schedule's 'index' (", schedule.indexBits,
+                   ") to be 32 or 64");
+  return schedule;
+}

@@ -1,0 +1,246 @@
+//===- Scheduler.cpp - Choosing a schedule with no search -----------------===//
+
+#include "nn-mlir/Schedule/Scheduler.h"
+
+#include <algorithm>
+#include <set>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+static constexpr size_t kMaxCandidates = 24;
+/// Longer loop bodies take LLVM too long, and gain nothing.
+static constexpr int64_t kMaxMultipliesPerStep = 512;
+static constexpr int64_t kMaxLoadsPerStep = 40;
+
+namespace {
+
+struct TileShape {
+  int64_t m, n, wavesM, wavesN, teams = 1;
+};
+
+class Ranker {
+public:
+  Ranker(const Gemm &gemm, const Chip &chip, bool singleKernel)
+      : gemm(gemm), chip(chip), singleKernel(singleKernel) {}
+
+  void addRingSchedules(const Instruction &instruction);
+  void addWaveSchedules(const Instruction &instruction);
+  std::vector<Schedule> takeBest();
+
+private:
+  Schedule start(const Instruction &instruction, TileShape shape,
+                 int64_t rowBytes, bool swap) const;
+  bool overhangs(const Schedule &schedule, TileShape least,
+                 int64_t leastK) const;
+  std::set<int64_t>
+  splitCounts(const Schedule &schedule,
+              std::initializer_list<int64_t> tilesPerUnit) const;
+  bool add(Schedule schedule);
+
+  const Gemm &gemm;
+  const Chip &chip;
+  bool singleKernel;
+  std::vector<std::pair<double, Schedule>> found;
+};
+
+} // namespace
+
+Schedule Ranker::start(const Instruction &instruction, TileShape shape,
+                       int64_t rowBytes, bool swap) const {
+  return {.instruction = std::string(instruction.name),
+          .tileM = shape.m,
+          .tileN = shape.n,
+          .tileK = rowBytes / byteWidth(gemm.a.type),
+          .wavesM = shape.wavesM,
+          .wavesN = shape.wavesN,
+          .teams = shape.teams,
+          .swap = swap};
+}
+
+/// Whether half the tile would cover the problem, and is on offer.
+bool Ranker::overhangs(const Schedule &schedule, TileShape least,
+                       int64_t leastK) const {
+  auto exceeds = [&](int64_t tile, int64_t smallest, AxisRole role) {
+    return tile > smallest && tile >= 2 * gemm.a.flatExtent(role);
+  };
+  return exceeds(schedule.tileM, least.m, schedule.swap ? GemmN : GemmM) ||
+         exceeds(schedule.tileN, least.n, schedule.swap ? GemmM : GemmN) ||
+         exceeds(schedule.tileK, leastK, GemmK);
+}
+
+/// 1, and the splits that give each compute unit about so many tiles.
+std::set<int64_t>
+Ranker::splitCounts(const Schedule &schedule,
+                    std::initializer_list<int64_t> tilesPerUnit) const {
+  std::set<int64_t> counts = {1};
+  if (singleKernel)
+    return counts;
+  Gemm applied = applySchedule(gemm, schedule);
+  int64_t tiles = tileCount(applied, schedule);
+  int64_t steps = ceilDiv(applied.a.flatExtent(GemmK), schedule.tileK);
+  for (int64_t wanted : tilesPerUnit) {
+    int64_t count = std::min(
+        {wanted * chip.computeUnits / tiles, steps / 4, int64_t{4096}});
+    // Leave no part empty.
+    if (count > 1)
+      counts.insert(ceilDiv(steps, ceilDiv(steps, count)));
+  }
+  return counts;
+}
+
+bool Ranker::add(Schedule schedule) {
+  Gemm applied = applySchedule(gemm, schedule);
+  if (needsWideIndices(applied))
+    schedule.indexBits = 64;
+  Result<KernelPlan> plan = planKernel(gemm, schedule, chip);
+  if (!plan)
+    return false;
+  if (const auto *waves = std::get_if<WavePlan>(&plan->details))
+    if (waves->multiplies > kMaxMultipliesPerStep ||
+        waves->a.copy.loadCount() + waves->b.copy.loadCount() >
+            kMaxLoadsPerStep)
+      return false;
+  found.emplace_back(estimateMicroseconds(applied, schedule, *plan, chip),
+                     schedule);
+  return true;
+}
+
+void Ranker::addRingSchedules(const Instruction &instruction) {
+  static constexpr std::array<TileShape, 19> kShapes = {{
+      {128, 128, 1, 1, 2}, {256, 64, 1, 1, 2},  {128, 64, 1, 1, 2},
+      {64, 256, 1, 1, 2},  {64, 192, 1, 1, 2},  {64, 128, 1, 1, 2},
+      {64, 64, 1, 1, 2},   {128, 192, 1, 1, 2}, {128, 160, 1, 1, 2},
+      {128, 96, 1, 1, 2},  {256, 32, 1, 1, 2},  {64, 32, 1, 1, 2},
+      {256, 16, 1, 1, 2},  {128, 256, 2, 1},    {256, 128, 2, 1},
+      {256, 192, 2, 1},    {128, 192, 2, 1},    {128, 128, 2, 1},
+      {64, 384, 1, 2},
+  }};
+  // Pad the innermost axis of the reduction as little as a short step allows.
+  int64_t innerBytes = gemm.axes()[gemm.a.axesOf(GemmK).back()].extent.typical *
+                       byteWidth(gemm.a.type);
+  for (bool swap : {false, true})
+    for (TileShape shape : kShapes)
+      for (int64_t rowBytes : {128, 64, 32}) {
+        if (rowBytes < 128 && ceilDiv(innerBytes, rowBytes) % 2 == 0)
+          continue;
+        Schedule schedule = start(instruction, shape, rowBytes, swap);
+        schedule.copy = CopyMethod::Tma;
+        if (overhangs(schedule, {64, 64, 1, 1}, schedule.tileK))
+          continue;
+        for (int64_t splits : splitCounts(schedule, {1, 2})) {
+          Schedule split = schedule;
+          split.splits = splits;
+          for (StoreMethod store :
+               {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct}) {
+            int64_t storeBytes = store == StoreMethod::Direct   ? 0
+                                 : store == StoreMethod::Staged ? 16384
+                                                                : 32768;
+            split.store = store;
+            split.stages =
+                std::clamp<int64_t>((chip.sharedBytes - storeBytes - 1024) /
+                                        ((shape.m + shape.n) * rowBytes),
+                                    2, 8);
+            if (add(split))
+              break;
+          }
+        }
+      }
+}
+
+void Ranker::addWaveSchedules(const Instruction &instruction) {
+  static constexpr std::array<TileShape, 18> kShapes = {{
+      {128, 128, 2, 2},
+      {128, 128, 2, 4},
+      {256, 64, 4, 1},
+      {256, 64, 4, 2},
+      {64, 256, 1, 4},
+      {128, 64, 2, 2},
+      {64, 128, 2, 2},
+      {128, 64, 4, 2},
+      {64, 64, 2, 2},
+      {128, 32, 4, 1},
+      {32, 128, 1, 4},
+      {64, 32, 2, 2},
+      {32, 64, 2, 2},
+      {32, 32, 2, 2},
+      {128, 16, 4, 1},
+      {16, 128, 1, 4},
+      {64, 16, 4, 1},
+      {16, 16, 1, 1},
+  }};
+  // A lane of a matrix core holds more sums along m than along n, and so can
+  // store wider vectors; a lone element is best stored from n.
+  View c = simplify(gemm.c);
+  AxisRole side = storeSide(c);
+  bool alongM = instruction.c.columnOfSlot.mask() == 0 &&
+                instruction.usesMatrixCores() && vectorWidth(c, side) > 1;
+  bool swap = side != (alongM ? GemmM : GemmN);
+
+  int64_t leastK = instruction.usesMatrixCores() ? 64 : 32;
+  for (TileShape shape : kShapes)
+    for (int64_t rowBytes : {128, 64, 32}) {
+      Schedule schedule = start(instruction, shape, rowBytes, swap);
+      if (overhangs(schedule, {16, 16, 1, 1}, leastK / byteWidth(gemm.a.type)))
+        continue;
+      for (int64_t splits : splitCounts(schedule, {1, 2, 4})) {
+        Schedule split = schedule;
+        split.splits = splits;
+        Schedule async = split;
+        async.copy = CopyMethod::Async;
+        async.stages = rowBytes == 128 ? 3 : 4;
+        if (chip.vendor != Vendor::Nvidia || !add(async))
+          add(split);
+      }
+    }
+}
+
+std::vector<Schedule> Ranker::takeBest() {
+  std::ranges::stable_sort(found, {},
+                           [](const auto &entry) { return entry.first; });
+  std::vector<Schedule> best;
+  for (size_t i = 0; i < std::min(found.size(), kMaxCandidates); ++i)
+    best.push_back(std::move(found[i].second));
+  return best;
+}
+
+Result<std::vector<Schedule>>
+nnmlir::rankSchedules(const Gemm &gemm, const Chip &chip, bool singleKernel) {
+  NN_TRY(checkSupported(gemm, chip));
+  OperandKind kind = gemm.tf32 && chip.multiplies(OperandKind::TF32)
+                         ? OperandKind::TF32
+                         : operandKind(gemm.a.type);
+  Ranker ranker(gemm, chip, singleKernel);
+  for (const Instruction &instruction : chip.instructions) {
+    if (instruction.operands != kind)
+      continue;
+    if (instruction.form == Instruction::Form::Wgmma)
+      ranker.addRingSchedules(instruction);
+    else
+      ranker.addWaveSchedules(instruction);
+  }
+  std::vector<Schedule> best = ranker.takeBest();
+  if (best.empty())
+    return refused("no schedule fits the problem on ", chip.name);
+  return best;
+}
+
+Result<Schedule> nnmlir::chooseSchedule(const Gemm &gemm, const Chip &chip,
+                                        std::string_view text,
+                                        bool singleKernel) {
+  if (text.empty()) {
+    Result<std::vector<Schedule>> ranked =
+        rankSchedules(gemm, chip, singleKernel);
+    NN_TRY(ranked);
+    return ranked->front();
+  }
+  NN_TRY(checkSupported(gemm, chip));
+  Result<Schedule> schedule = parseSchedule(text);
+  NN_TRY(schedule);
+  if (singleKernel && schedule->splits > 1)
+    return refused(
+        "the schedule splits the reduction, which takes two kernels");
+  if (Result<KernelPlan> plan = planKernel(gemm, *schedule, chip); !plan)
+    return refused("the schedule does not fit: ", plan.error().message);
+  return schedule;
+}

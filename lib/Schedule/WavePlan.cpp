@@ -1,0 +1,200 @@
+//===- WavePlan.cpp - Which thread moves and holds what -------------------===//
+
+#include "nn-mlir/Schedule/WavePlan.h"
+
+#include <algorithm>
+
+using namespace nnmlir;
+
+static constexpr int64_t kWidestAccessBytes = 16;
+/// Every chip lets a thread address 255 vector registers or more. The rest are
+/// for what the estimate misses.
+static constexpr int64_t kRegisterBudget = 224;
+
+/// Whether memory is better walked along `first` than along `second`.
+static bool prefers(const View &view, AxisRole first, AxisRole second) {
+  return std::pair(-vectorWidth(view, first), innerStride(view, first)) <
+         std::pair(-vectorWidth(view, second), innerStride(view, second));
+}
+
+AxisRole nnmlir::storeSide(const View &c) {
+  return prefers(c, AxisRole::GemmM, AxisRole::GemmN) ? AxisRole::GemmM
+                                                      : AxisRole::GemmN;
+}
+
+/// The offsets in [0, size) that have none of the bits of `taken`.
+static std::vector<int64_t> remainingOffsets(int64_t size,
+                                             const BitMap &taken) {
+  BitMap rest = BitMap::scale(size);
+  for (int64_t &image : rest.images)
+    image &= ~taken.mask();
+  return rest.distinctImages();
+}
+
+static CopyPlan planCopy(const View &view, AxisRole side, int64_t rows,
+                         int64_t columns, int64_t threads) {
+  int64_t bytes = byteWidth(view.type), widest = kWidestAccessBytes / bytes;
+  int64_t perThread = rows * columns / threads;
+  CopyPlan plan;
+  plan.alongK = prefers(view, AxisRole::GemmK, side);
+  if (plan.alongK) {
+    // Each row costs registers for its address, so a thread takes few rows.
+    plan.vector = std::min(vectorWidth(view, AxisRole::GemmK), perThread);
+    plan.run = std::clamp(perThread / 4, plan.vector, widest);
+    int64_t across = columns / plan.run;
+    plan.columnOfThread.append(across, plan.run).append(threads / across, 0);
+    plan.rowOfThread.append(across, 0).append(threads / across, 1);
+  } else {
+    // The thread transposes its block, and should have whole words to write.
+    plan.vector =
+        std::clamp<int64_t>(perThread * bytes / 4, 1, vectorWidth(view, side));
+    plan.run = std::min(perThread / plan.vector, widest);
+    int64_t down = std::min(rows / plan.vector, threads);
+    plan.rowOfThread.append(down, plan.vector).append(threads / down, 0);
+    plan.columnOfThread.append(down, 0).append(threads / down, plan.run);
+  }
+  plan.rows = remainingOffsets(rows, plan.rowOfThread);
+  plan.columns = remainingOffsets(columns, plan.columnOfThread);
+  return plan;
+}
+
+/// Places a wave's rows so that each lane's sums come in runs of `vector`, and
+/// neighbouring lanes hold neighbouring runs.
+static BitMap placeForStores(const BitMap &ofLane, int64_t waveRows,
+                             int64_t rows, int64_t vector) {
+  BitMap place = BitMap::scale(rows);
+  int64_t laneRuns = ofLane.ranks().mask() + 1, nextOwn = 1, nextLane = vector;
+  for (int bit = 0; bit < log2Exact(waveRows); ++bit) {
+    if (ofLane.mask() >> bit & 1) {
+      place.images[bit] = nextLane;
+      nextLane *= 2;
+    } else {
+      place.images[bit] = nextOwn < vector ? nextOwn : nextOwn * laneRuns;
+      nextOwn *= 2;
+    }
+  }
+  return place;
+}
+
+/// The usual swizzle spreads eight neighbouring rows over the banks. Lanes that
+/// write rows further apart would still collide, so those row bits get the
+/// chunk bits that the other writing lanes leave unused.
+static void spreadWrites(SidePlan &side, int64_t rowBytes) {
+  BitMap rowOfLane = side.copy.rowOfThread.then(side.placeOfRow.inverse());
+  rowOfLane.images.resize(3);
+  int64_t unused = (rowBytes - kWidestAccessBytes) &
+                   ~rowOfLane.then(side.offsetOfRow).mask();
+  for (int64_t row : rowOfLane.images) {
+    if (row < 8)
+      continue;
+    int64_t chunkBit = unused & -unused;
+    side.offsetOfRow.images[log2Exact(row)] ^= chunkBit;
+    unused ^= chunkBit;
+  }
+}
+
+/// Registers that a copy keeps across a step: its data and its addresses.
+static int64_t copyRegisters(const View &view, AxisRole side,
+                             const CopyPlan &plan, const Schedule &schedule) {
+  int64_t words = ceilDiv(plan.vector * byteWidth(view.type), 4);
+  int64_t data =
+      schedule.copy == CopyMethod::Registers ? plan.loadCount() * words : 0;
+  int64_t perLine =
+      1 + std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
+        return view.isBounded(dim) && view.involves(dim, side) &&
+               view.involves(dim, AxisRole::GemmK);
+      });
+  auto rows = static_cast<int64_t>(plan.rows.size()),
+       columns = static_cast<int64_t>(plan.columns.size());
+  (plan.alongK ? columns : rows) /= plan.vector;
+  int64_t addresses = rows * perLine + columns + plan.loadCount();
+  return data + addresses * schedule.indexBits / 32 +
+         std::min<int64_t>(plan.writeCount(), 8);
+}
+
+Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
+                                   const Schedule &schedule, const Chip &chip,
+                                   const Instruction &instruction) {
+  for (int64_t size : {schedule.tileM, schedule.tileN, schedule.tileK,
+                       schedule.wavesM, schedule.wavesN})
+    if (!isPowerOfTwo(size))
+      return refused("expected the tile and waves to be powers of two");
+  if (schedule.teams != 1 || schedule.store != StoreMethod::Direct)
+    return refused("teams and staged stores need copy=tma");
+  if (schedule.copy == CopyMethod::Registers && schedule.stages != 2)
+    return refused("expected 2 stages with copy=registers");
+  if (schedule.copy == CopyMethod::Async && chip.vendor != Vendor::Nvidia)
+    return refused(chip.name, " has no asynchronous copy");
+
+  WavePlan plan;
+  plan.threads = schedule.wavesM * schedule.wavesN * chip.waveSize;
+  if (plan.threads > 256)
+    return refused("expected at most 256 threads, but got ", plan.threads);
+  int64_t bytes = byteWidth(a.type), rowBytes = schedule.tileK * bytes;
+  int64_t laneGroups = instruction.a.columnOfLane.ranks().mask() + 1;
+  plan.chunkBytes =
+      std::max(kWidestAccessBytes, instruction.k / laneGroups * bytes);
+  plan.sliceBytes = plan.chunkBytes * laneGroups;
+  if (rowBytes < plan.sliceBytes || rowBytes > 128)
+    return refused("expected the tile's k (", schedule.tileK, ") to be from ",
+                   plan.sliceBytes / bytes, " to ", 128 / bytes);
+  plan.slices = rowBytes / plan.sliceBytes;
+  if (std::min(schedule.tileM, schedule.tileN) * schedule.tileK < plan.threads)
+    return refused("expected each operand tile to have an element per thread");
+
+  int64_t sliceRegisters = 0;
+  plan.registers = 16 * schedule.indexBits / 32;
+  for (AxisRole role : {AxisRole::GemmM, AxisRole::GemmN}) {
+    bool isM = role == AxisRole::GemmM;
+    const View &view = isM ? a : b;
+    SidePlan &side = isM ? plan.a : plan.b;
+    int64_t rows = isM ? schedule.tileM : schedule.tileN;
+    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
+    side.repeats = waveRows / (isM ? instruction.m : instruction.n);
+    side.bytes = rows * rowBytes;
+    side.copy = planCopy(view, role, rows, schedule.tileK, plan.threads);
+    if (schedule.copy == CopyMethod::Async &&
+        (!side.copy.alongK || side.copy.vector * bytes < 4))
+      return refused("copy=async needs operands that are contiguous along "
+                     "gemmK in aligned words");
+
+    side.placeOfRow = BitMap::scale(rows);
+    if (role == storeSide(c)) {
+      const BitMap &ofLane =
+          isM ? instruction.c.rowOfLane : instruction.c.columnOfLane;
+      plan.storeVector = std::min(vectorWidth(c, role),
+                                  waveRows / (ofLane.ranks().mask() + 1));
+      side.placeOfRow =
+          placeForStores(ofLane, waveRows, rows, plan.storeVector);
+    }
+    side.offsetOfRow = swizzledRows(rows, rowBytes);
+    if (!side.copy.alongK)
+      spreadWrites(side, rowBytes);
+
+    int64_t laneRows =
+        (isM ? instruction.a : instruction.b).rowOfSlot.ranks().mask() + 1;
+    sliceRegisters += side.repeats * laneRows * plan.chunkBytes / 4;
+    plan.registers +=
+        copyRegisters(view, role, side.copy, schedule) + plan.slices;
+  }
+
+  plan.multiplies =
+      plan.a.repeats * plan.b.repeats * schedule.tileK / instruction.k;
+  plan.sharedReads = plan.slices * sliceRegisters / 4;
+  plan.sumRegisters = schedule.tileM * schedule.tileN / plan.threads;
+  plan.registers += sliceRegisters + plan.sumRegisters;
+  if (instruction.form == Instruction::Form::Fma && bytes < 4)
+    plan.registers += plan.a.repeats + plan.b.repeats;
+  int64_t budget =
+      kRegisterBudget + (chip.separateAccumulators ? plan.sumRegisters / 2 : 0);
+  if (plan.registers > budget)
+    return refused("a thread would need about ", plan.registers,
+                   " registers, and spill");
+  plan.readAhead = schedule.copy == CopyMethod::Registers &&
+                   instruction.usesMatrixCores() &&
+                   plan.registers + sliceRegisters <= budget;
+  if (plan.readAhead)
+    plan.registers += sliceRegisters;
+  plan.sharedBytes = schedule.stages * (plan.a.bytes + plan.b.bytes);
+  return plan;
+}
