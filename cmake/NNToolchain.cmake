@@ -35,3 +35,17 @@ function(nn_link_mlir target)
     target_link_libraries(${target} PUBLIC MLIR)
   endif()
 endfunction()
+
+# lld's ELF linker. Its imported targets name the shared LLVM, so the archives
+# are linked by path.
+function(nn_link_lld target)
+  target_include_directories(${target} SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
+  if(NN_STATIC)
+    llvm_map_components_to_libnames(libraries ${LLVM_TARGETS_TO_BUILD}
+      BinaryFormat BitWriter DebugInfoDWARF Demangle DTLTO LTO Option)
+    target_link_libraries(${target} PRIVATE
+      $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon> ${libraries})
+  else()
+    target_link_libraries(${target} PRIVATE lldELF lldCommon)
+  endif()
+endfunction()

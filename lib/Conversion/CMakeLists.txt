@@ -1,0 +1,30 @@
+nn_add_mlir_library(NNConversions
+  KernelsToBinary/KernelsToBinary.cpp
+  KernelsToLLVM/KernelsToLLVM.cpp
+  NNToTile/NNToTile.cpp
+  TileToGPU/DirectStore.cpp
+  TileToGPU/Kernel.cpp
+  TileToGPU/RingPipeline.cpp
+  TileToGPU/StagedStore.cpp
+  TileToGPU/SumParts.cpp
+  TileToGPU/TensorMap.cpp
+  TileToGPU/ThreadCopy.cpp
+  TileToGPU/TileToGPU.cpp
+  TileToGPU/ViewAccess.cpp
+  TileToGPU/WarpgroupMma.cpp
+  TileToGPU/WaveMma.cpp
+  TileToGPU/WavePipeline.cpp
+  TileToGPU/Words.cpp
+  USES NNBackend NNDialect NNTileDialect
+  MLIR
+  MLIRAMDGPUDialect MLIRAMDGPUToROCDL MLIRArithToLLVM
+  MLIRBuiltinToLLVMIRTranslation MLIRControlFlowToLLVM
+  MLIRGPUToLLVMIRTranslation MLIRGPUToNVVMTransforms MLIRGPUToROCDLTransforms
+  MLIRLLVMToLLVMIRTranslation MLIRNVVMTarget MLIRNVVMToLLVM
+  MLIRNVVMToLLVMIRTranslation MLIRROCDLTarget MLIRROCDLToLLVMIRTranslation
+  MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM)
+
+nn_add_library(NNBackend KernelsToBinary/Backend.cpp USES NNSupport)
+nn_link_llvm(NNBackend Passes
+  AMDGPUAsmParser AMDGPUCodeGen AMDGPUDesc AMDGPUInfo NVPTXCodeGen NVPTXDesc NVPTXInfo)
+nn_link_lld(NNBackend)

@@ -1,0 +1,318 @@
+//===- TileOps.td - The tile dialect's ops -----------------*- tablegen -*-===//
+
+#ifndef NN_MLIR_DIALECT_TILE_IR_TILEOPS_TD
+#define NN_MLIR_DIALECT_TILE_IR_TILEOPS_TD
+
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "nn-mlir/Dialect/Tile/IR/TileBase.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_Buffer : ConfinedType<StaticShapeMemRefOf<[AnyType]>, [HasAnyRankOfPred<[2]>],
+    "static 2-D memref", "::mlir::MemRefType">;
+def Tile_Sums : FixedVectorOfRankAndType<[2], [F32, I32]>;
+def Tile_Pointer : Type<CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,
+    "LLVM pointer">;
+
+def Tile_GemmOp : Tile_Op<"gemm"> {
+  let summary = "A matrix product over views";
+  let description = [{
+    `C[batch, gemmM, gemmN] = sum over gemmK of A[batch, gemmM, gemmK] * B[batch, gemmN, gemmK]`
+
+    Each map takes the axes to the indices of one memref, and is linear. No two
+    points may map to the same element of C. `extents` has a value for each
+    dynamic axis, and `alignments` gives what the address of each memref's
+    first element is a multiple of. A one-dimensional convolution with padding:
+
+    ```mlir
+    func.func @example(%x: memref<100x16xf16>, %w: memref<32x3x16xf16>, %y: memref<100x32xf16>) {
+      tile.gemm [<"q", gemmM, 100>, <"k", gemmN, 32>, <"s", gemmK, 3>, <"c", gemmK, 16>]
+          ins(%x affine_map<(q, k, s, c) -> (q + s - 1, c)>,
+              %w affine_map<(q, k, s, c) -> (k, s, c)> : memref<100x16xf16>, memref<32x3x16xf16>)
+          outs(%y affine_map<(q, k, s, c) -> (q, k)> : memref<100x32xf16>)
+          {alignments = array<i64: 16, 16, 16>}
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyMemRef, "", [MemRead]>:$a,
+    Arg<AnyMemRef, "", [MemRead]>:$b,
+    Arg<AnyMemRef, "", [MemWrite]>:$c,
+    Variadic<Index>:$extents,
+    Tile_AxesAttr:$axes,
+    AffineMapAttr:$a_map,
+    AffineMapAttr:$b_map,
+    AffineMapAttr:$c_map,
+    ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>:$alignments,
+    UnitAttr:$tf32,
+    OptionalAttr<Tile_ScheduleAttr>:$schedule);
+  let assemblyFormat = [{
+    $axes (`extents` `(` $extents^ `)`)?
+    `ins` `(` $a $a_map `,` $b $b_map `:` type($a) `,` type($b) `)`
+    `outs` `(` $c $c_map `:` type($c) `)` attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
+  let summary = "One batch of a memref, seen as a matrix";
+  let description = [{
+    `batch` has a coordinate for each batch axis, `extents` a value for each
+    dynamic axis, and `ranges` a start and a count for each clipped axis.
+
+    ```mlir
+    func.func @example(%x: memref<4x100x16xf16>, %g: index) {
+      %a = tile.view %x [<"g", batch, 4>, <"q", gemmM, 100>, <"s", gemmK, 3>, <"c", gemmK, 16>]
+          affine_map<(g, q, s, c) -> (g, q + s - 1, c)> batch(%g) align 16
+          : memref<4x100x16xf16> -> !tile.view<f16>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    AnyMemRef:$source,
+    Variadic<Index>:$batch,
+    Variadic<Index>:$extents,
+    Variadic<Index>:$ranges,
+    Tile_AxesAttr:$axes,
+    AffineMapAttr:$map,
+    I64Attr:$alignment);
+  let results = (outs Tile_ViewType:$result);
+  let assemblyFormat = [{
+    $source $axes $map (`batch` `(` $batch^ `)`)? (`extents` `(` $extents^ `)`)?
+    (`ranges` `(` $ranges^ `)`)? `align` $alignment attr-dict
+    `:` type($source) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_AllocOp : Tile_Op<"alloc"> {
+  let summary = "A tile in shared memory";
+  let description = [{
+    Rows by gemmK. How the elements lie there is left to distribution.
+
+    ```mlir
+    func.func @example() {
+      %tile = tile.alloc : memref<128x64xf16, #gpu.address_space<workgroup>>
+      return
+    }
+    ```
+  }];
+  let results = (outs Res<Tile_Buffer, "", [MemAlloc<DefaultResource>]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Tile_CopyOp : Tile_Op<"copy"> {
+  let summary = "Copies a tile of an operand to shared memory";
+  let description = [{
+    `buffer[i, j] = view[row + i, column + j]`, or 0 where that is out of
+    bounds. Columns run along gemmK. The tile starts at a multiple of its size.
+
+    ```mlir
+    func.func @example(%a: !tile.view<f16>, %m: index, %k: index, %tile: memref<128x64xf16, 3>) {
+      tile.copy %a[%m, %k] to %tile : !tile.view<f16> to memref<128x64xf16, 3>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Tile_ViewType, "", [MemRead]>:$view, Index:$row, Index:$column,
+    Arg<Tile_Buffer, "", [MemWrite]>:$buffer);
+  let assemblyFormat = [{
+    $view `[` $row `,` $column `]` `to` $buffer attr-dict
+    `:` qualified(type($view)) `to` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["sums", "result"]>]> {
+  let summary = "Multiplies two tiles and adds to the sums";
+  let description = [{
+    `result[m, n] = sums[m, n] + sum over k of a[m, k] * b[n, k]`
+
+    ```mlir
+    func.func @example(%a: memref<128x64xf16, 3>, %b: memref<32x64xf16, 3>, %sums: vector<128x32xf32>) {
+      %next = tile.mma %a, %b, %sums : memref<128x64xf16, 3>, memref<32x64xf16, 3>, vector<128x32xf32>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Tile_Buffer, "", [MemRead]>:$a, Arg<Tile_Buffer, "", [MemRead]>:$b, Tile_Sums:$sums);
+  let results = (outs Tile_Sums:$result);
+  let assemblyFormat = "$a `,` $b `,` $sums attr-dict `:` type($a) `,` type($b) `,` type($sums)";
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store"> {
+  let summary = "Rounds a tile of sums and writes it";
+  let description = [{
+    `view[row + m, column + n] = sums[m, n]`, unless that is out of bounds. The
+    tile starts at a multiple of its size.
+
+    ```mlir
+    func.func @example(%sums: vector<128x32xf32>, %c: !tile.view<f16>, %m: index, %n: index) {
+      tile.store %sums to %c[%m, %n] : vector<128x32xf32> to !tile.view<f16>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Tile_Sums:$sums, Arg<Tile_ViewType, "", [MemWrite]>:$view, Index:$row, Index:$column);
+  let assemblyFormat = [{
+    $sums `to` $view `[` $row `,` $column `]` attr-dict
+    `:` type($sums) `to` qualified(type($view))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_PipelineOp : Tile_Op<"pipeline", [RecursiveMemoryEffects, SingleBlock,
+    AllTypesMatch<["init", "result"]>]> {
+  let summary = "A reduction loop whose copies run ahead of its products";
+  let description = [{
+    Computes what this loop does:
+
+        for k = begin to end step (the buffers' columns):
+          produce(k, a, b)
+          sums = consume(a, b, sums)
+
+    The op owns `stages` pairs of buffers, so `produce` may run up to that many
+    steps ahead. `produce` holds the two copies and `consume` the product.
+    Distribution picks the mechanism: register prefetch, `cp.async` groups, or
+    a ring of mbarriers between specialised warps.
+
+    ```mlir
+    !buffer = memref<64x32xf16, #gpu.address_space<workgroup>>
+    func.func @example(%x: !tile.view<f16>, %w: !tile.view<f16>, %m: index, %n: index,
+                       %begin: index, %end: index, %zero: vector<64x64xf32>) {
+      %sums = tile.pipeline %begin to %end stages 2 init(%zero : vector<64x64xf32>) produce {
+      ^bb0(%k: index, %a: !buffer, %b: !buffer):
+        tile.copy %x[%m, %k] to %a : !tile.view<f16> to !buffer
+        tile.copy %w[%n, %k] to %b : !tile.view<f16> to !buffer
+        tile.yield
+      } consume {
+      ^bb0(%a: !buffer, %b: !buffer, %partial: vector<64x64xf32>):
+        %next = tile.mma %a, %b, %partial : !buffer, !buffer, vector<64x64xf32>
+        tile.yield %next : vector<64x64xf32>
+      }
+      return
+    }
+    ```
+  }];
+  let arguments = (ins Index:$begin, Index:$end, Tile_Sums:$init,
+    ConfinedAttr<I64Attr, [IntMinValue<2>]>:$stages);
+  let results = (outs Tile_Sums:$result);
+  let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
+  let assemblyFormat = [{
+    $begin `to` $end `stages` $stages `init` `(` $init `:` type($init) `)`
+    `produce` $produce `consume` $consume attr-dict
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The copy of A (0) or of B (1).
+    CopyOp getCopy(unsigned operand);
+  }];
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"PipelineOp">]> {
+  let summary = "Ends a region of `tile.pipeline`";
+  let arguments = (ins Optional<Tile_Sums>:$sums);
+  let assemblyFormat = "attr-dict ($sums^ `:` type($sums))?";
+}
+
+def Tile_SumPartsOp : Tile_Op<"sum_parts"> {
+  let summary = "Adds up the parts of a split reduction";
+  let description = [{
+    `view[i] = sum over p of parts[p, i]`, in an order that is the same on every
+    run. `i` flattens the dimensions of `parts` after the first, and the view's
+    axes, which are all gemmN. The whole grid shares the work.
+
+    ```mlir
+    func.func @example(%parts: memref<8x64x16xf32>, %dw: !tile.view<f16>) {
+      tile.sum_parts %parts to %dw : memref<8x64x16xf32> to !tile.view<f16>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<StaticShapeMemRefOf<[F32, I32]>, "", [MemRead]>:$parts,
+    Arg<Tile_ViewType, "", [MemWrite]>:$view);
+  let assemblyFormat = "$parts `to` $view attr-dict `:` type($parts) `to` qualified(type($view))";
+  let hasVerifier = 1;
+}
+
+def Tile_ComputeUnitsOp : Tile_Op<"compute_units", [Pure]> {
+  let summary = "The number of compute units of the device, in host code";
+  let description = [{
+    Sizes a persistent grid.
+
+    ```mlir
+    func.func @example() {
+      %units = tile.compute_units
+      return
+    }
+    ```
+  }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_AddressOp : Tile_Op<"address", [Pure]> {
+  let summary = "The address of a memref's first element, in host code";
+  let description = [{
+    Also records what the kernel assumes of the address, and whether it writes
+    there, for the invoker to check.
+
+    ```mlir
+    func.func @example(%y: memref<8x64xf16>) {
+      %address = tile.address %y align 16 written : memref<8x64xf16> -> !llvm.ptr<1>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$source, I64Attr:$alignment, UnitAttr:$written);
+  let results = (outs Tile_Pointer:$result);
+  let assemblyFormat = [{
+    $source `align` $alignment (`written` $written^)? attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
+def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure, AttrSizedOperandSegments]> {
+  let summary = "A TMA descriptor, in host code";
+  let description = [{
+    The kernel takes the descriptor by value. Lists start at the contiguous
+    dimension, which has no stride; strides are in bytes. With corners, the
+    descriptor is for im2col mode, and `box` gives channels and pixels.
+
+    ```mlir
+    func.func @example(%address: !llvm.ptr<1>, %c64: index, %c128: index) {
+      %map = tile.tensor_map %address of f16 extents[%c64, %c128] strides[%c128]
+          steps [1, 1] box [64, 128] swizzle 128 : !llvm.ptr<1> -> !llvm.ptr
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Tile_Pointer:$address,
+    Variadic<Index>:$extents,
+    Variadic<Index>:$strides,
+    Variadic<Index>:$lower,
+    Variadic<Index>:$upper,
+    TypeAttr:$element_type,
+    DenseI32ArrayAttr:$steps,
+    DenseI32ArrayAttr:$box,
+    I32Attr:$swizzle);
+  let results = (outs Tile_Pointer:$result);
+  let assemblyFormat = [{
+    $address `of` $element_type `extents` `` `[` $extents `]` `strides` `` `[` $strides `]`
+    (`corners` `` `[` $lower^ `]` `` `[` $upper `]`)? `steps` $steps `box` $box
+    `swizzle` $swizzle attr-dict `:` type($address) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // NN_MLIR_DIALECT_TILE_IR_TILEOPS_TD

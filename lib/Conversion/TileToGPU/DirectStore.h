@@ -1,0 +1,27 @@
+//===- DirectStore.h - tile.store straight from registers -------*- C++ -*-===//
+
+#ifndef NN_MLIR_CONVERSION_TILETOGPU_DIRECTSTORE_H
+#define NN_MLIR_CONVERSION_TILETOGPU_DIRECTSTORE_H
+
+#include "Kernel.h"
+
+#include <map>
+
+namespace nnmlir {
+
+/// The sums that one thread holds: every pairing of some rows and columns.
+struct ThreadSums {
+  /// The thread's own offset in the tile.
+  Int row, column;
+  /// By row and then column, from that offset.
+  std::map<int64_t, std::map<int64_t, mlir::Value>> values;
+};
+
+/// Stores `vector` sums at a time along `side`; the thread must hold its sums
+/// in aligned runs of that many.
+void storeDirect(Kernel &kernel, tile::StoreOp op, const View &view,
+                 const ThreadSums &sums, AxisRole side, int64_t vector);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_CONVERSION_TILETOGPU_DIRECTSTORE_H

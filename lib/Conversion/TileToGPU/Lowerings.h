@@ -1,0 +1,24 @@
+//===- Lowerings.h - The three kinds of kernel ------------------*- C++ -*-===//
+
+#ifndef NN_MLIR_CONVERSION_TILETOGPU_LOWERINGS_H
+#define NN_MLIR_CONVERSION_TILETOGPU_LOWERINGS_H
+
+#include "Kernel.h"
+
+namespace nnmlir {
+
+/// A pipeline whose threads both copy and multiply, and its store.
+void lowerWavePipeline(Kernel &kernel, const KernelPlan &plan,
+                       tile::PipelineOp pipeline, tile::StoreOp store);
+
+/// A pipeline with specialised warps, TMA and wgmma, and its store.
+void lowerRingPipeline(Kernel &kernel, const KernelPlan &plan,
+                       tile::PipelineOp pipeline, tile::StoreOp store);
+
+/// `view` is the simplified form of the op's.
+void lowerSumParts(Kernel &kernel, const SumPlan &plan, tile::SumPartsOp op,
+                   const View &view);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_CONVERSION_TILETOGPU_LOWERINGS_H

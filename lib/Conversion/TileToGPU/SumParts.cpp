@@ -1,0 +1,86 @@
+//===- SumParts.cpp - tile.sum_parts by threads ---------------------------===//
+
+#include "Lowerings.h"
+#include "ViewAccess.h"
+#include "Words.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace nnmlir;
+
+static constexpr int64_t kLoadsInFlight = 8;
+
+static Value add(Emitter &b, Value lhs, Value rhs) {
+  if (cast<VectorType>(lhs.getType()).getElementType().isInteger())
+    return arith::AddIOp::create(b, lhs, rhs);
+  return arith::AddFOp::create(b, lhs, rhs);
+}
+
+/// Adds the parts `first`, `first + step` and so on at one position.
+static Value sumOwnParts(Kernel &kernel, tile::SumPartsOp op, VectorType type,
+                         const Int &position, const Int &first, int64_t step) {
+  Emitter &b = kernel.b;
+  MemRefType partsType = op.getParts().getType();
+  int64_t parts = partsType.getDimSize(0),
+          partBytes = partsType.getNumElements() / parts * 4;
+  int64_t batch = std::min(kLoadsInFlight, ceilDiv(parts, step));
+  Value base = advance(b, kernel.address(op.getParts(), 16, /*written=*/false),
+                       position * 4);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return forLoop(
+      b, 0, parts, batch * step, zero, [&](Int start, ValueRange carried) {
+        Value sum = carried[0];
+        for (int64_t i = 0; i < batch; ++i) {
+          // Reading the last part again is cheaper than a branch around the
+          // load.
+          Int part = start + first + i * step;
+          Value value = LLVM::LoadOp::create(
+              b, type, advance(b, base, min(part, parts - 1) * partBytes),
+              bytesOf(type));
+          sum = add(b, sum,
+                    arith::SelectOp::create(b, within(part, parts).value(b),
+                                            value, zero));
+        }
+        return Values{sum};
+      })[0];
+}
+
+void nnmlir::lowerSumParts(Kernel &kernel, const SumPlan &plan,
+                           tile::SumPartsOp op, const View &view) {
+  Emitter &b = kernel.b;
+  auto type =
+      VectorType::get({plan.vector}, op.getParts().getType().getElementType());
+  int64_t columns = SumPlan::kThreads / plan.sharers,
+          length = view.flatExtent(AxisRole::GemmN);
+  kernel.emitBody(op, {}, [&](ValueRange) {
+    Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x));
+    Int workgroup(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
+    Int sharer = thread / columns,
+        position = (workgroup * columns + thread % columns) * plan.vector;
+    Value sum =
+        sumOwnParts(kernel, op, type, min(position, length - plan.vector),
+                    sharer, plan.sharers);
+    if (plan.sharers > 1) {
+      kernel.storeShared(sum, thread * bytesOf(type));
+      kernel.barrier();
+    }
+    ifThen(b, equal(sharer, 0), [&] {
+      for (int64_t other = 1; other < plan.sharers; ++other)
+        sum = add(b, sum,
+                  kernel.loadShared(type, (thread + other * columns) *
+                                              bytesOf(type)));
+      ViewAccess access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
+                        view);
+      ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0);
+      Value packed =
+          roundAndPack(b, vector::ToElementsOp::create(b, sum).getResults(),
+                       op.getView().getType().getElementType());
+      GlobalMemory(access, /*written=*/true)
+          .store(packed, {part.offsetBytes, part.valid});
+    });
+    return Values();
+  });
+}

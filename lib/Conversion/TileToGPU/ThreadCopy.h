@@ -1,0 +1,46 @@
+//===- ThreadCopy.h - tile.copy by the threads ------------------*- C++ -*-===//
+
+#ifndef NN_MLIR_CONVERSION_TILETOGPU_THREADCOPY_H
+#define NN_MLIR_CONVERSION_TILETOGPU_THREADCOPY_H
+
+#include "ViewAccess.h"
+
+namespace nnmlir {
+
+/// One thread's share of an operand's copies, for one tile of the result.
+class ThreadCopy {
+public:
+  /// Computes what stays the same from step to step.
+  ThreadCopy(Kernel &kernel, tile::CopyOp op, const View &view, AxisRole role,
+             const SidePlan &side);
+
+  /// Starts the loads of the step at column `k`, which may be past the end.
+  Values load(const Int &k) const;
+  /// Writes what `load` gave to the buffer at an offset in shared memory.
+  void write(mlir::ValueRange loaded, const Int &buffer) const;
+  /// Both at once, with cp.async.
+  void copyAsync(const Int &k, const Int &buffer) const;
+
+private:
+  using Visitor =
+      llvm::function_ref<void(const GlobalMemory &, const GlobalMemory::Place &,
+                              int64_t row, int64_t column)>;
+  void forEachLoad(const Int &k, Visitor visit) const;
+  Int sharedOffset(const Int &buffer, int64_t row, int64_t column) const;
+
+  Kernel &kernel;
+  ViewAccess access;
+  const CopyPlan &plan;
+  int64_t bytes;
+  /// The extent of one load.
+  int64_t loadRows, loadColumns;
+  /// From a row of the tile to its offset in shared memory.
+  BitMap offsetOfPlace;
+  SwizzledOffset shared;
+  Int ownColumn;
+  llvm::SmallVector<ViewAccess::Part> rows;
+};
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_CONVERSION_TILETOGPU_THREADCOPY_H

@@ -1,0 +1,204 @@
+//===- TileToGPU.cpp - The convert-tile-to-gpu pass -----------------------===//
+//
+// Checks that a kernel has the form that the lowerings take, and picks one.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowerings.h"
+#include "nn-mlir/Conversion/Passes.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace nnmlir {
+#define GEN_PASS_DEF_CONVERTTILETOGPUPASS
+#include "nn-mlir/Conversion/Passes.h.inc"
+} // namespace nnmlir
+
+using namespace mlir;
+using namespace nnmlir;
+
+static bool isArgument(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  return argument && isa<gpu::GPUFuncOp>(argument.getOwner()->getParentOp());
+}
+
+/// Reads a view that has axes of the batch and of `roles` alone.
+static Result<View> readOperand(Value value,
+                                std::initializer_list<AxisRole> roles) {
+  auto op = value.getDefiningOp<tile::ViewOp>();
+  if (!op || !isArgument(op.getSource()))
+    return refused("expected each view to be a tile.view of a kernel argument");
+  tile::Symbols symbols;
+  View view = *tile::readView(op, symbols);
+  if (!llvm::all_of(symbols, [](tile::Symbol symbol) {
+        return isArgument(symbol.value);
+      }))
+    return refused(
+        "expected each extent to be a kernel argument, or a dimension of one");
+  for (const Axis &axis : view.axes)
+    if (axis.role != AxisRole::Batch && !llvm::is_contained(roles, axis.role))
+      return refused("the axis '", axis.name,
+                     "' has a role that its view's user lacks");
+  return view;
+}
+
+/// Kernel::emitBody clones all but the tile ops, and reads memrefs only through
+/// views and their dimensions.
+static Status checkBody(gpu::GPUFuncOp function, Operation *last) {
+  bool plain = function.getBody().hasOneBlock() &&
+               llvm::all_of(function.getArgumentTypes(),
+                            llvm::IsaPred<MemRefType, IndexType>);
+  function.getBody().walk([&](Operation *op) {
+    if (op->isProperAncestor(last))
+      plain &= isa<scf::ForOp>(op) && op->getNumResults() == 0;
+    else if (auto dim = dyn_cast<memref::DimOp>(op))
+      plain &= isArgument(dim.getSource()) && tile::symbolOf(dim).dim >= 0;
+    else if (!isa<tile::TileDialect>(op->getDialect()))
+      plain &= op->getNumRegions() == 0 &&
+               llvm::all_of(op->getOperandTypes(),
+                            [](Type type) { return type.isIntOrIndex(); });
+  });
+  if (!plain)
+    return refused(
+        "expected only index arithmetic and plain loops around the tile ops");
+  return {};
+}
+
+static Status checkThreads(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
+                           int64_t threads) {
+  gpu::KernelDim3 block = launch.getBlockSizeOperandValues();
+  if (getConstantIntValue(block.x) != threads || !isOneInteger(block.y) ||
+      !isOneInteger(block.z))
+    return refused("expected a launch with ", threads, " threads");
+  function.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
+  return {};
+}
+
+static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
+                             tile::ScheduleAttr attribute,
+                             tile::StoreOp store) {
+  using enum AxisRole;
+  Schedule schedule = attribute.getSchedule();
+  auto pipeline = store.getSums().getDefiningOp<tile::PipelineOp>();
+  if (!pipeline || pipeline->getBlock() != store->getBlock() ||
+      !(matchPattern(pipeline.getInit(), m_PosZeroFloat()) ||
+        matchPattern(pipeline.getInit(), m_Zero())))
+    return refused("expected tile.store to take a tile.pipeline of its own "
+                   "block that starts from zero");
+  if (pipeline.getType().getShape() !=
+          ArrayRef<int64_t>{schedule.tileM, schedule.tileN} ||
+      pipeline.getCopy(0).getBuffer().getType().getDimSize(1) !=
+          schedule.tileK ||
+      static_cast<int64_t>(pipeline.getStages()) != schedule.stages)
+    return refused(
+        "expected the pipeline to have the schedule's tile and stages");
+  std::array views = {
+      readOperand(pipeline.getCopy(0).getView(), {GemmM, GemmK}),
+      readOperand(pipeline.getCopy(1).getView(), {GemmN, GemmK}),
+      readOperand(store.getView(), {GemmM, GemmN})};
+  for (const Result<View> &view : views)
+    NN_TRY(view);
+  Result<KernelPlan> plan = planKernel(*views[0], *views[1], *views[2],
+                                       schedule, *attribute.getTarget().chip);
+  NN_TRY(plan);
+  NN_TRY(checkThreads(function, launch, plan->threads()));
+
+  Kernel kernel(function, launch, plan->sharedBytes());
+  if (std::holds_alternative<RingPlan>(plan->details))
+    lowerRingPipeline(kernel, *plan, pipeline, store);
+  else
+    lowerWavePipeline(kernel, *plan, pipeline, store);
+  kernel.finish();
+  return {};
+}
+
+static Status distributeSum(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
+                            tile::ScheduleAttr attribute, tile::SumPartsOp op) {
+  Result<View> view = readOperand(op.getView(), {AxisRole::GemmN});
+  NN_TRY(view);
+  MemRefType parts = op.getParts().getType();
+  SumPlan plan =
+      planSum(*view, parts.getDimSize(0), *attribute.getTarget().chip);
+  if (!isArgument(op.getParts()) ||
+      parts.getNumElements() !=
+          parts.getDimSize(0) * view->flatExtent(AxisRole::GemmN) ||
+      getConstantIntValue(launch.getGridSizeX()) != plan.workgroups)
+    return refused(
+        "expected parts of the view's size as an argument, and a launch of ",
+        plan.workgroups, " workgroups");
+  NN_TRY(checkThreads(function, launch, SumPlan::kThreads));
+  Kernel kernel(function, launch,
+                plan.sharers > 1 ? SumPlan::kThreads * plan.vector * 4 : 0);
+  lowerSumParts(kernel, plan, op, simplify(*view));
+  kernel.finish();
+  return {};
+}
+
+static Status distribute(gpu::GPUFuncOp function,
+                         ArrayRef<gpu::LaunchFuncOp> launches) {
+  SmallVector<Operation *> effects;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<tile::TileDialect>(op->getDialect()) && !isa<tile::ViewOp>(op) &&
+        !isa<tile::PipelineOp>(op->getParentOp()))
+      effects.push_back(op);
+  });
+  if (effects.empty())
+    return {};
+  auto attribute = function->getAttrOfType<tile::ScheduleAttr>(
+      tile::ScheduleAttr::kOnKernel);
+  if (!attribute || launches.size() != 1)
+    return refused("expected a 'tile.schedule' and exactly one launch");
+  auto sum =
+      effects.size() == 1 ? dyn_cast<tile::SumPartsOp>(effects[0]) : nullptr;
+  auto store =
+      effects.size() == 2 ? dyn_cast<tile::StoreOp>(effects[1]) : nullptr;
+  if (!sum && !store)
+    return refused("expected one tile.pipeline and one tile.store, or one "
+                   "tile.sum_parts; run tile-pipeline first");
+  NN_TRY(checkBody(function, effects.back()));
+  return sum ? distributeSum(function, launches[0], attribute, sum)
+             : distributeGemm(function, launches[0], attribute, store);
+}
+
+namespace {
+struct TileToGPUPass : nnmlir::impl::ConvertTileToGPUPassBase<TileToGPUPass> {
+  void runOnOperation() override {
+    llvm::MapVector<gpu::GPUFuncOp, SmallVector<gpu::LaunchFuncOp>> kernels;
+    getOperation().walk([&](gpu::GPUFuncOp function) { kernels[function]; });
+    getOperation().walk([&](gpu::LaunchFuncOp launch) {
+      if (auto function = SymbolTable::lookupNearestSymbolFrom<gpu::GPUFuncOp>(
+              launch, launch.getKernel()))
+        kernels[function].push_back(launch);
+    });
+    for (auto &[function, launches] : kernels)
+      if (Status status = distribute(function, launches); !status) {
+        function.emitOpError(status.error().message);
+        return signalPassFailure();
+      }
+
+    // The lowerings compute an index wherever they need it, and leave the
+    // repeats, and whatever went unused, to this.
+    IRRewriter rewriter(&getContext());
+    DominanceInfo dominance(getOperation());
+    eliminateCommonSubExpressions(rewriter, dominance, getOperation());
+    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](Operation *op) {
+          if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+            op->erase();
+        });
+  }
+};
+} // namespace

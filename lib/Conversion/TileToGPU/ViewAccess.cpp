@@ -1,0 +1,245 @@
+//===- ViewAccess.cpp - From matrix positions to addresses ----------------===//
+
+#include "ViewAccess.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
+using namespace mlir;
+using namespace nnmlir;
+using enum AxisRole;
+
+Divisor::Divisor(Kernel &kernel, const Int &value) : divisor(max(value, 1)) {
+  Emitter &b = kernel.b;
+  if (!divisor.constant() && kernel.schedule.indexBits == 32)
+    reciprocal =
+        arith::DivUIOp::create(b, Int(-1).as(b, 32), divisor.as(b, 32));
+}
+
+std::pair<Int, Int> Divisor::divide(const Int &dividend) const {
+  if (!reciprocal) {
+    Int quotient = dividend / divisor;
+    return {quotient, dividend - quotient * divisor};
+  }
+  // The reciprocal is short by at most 1, so the estimate is short by less than
+  // dividend / 2^32 before it is rounded down: one correction is enough.
+  Emitter &b = *divisor.emitter();
+  Int estimate = fromInteger(
+      b, arith::MulUIExtendedOp::create(b, dividend.as(b, 32), reciprocal)
+             .getHigh());
+  Int rest = dividend - estimate * divisor;
+  Bool exact = within(rest, divisor);
+  return {select(exact, estimate, estimate + 1),
+          select(exact, rest, rest - divisor)};
+}
+
+ViewAccess::ViewAccess(Kernel &kernel, tile::ViewOp op, const View &view)
+    : kernel(kernel), view(view), op(op) {
+  View original = *tile::readView(op, symbols);
+  auto countBefore = [&](const Axis &axis, auto predicate) {
+    return llvm::count_if(ArrayRef(original.axes).take_front(axis.origin),
+                          predicate);
+  };
+  int64_t bytes = byteWidth(view.type);
+  for (auto [i, axis] : llvm::enumerate(view.axes)) {
+    Int extent = kernel.size(axis.extent, symbols), start, count = extent,
+        coordinate;
+    if (axis.clipped) {
+      int64_t range = 2 * countBefore(axis, [](const Axis &other) {
+                        return other.clipped;
+                      });
+      start = kernel.index(op.getRanges()[range]);
+      count = kernel.index(op.getRanges()[range + 1]);
+    }
+    if (axis.role == Batch)
+      coordinate = kernel.index(op.getBatch()[countBefore(
+          axis, [](const Axis &other) { return other.role == Batch; })]);
+    Int stride;
+    for (const ViewDim &dim : view.dims)
+      if (dim.coefficients[i] != 0)
+        stride = stride + kernel.size(dim.stride, symbols) *
+                              (dim.coefficients[i] * bytes);
+
+    extents.push_back(extent);
+    starts.push_back(start);
+    counts.push_back(count);
+    strideBytes.push_back(stride);
+    divisors.emplace_back(kernel, ceilDiv(count, axis.granule) * axis.granule);
+    batchCoordinates.push_back(coordinate);
+    // An axis that runs backwards is addressed from its far end.
+    if (axis.role != Batch && view.typicalStride(i) < 0)
+      coordinate = extent - 1;
+    fixed.offsetBytes = fixed.offsetBytes + coordinate * stride;
+  }
+
+  for (const ViewDim &dim : view.dims) {
+    dimExtents.push_back(kernel.size(dim.extent, symbols));
+    fixed.indices.push_back(indexOf(dim, batchCoordinates));
+    if (dim.offset != 0)
+      fixed.offsetBytes = fixed.offsetBytes + kernel.size(dim.stride, symbols) *
+                                                  (dim.offset * bytes);
+    if (view.isBounded(dim) && sidesOf(dim) == 0)
+      fixed.valid =
+          fixed.valid & within(fixed.indices.back(), dimExtents.back());
+  }
+}
+
+int ViewAccess::sidesOf(const ViewDim &dim) const {
+  return view.involves(dim, GemmM) + view.involves(dim, GemmN) +
+         view.involves(dim, GemmK);
+}
+
+Int ViewAccess::indexOf(const ViewDim &dim, const Coordinates &coordinates) {
+  Int index;
+  for (auto [coefficient, coordinate] :
+       llvm::zip(dim.coefficients, coordinates))
+    index = index + coordinate * coefficient;
+  return index + dim.offset;
+}
+
+Int ViewAccess::length(AxisRole role) const {
+  Int product = 1;
+  for (size_t i : view.axesOf(role))
+    product = product *
+              (ceilDiv(counts[i], view.axes[i].granule) * view.axes[i].granule);
+  return product;
+}
+
+void ViewAccess::decode(AxisRole role, Int position,
+                        Coordinates &coordinates) const {
+  std::vector<size_t> axes = view.axesOf(role);
+  for (size_t i : llvm::reverse(axes)) {
+    Int digit = position;
+    if (i != axes.front())
+      std::tie(position, digit) = divisors[i].divide(position);
+    coordinates[i] = digit + starts[i];
+  }
+}
+
+ViewAccess::Part ViewAccess::locate(AxisRole role, const Int &position,
+                                    int64_t tileExtent) const {
+  Coordinates coordinates(view.axes.size());
+  decode(role, position, coordinates);
+  Part part;
+  if (tileExtent == 0 || view.flatMultiple(role) % tileExtent != 0)
+    part.valid = within(position, length(role));
+  for (size_t i : view.axesOf(role)) {
+    Int steps = view.typicalStride(i) < 0 ? coordinates[i] - (extents[i] - 1)
+                                          : coordinates[i];
+    part.offsetBytes = part.offsetBytes + steps * strideBytes[i];
+    if (view.axes[i].granule != 1)
+      part.valid = part.valid & within(coordinates[i] - starts[i], counts[i]);
+  }
+
+  part.indices.resize(view.dims.size());
+  for (auto [i, dim] : llvm::enumerate(view.dims)) {
+    if (!view.isBounded(dim) || !view.involves(dim, role))
+      continue;
+    // The batch's share goes with the side that changes less often.
+    bool first =
+        role == GemmM || (!view.involves(dim, GemmM) &&
+                          (role == GemmN || !view.involves(dim, GemmN)));
+    part.indices[i] = indexOf({.coefficients = dim.coefficients}, coordinates) +
+                      (first ? fixed.indices[i] : 0);
+    if (sidesOf(dim) == 1)
+      part.valid = part.valid & within(part.indices[i], dimExtents[i]);
+  }
+  return part;
+}
+
+Bool ViewAccess::meet(const Part &row, const Part &column) const {
+  Bool valid;
+  for (auto [i, dim] : llvm::enumerate(view.dims))
+    if (view.isBounded(dim) && sidesOf(dim) == 2)
+      valid = valid & within(row.indices[i] + column.indices[i], dimExtents[i]);
+  return valid;
+}
+
+std::optional<Int> ViewAccess::evenStepBytes(int64_t tileK) const {
+  std::vector<size_t> axes = view.axesOf(GemmK);
+  if (axes.empty())
+    return std::nullopt;
+  size_t inner = axes.back();
+  const ViewDim *dim = view.soleDim(inner);
+  if (!dim || view.isBounded(*dim) || view.typicalStride(inner) < 0 ||
+      view.axes[inner].granule != 1 ||
+      view.axes[inner].knownMultiple() % tileK != 0)
+    return std::nullopt;
+  return strideBytes[inner];
+}
+
+/// A buffer covers the 2 GiB from its base, so this offset is out of range.
+static constexpr int64_t kOutOfRange = INT32_MIN;
+
+GlobalMemory::GlobalMemory(const ViewAccess &access, bool written,
+                           const ViewAccess::Part &uniform)
+    : b(access.kernel.b) {
+  Kernel &kernel = access.kernel;
+  tile::ViewOp op = access.op;
+  base = advance(
+      b, kernel.address(op.getSource(), access.view.alignmentBytes, written),
+      access.origin().offsetBytes + uniform.offsetBytes);
+  valid = access.origin().valid & uniform.valid;
+  if (kernel.chip.vendor != Vendor::Amd || kernel.schedule.indexBits != 32)
+    return;
+  // What is uniform goes into the descriptor, and costs no vector instruction.
+  constexpr unsigned kBufferSpace = 8;
+  buffer = ROCDL::MakeBufferRsrcOp::create(
+      b, LLVM::LLVMPointerType::get(b.getContext(), kBufferSpace), base,
+      /*stride=*/Int(0).as(b, 16), select(valid, INT32_MAX, 0).as(b, 64),
+      Int(kernel.chip.bufferFlags).as(b, 32));
+}
+
+Value GlobalMemory::bufferOffset(const Place &place) const {
+  return select(place.varying,
+                select(place.steady, place.offsetBytes, kOutOfRange),
+                kOutOfRange)
+      .as(b, 32);
+}
+
+Value GlobalMemory::load(Type type, const Place &place) const {
+  if (buffer) {
+    Value zero = Int(0).as(b, 32);
+    return ROCDL::RawPtrBufferLoadOp::create(
+        b, type, ValueRange{buffer, bufferOffset(place), zero, zero});
+  }
+  Value pointer = advance(b, base, place.offsetBytes);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return ifThen(b, place.steady & (valid & place.varying), zero, [&] {
+    return Values{LLVM::LoadOp::create(b, type, pointer, bytesOf(type))};
+  })[0];
+}
+
+void GlobalMemory::store(Value value, const Place &place) const {
+  if (buffer) {
+    Value zero = Int(0).as(b, 32);
+    ROCDL::RawPtrBufferStoreOp::create(
+        b, TypeRange(),
+        ValueRange{value, buffer, bufferOffset(place), zero, zero});
+    return;
+  }
+  Value pointer = advance(b, base, place.offsetBytes);
+  ifThen(b, valid & place.steady & place.varying, [&] {
+    LLVM::StoreOp::create(b, value, pointer, bytesOf(value.getType()));
+  });
+}
+
+void GlobalMemory::guard(const Bool &condition,
+                         function_ref<void(const Bool &)> body) const {
+  if (buffer)
+    body(condition);
+  else
+    ifThen(b, condition, [&] { body(true); });
+}
+
+void GlobalMemory::copyAsync(Value shared, int64_t bytes,
+                             const Place &place) const {
+  // With a source size of 0, the address is not read.
+  Int size = select(place.steady & (valid & place.varying), bytes, 0);
+  NVVM::CpAsyncOp::create(b, shared, advance(b, base, place.offsetBytes), bytes,
+                          bytes == 16 ? NVVM::LoadCacheModifierKind::CG
+                                      : NVVM::LoadCacheModifierKind::CA,
+                          size.as(b, 32));
+}

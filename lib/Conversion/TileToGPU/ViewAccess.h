@@ -1,0 +1,117 @@
+//===- ViewAccess.h - From matrix positions to addresses --------*- C++ -*-===//
+//
+// An address is a sum of a part for the batch, a part for the row and a part
+// for the column, and so is each index that needs a bounds check. Callers
+// compute a part where it varies least, and join the parts at the access.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_MLIR_CONVERSION_TILETOGPU_VIEWACCESS_H
+#define NN_MLIR_CONVERSION_TILETOGPU_VIEWACCESS_H
+
+#include "Kernel.h"
+
+namespace nnmlir {
+
+/// Divides by a value that stays the same for many divisions. LLVM turns a
+/// constant divisor into a multiplication; this does so for one that is known
+/// only at run time.
+class Divisor {
+public:
+  Divisor(Kernel &kernel, const Int &divisor);
+  /// Quotient and remainder.
+  std::pair<Int, Int> divide(const Int &dividend) const;
+
+private:
+  Int divisor;
+  /// floor((2^32 - 1) / divisor), as an i32; null to divide plainly.
+  mlir::Value reciprocal;
+};
+
+class ViewAccess {
+public:
+  /// `view` is the simplified form of the op's view.
+  ViewAccess(Kernel &kernel, tile::ViewOp op, const View &view);
+
+  /// A value per axis of the view.
+  using Coordinates = llvm::SmallVector<Int>;
+  /// The batch's coordinates, and 0 for the other axes.
+  const Coordinates &batch() const { return batchCoordinates; }
+  /// Sets the coordinates of a role's axes from a flat position.
+  void decode(AxisRole role, Int position, Coordinates &coordinates) const;
+  /// The flat length of a role, with its padding.
+  Int length(AxisRole role) const;
+  static Int indexOf(const ViewDim &dim, const Coordinates &coordinates);
+
+  /// What a position along one role adds to an access.
+  struct Part {
+    /// Never negative where valid, as buffer instructions demand.
+    Int offsetBytes;
+    Bool valid;
+    /// Per dimension, for the checks that need both sides.
+    llvm::SmallVector<Int> indices;
+  };
+  /// The position lies in a tile of `tileExtent` that starts below the length,
+  /// or with an extent of 0, anywhere.
+  Part locate(AxisRole role, const Int &position, int64_t tileExtent) const;
+  /// The checks that need both a row and a column.
+  Bool meet(const Part &row, const Part &column) const;
+  /// The batch's part, with all constants. Its offset may be negative.
+  const Part &origin() const { return fixed; }
+
+  /// The bytes between neighbours along gemmK, if they are evenly spaced and
+  /// equally valid throughout each step.
+  std::optional<Int> evenStepBytes(int64_t tileK) const;
+
+  Kernel &kernel;
+  const View &view;
+  tile::ViewOp op;
+
+private:
+  int sidesOf(const ViewDim &dim) const;
+
+  tile::Symbols symbols;
+  Coordinates batchCoordinates;
+  /// Per axis.
+  llvm::SmallVector<Int> extents, starts, counts, strideBytes;
+  llvm::SmallVector<Divisor> divisors;
+  /// Per dimension.
+  llvm::SmallVector<Int> dimExtents;
+  Part fixed;
+};
+
+/// Loads and stores that do nothing where they are not valid.
+class GlobalMemory {
+public:
+  /// `uniform` is a part that is the same for the whole workgroup.
+  GlobalMemory(const ViewAccess &access, bool written,
+               const ViewAccess::Part &uniform = {});
+
+  struct Place {
+    Int offsetBytes;
+    /// Conditions that a loop leaves the same, and that it changes.
+    Bool steady, varying;
+  };
+  /// Gives 0 where not valid.
+  mlir::Value load(mlir::Type type, const Place &place) const;
+  void store(mlir::Value value, const Place &place) const;
+  /// Runs accesses that share a condition. Where a check is a branch, this
+  /// takes one for them all; `body` gets what is left for it to check.
+  void guard(const Bool &condition,
+             llvm::function_ref<void(const Bool &)> body) const;
+  /// NVIDIA's cp.async; writes zeros where not valid.
+  void copyAsync(mlir::Value shared, int64_t bytes, const Place &place) const;
+
+private:
+  mlir::Value bufferOffset(const Place &place) const;
+
+  Emitter &b;
+  mlir::Value base;
+  Bool valid;
+  /// An AMD buffer descriptor, or null to use pointers and branches.
+  mlir::Value buffer;
+};
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_CONVERSION_TILETOGPU_VIEWACCESS_H

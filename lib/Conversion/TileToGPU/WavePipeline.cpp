@@ -1,0 +1,201 @@
+//===- WavePipeline.cpp - Threads that copy and multiply ------------------===//
+
+#include "Lowerings.h"
+#include "ThreadCopy.h"
+#include "WaveMma.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace nnmlir;
+
+namespace {
+
+/// The reduction of one tile.
+class WaveLoop {
+public:
+  WaveLoop(Kernel &kernel, const KernelPlan &kernelPlan, const WaveMma &mma,
+           tile::PipelineOp pipeline)
+      : kernel(kernel), b(kernel.b),
+        plan(std::get<WavePlan>(kernelPlan.details)), mma(mma),
+        copyA(kernel, pipeline.getCopy(0), kernelPlan.a, AxisRole::GemmM,
+              plan.a),
+        copyB(kernel, pipeline.getCopy(1), kernelPlan.b, AxisRole::GemmN,
+              plan.b),
+        begin(kernel.index(pipeline.getBegin())),
+        end(kernel.index(pipeline.getEnd())), tileK(kernel.schedule.tileK),
+        stageBytes(plan.a.bytes + plan.b.bytes) {}
+
+  Values throughRegisters();
+  Values throughAsyncCopies();
+
+private:
+  Values load(const Int &k) const;
+  void write(ValueRange loaded, const Int &stage) const;
+  void multiplyStage(const Int &stage, Values &sums) const;
+  void interleave(int64_t multiplies, int64_t reads, int64_t writes,
+                  int64_t loads) const;
+
+  Kernel &kernel;
+  Emitter &b;
+  const WavePlan &plan;
+  const WaveMma &mma;
+  ThreadCopy copyA, copyB;
+  Int begin, end;
+  int64_t tileK, stageBytes;
+};
+
+} // namespace
+
+Values WaveLoop::load(const Int &k) const {
+  Values loaded = copyA.load(k);
+  llvm::append_range(loaded, copyB.load(k));
+  return loaded;
+}
+
+void WaveLoop::write(ValueRange loaded, const Int &stage) const {
+  copyA.write(loaded.take_front(plan.a.copy.loadCount()), stage);
+  copyB.write(loaded.drop_front(plan.a.copy.loadCount()), stage + plan.a.bytes);
+}
+
+void WaveLoop::multiplyStage(const Int &stage, Values &sums) const {
+  for (int64_t slice = 0; slice < plan.slices; ++slice)
+    mma.multiply(mma.read(slice, stage), sums);
+}
+
+/// Asks LLVM's AMD scheduler to spread the memory instructions since the last
+/// barrier among the matrix instructions: the reads first, then each write with
+/// the load that refills its registers. Left alone, it starts with the writes,
+/// and so waits for the loads before it multiplies.
+void WaveLoop::interleave(int64_t multiplies, int64_t reads, int64_t writes,
+                          int64_t loads) const {
+  if (kernel.chip.vendor != Vendor::Amd)
+    return;
+  // The masks of llvm.amdgcn.sched.group.barrier.
+  constexpr uint32_t kMatrix = 0x8, kGlobalLoad = 0x20, kSharedRead = 0x100,
+                     kSharedWrite = 0x200;
+  auto group = [&](uint32_t mask, int64_t count) {
+    if (count > 0)
+      ROCDL::SchedGroupBarrier::create(b, mask, static_cast<uint32_t>(count),
+                                       /*groupId=*/0);
+  };
+  // The scheduler's time grows quickly with the number of groups.
+  constexpr int64_t kMaxRounds = 8;
+  int64_t readRounds = std::min({reads, multiplies / 2, kMaxRounds});
+  int64_t writeRounds = std::min({writes, multiplies / 2, kMaxRounds});
+  auto share = [](int64_t total, int64_t round, int64_t rounds) {
+    return total * (round + 1) / rounds - total * round / rounds;
+  };
+  int64_t amongReads =
+      writeRounds == 0 ? multiplies : std::max(readRounds, multiplies / 4);
+  for (int64_t round = 0; round < readRounds; ++round) {
+    group(kSharedRead, share(reads, round, readRounds));
+    group(kMatrix, share(amongReads, round, readRounds));
+  }
+  for (int64_t round = 0; round < writeRounds; ++round) {
+    group(kSharedWrite, share(writes, round, writeRounds));
+    group(kGlobalLoad, share(loads, round, writeRounds));
+    group(kMatrix, share(multiplies - (readRounds == 0 ? 0 : amongReads), round,
+                         writeRounds));
+  }
+  ROCDL::SchedBarrier::create(b, /*mask=*/0);
+}
+
+/// While step i multiplies from one buffer, step i + 1 goes from registers to
+/// the other, and step i + 2 is loaded. With `readAhead`, the last slice of a
+/// step multiplies after the barrier, to cover the first read of the next.
+Values WaveLoop::throughRegisters() {
+  write(load(begin), 0);
+  Values loaded = load(begin + tileK);
+  kernel.barrier();
+  Values firstSlice = plan.readAhead ? mma.read(0, 0) : Values();
+  Values zeros = mma.zeroSums();
+  Values initial =
+      llvm::to_vector(llvm::concat<Value>(zeros, loaded, firstSlice));
+  initial.push_back(Int(0).value(b));
+
+  Values results =
+      forLoop(b, begin, end, tileK, initial, [&](Int k, ValueRange carried) {
+        Values sums = carried.take_front(zeros.size());
+        ValueRange arriving = carried.slice(zeros.size(), loaded.size());
+        Values slice =
+            carried.slice(zeros.size() + loaded.size(), firstSlice.size());
+        Int stage(b, carried.back()), other = stage ^ stageBytes;
+
+        if (!plan.readAhead)
+          multiplyStage(stage, sums);
+        for (int64_t next = 1; plan.readAhead && next < plan.slices; ++next)
+          mma.multiply(std::exchange(slice, mma.read(next, stage)), sums);
+        write(arriving, other);
+        Values leaving = load(k + 2 * tileK);
+        if (!plan.readAhead) {
+          kernel.barrier();
+        } else {
+          int64_t multiplies = plan.multiplies / plan.slices,
+                  reads = plan.sharedReads / plan.slices;
+          interleave(multiplies * (plan.slices - 1), reads * (plan.slices - 1),
+                     plan.a.copy.writeCount() + plan.b.copy.writeCount(),
+                     std::ssize(leaving));
+          kernel.barrier();
+          mma.multiply(std::exchange(slice, mma.read(0, other)), sums);
+          interleave(multiplies, reads, 0, 0);
+        }
+        Values next =
+            llvm::to_vector(llvm::concat<Value>(sums, leaving, slice));
+        next.push_back(other.value(b));
+        return next;
+      });
+  results.truncate(zeros.size());
+  return results;
+}
+
+/// One group of copies per step, all but one of the stages ahead. The barrier
+/// both publishes a step's data and frees the buffer of the step before.
+Values WaveLoop::throughAsyncCopies() {
+  int64_t ahead = kernel.schedule.stages - 1;
+  auto copy = [&](const Int &k, const Int &stage) {
+    copyA.copyAsync(k, stage);
+    copyB.copyAsync(k, stage + plan.a.bytes);
+    NVVM::CpAsyncCommitGroupOp::create(b);
+  };
+  for (int64_t step = 0; step < ahead; ++step)
+    copy(begin + step * tileK, step * stageBytes);
+
+  Values initial = mma.zeroSums();
+  initial.append({Int(ahead * stageBytes).value(b)});
+  Values results =
+      forLoop(b, begin, end, tileK, initial, [&](Int k, ValueRange carried) {
+        Values sums = carried.drop_back();
+        Int previous(b, carried.back());
+        Int stage = select(equal(previous, ahead * stageBytes), 0,
+                           previous + stageBytes);
+        NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
+        kernel.barrier();
+        copy(k + ahead * tileK, previous);
+        multiplyStage(stage, sums);
+        sums.push_back(stage.value(b));
+        return sums;
+      });
+  NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  results.pop_back();
+  return results;
+}
+
+void nnmlir::lowerWavePipeline(Kernel &kernel, const KernelPlan &plan,
+                               tile::PipelineOp pipeline, tile::StoreOp store) {
+  WaveMma mma(kernel, plan);
+  kernel.emitBody(store, {}, [&](ValueRange) {
+    WaveLoop loop(kernel, plan, mma, pipeline);
+    // Another wave may still read the buffers for the tile before.
+    if (pipeline->getParentOfType<scf::ForOp>())
+      kernel.barrier();
+    Values sums = kernel.schedule.copy == CopyMethod::Async
+                      ? loop.throughAsyncCopies()
+                      : loop.throughRegisters();
+    storeDirect(kernel, store, plan.c, mma.locate(sums), storeSide(plan.c),
+                std::get<WavePlan>(plan.details).storeVector);
+    return Values();
+  });
+}

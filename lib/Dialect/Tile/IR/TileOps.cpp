@@ -1,0 +1,172 @@
+//===- TileOps.cpp - Verifiers of the tile ops ----------------------------===//
+
+#include "nn-mlir/Dialect/Tile/IR/Views.h"
+#include "nn-mlir/Dialect/Utils/Types.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace nnmlir;
+using namespace nnmlir::tile;
+
+#define GET_OP_CLASSES
+#include "nn-mlir/Dialect/Tile/IR/TileOps.cpp.inc"
+
+/// Whether sums of type `sums` can be rounded to `result`.
+static bool roundsTo(Type sums, Type result) {
+  return sums.isF32() ? result.isF32() || result.isF16() || result.isBF16()
+                      : result == sums;
+}
+
+/// The type of the sums of products of `a` and `b`, or null if there is none.
+static Type sumTypeOf(Type a, Type b) {
+  std::optional<ElementType> first = toElementType(a),
+                             second = toElementType(b);
+  if (!first || !second || first == ElementType::I32 ||
+      second == ElementType::I32 || operandKind(*first) != operandKind(*second))
+    return {};
+  return toMlirType(a.getContext(),
+                    isInteger(*first) ? ElementType::I32 : ElementType::F32);
+}
+
+LogicalResult GemmOp::verify() {
+  Symbols symbols;
+  Result<Gemm> gemm = readGemm(*this, symbols);
+  if (!gemm)
+    return emitOpError(gemm.error().message);
+  if (llvm::any_of(gemm->axes(), [](const Axis &axis) {
+        return axis.clipped || axis.granule != 1;
+      }))
+    return emitOpError("expected axes that are neither clipped nor padded");
+
+  static constexpr std::array kAbsent = {
+      std::pair(AxisRole::GemmN, "A not to depend on gemmN"),
+      std::pair(AxisRole::GemmM, "B not to depend on gemmM"),
+      std::pair(AxisRole::GemmK, "C not to depend on gemmK")};
+  for (auto [view, absent] : llvm::zip(gemm->views(), kAbsent)) {
+    if (view->axesOf(absent.first).empty())
+      return emitOpError("expected an axis of each of gemmM, gemmN and gemmK");
+    for (const ViewDim &dim : view->dims)
+      if (view->involves(dim, absent.first))
+        return emitOpError("expected ") << absent.second;
+  }
+
+  Type a = getA().getType().getElementType(),
+       b = getB().getType().getElementType(),
+       c = getC().getType().getElementType();
+  if (Type sums = sumTypeOf(a, b); !sums || !roundsTo(sums, c))
+    return emitOpError("cannot multiply ") << a << " by " << b << " into " << c;
+  if (getTf32() && !a.isF32())
+    return emitOpError("expected f32 operands with tf32");
+  return success();
+}
+
+LogicalResult ViewOp::verify() {
+  Symbols symbols;
+  Result<View> view = readView(*this, symbols);
+  if (!view)
+    return emitOpError(view.error().message);
+  if (size_t count = view->axesOf(AxisRole::Batch).size();
+      count != getBatch().size())
+    return emitOpError("expected ")
+           << count << " batch coordinates, but got " << getBatch().size();
+  if (size_t count =
+          2 * llvm::count_if(view->axes,
+                             [](const Axis &axis) { return axis.clipped; });
+      count != getRanges().size())
+    return emitOpError("expected ")
+           << count << " range operands, two per clipped axis, but got "
+           << getRanges().size();
+  if (getType().getElementType() != getSource().getType().getElementType())
+    return emitOpError("expected the view to have the memref's element type");
+  return success();
+}
+
+LogicalResult CopyOp::verify() {
+  if (getView().getType().getElementType() !=
+      getBuffer().getType().getElementType())
+    return emitOpError("expected the buffer to have the view's element type");
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  MemRefType a = getA().getType(), b = getB().getType();
+  VectorType sums = getSums().getType();
+  if (a.getDimSize(1) != b.getDimSize(1) ||
+      a.getDimSize(0) != sums.getDimSize(0) ||
+      b.getDimSize(0) != sums.getDimSize(1))
+    return emitOpError("expected the shapes MxK, NxK and MxN");
+  if (sumTypeOf(a.getElementType(), b.getElementType()) !=
+      sums.getElementType())
+    return emitOpError("cannot multiply ")
+           << a.getElementType() << " by " << b.getElementType() << " into "
+           << sums.getElementType();
+  return success();
+}
+
+static LogicalResult verifyRounding(Operation *op, ShapedType sums,
+                                    ViewType view) {
+  if (!roundsTo(sums.getElementType(), view.getElementType()))
+    return op->emitOpError("cannot round ")
+           << sums.getElementType() << " to " << view.getElementType();
+  return success();
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyRounding(*this, getSums().getType(), getView().getType());
+}
+
+LogicalResult SumPartsOp::verify() {
+  MemRefType parts = getParts().getType();
+  if (parts.getRank() == 0 || parts.getNumElements() == 0 ||
+      !parts.getLayout().isIdentity())
+    return emitOpError("expected dense parts, at least one");
+  return verifyRounding(*this, parts, getView().getType());
+}
+
+CopyOp PipelineOp::getCopy(unsigned operand) {
+  return cast<CopyOp>(*getProduce().getArgument(operand + 1).user_begin());
+}
+
+LogicalResult PipelineOp::verifyRegions() {
+  Block &produce = getProduce().front(), &consume = getConsume().front();
+  auto isCopyInto = [&](BlockArgument buffer) {
+    auto copy =
+        buffer.hasOneUse() ? dyn_cast<CopyOp>(*buffer.user_begin()) : nullptr;
+    return copy && copy.getBuffer() == buffer &&
+           copy.getColumn() == produce.getArgument(0) &&
+           copy.getRow() != copy.getColumn();
+  };
+  if (produce.getNumArguments() != 3 || produce.getOperations().size() != 3 ||
+      !llvm::all_of(produce.getArguments().drop_front(), isCopyInto) ||
+      !isa<YieldOp>(produce.back()))
+    return emitOpError("expected 'produce' to take a column and two buffers, "
+                       "and to copy into each from that column");
+
+  auto mma = dyn_cast<MmaOp>(consume.front());
+  auto yield = dyn_cast<YieldOp>(consume.back());
+  if (!mma || !yield || consume.getOperations().size() != 2 ||
+      !llvm::equal(mma.getOperands(), consume.getArguments()) ||
+      yield.getSums() != mma.getResult())
+    return emitOpError(
+        "expected 'consume' to yield the tile.mma of its arguments");
+  if (mma.getA().getType() != produce.getArgument(1).getType() ||
+      mma.getB().getType() != produce.getArgument(2).getType() ||
+      mma.getType() != getType())
+    return emitOpError("expected the regions to agree on the buffers, and with "
+                       "the op on the sums");
+  return success();
+}
+
+LogicalResult TensorMapOp::verify() {
+  size_t rank = getExtents().size();
+  bool im2col = !getLower().empty();
+  if (getStrides().size() + 1 != rank || getSteps().size() != rank ||
+      getBox().size() != (im2col ? 2 : rank) ||
+      getLower().size() != getUpper().size() ||
+      (im2col && getLower().size() + 2 != rank))
+    return emitOpError("expected lists that fit a rank of ") << rank;
+  if (!toElementType(getElementType()))
+    return emitOpError("unsupported element type ") << getElementType();
+  return success();
+}

@@ -1,0 +1,392 @@
+//===- TileGemms.cpp - The tile-gemms pass --------------------------------===//
+
+#include "nn-mlir/Dialect/Tile/IR/Views.h"
+#include "nn-mlir/Dialect/Tile/Transforms/Passes.h"
+#include "nn-mlir/Dialect/Utils/Expr.h"
+#include "nn-mlir/Dialect/Utils/Types.h"
+#include "nn-mlir/Schedule/Scheduler.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace nnmlir::tile {
+#define GEN_PASS_DEF_TILEGEMMSPASS
+#include "nn-mlir/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace nnmlir::tile
+
+using namespace mlir;
+using namespace nnmlir;
+using namespace nnmlir::tile;
+using enum AxisRole;
+
+namespace {
+
+/// What a workgroup knows of each axis of the tile in hand.
+struct AxisValues {
+  /// A batch axis's coordinate, or where a clipped axis starts.
+  Int start;
+  /// The extent, or how much of it a clipped axis visits.
+  Int count;
+};
+
+class GemmTiler {
+public:
+  GemmTiler(GemmOp op, const Gemm &original, Symbols symbols,
+            const KernelPlan &plan, gpu::GPUModuleOp module);
+  void run(StringRef name);
+
+private:
+  Int extentOf(Symbol symbol) {
+    return {b, symbol.dim < 0
+                   ? symbol.value
+                   : memref::DimOp::create(b, symbol.value, symbol.dim)};
+  }
+  SmallVector<AxisValues> axisExtents(function_ref<Symbol(Symbol)> translate);
+  Int length(AxisRole role, ArrayRef<AxisValues> values) const;
+  Int countTiles(ArrayRef<AxisValues> values) const;
+  void requireNarrowIndices(ArrayRef<AxisValues> values);
+  gpu::GPUFuncOp beginKernel(const Twine &name, ValueRange operands,
+                             int64_t threads);
+  void launch(gpu::GPUFuncOp kernel, const Int &workgroups, int64_t threads,
+              ValueRange operands);
+  void clipAxes(MutableArrayRef<AxisValues> values) const;
+  Value emitView(Value source, View view, AxisRole absent,
+                 ArrayRef<AxisValues> values);
+  void emitTile(ValueRange memrefs, SmallVector<AxisValues> values, Int tile);
+  void emitSumKernel(const Twine &name, Value workspace);
+
+  GemmOp op;
+  Schedule schedule;
+  const Chip &chip;
+  Gemm gemm;
+  Symbols symbols;
+  const KernelPlan &plan;
+  gpu::GPUModuleOp module;
+  /// Behind gemm.a, gemm.b and gemm.c.
+  SmallVector<Value> tensors;
+  Emitter b;
+};
+
+} // namespace
+
+GemmTiler::GemmTiler(GemmOp op, const Gemm &original, Symbols symbols,
+                     const KernelPlan &plan, gpu::GPUModuleOp module)
+    : op(op), schedule(op.getScheduleAttr().getSchedule()),
+      chip(*op.getScheduleAttr().getTarget().chip),
+      gemm(applySchedule(original, schedule)), symbols(std::move(symbols)),
+      plan(plan), module(module), tensors{op.getA(), op.getB(), op.getC()},
+      b(op.getLoc(), op) {
+  if (schedule.swap)
+    std::swap(tensors[0], tensors[1]);
+}
+
+SmallVector<AxisValues>
+GemmTiler::axisExtents(function_ref<Symbol(Symbol)> translate) {
+  return llvm::map_to_vector(gemm.axes(), [&](const Axis &axis) {
+    return AxisValues{0,
+                      axis.extent.isStatic()
+                          ? Int(axis.extent.factor)
+                          : extentOf(translate(symbols[log2Exact(
+                                static_cast<int64_t>(axis.extent.symbols))]))};
+  });
+}
+
+Int GemmTiler::length(AxisRole role, ArrayRef<AxisValues> values) const {
+  Int product = 1;
+  for (size_t i : gemm.a.axesOf(role))
+    product = product * (ceilDiv(values[i].count, gemm.axes()[i].granule) *
+                         gemm.axes()[i].granule);
+  return product;
+}
+
+Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
+  Int rows = ceilDiv(length(GemmM, values), schedule.tileM);
+  Int columns = ceilDiv(length(GemmN, values), schedule.tileN);
+  return rows * columns * length(Batch, values) * schedule.splits;
+}
+
+/// What needsWideIndices checks of the typical extents, for the real ones.
+void GemmTiler::requireNarrowIndices(ArrayRef<AxisValues> values) {
+  StringRef message = "the extents are too large for a kernel with 32-bit "
+                      "indices; compile for typical extents as large as these";
+  for (auto [view, tensor] : llvm::zip(gemm.views(), tensors)) {
+    if (view->isStatic())
+      continue;
+    bool dense = cast<MemRefType>(tensor.getType()).getLayout().isIdentity();
+    Int reach = 1, denseStride = 1;
+    for (int64_t i = std::ssize(view->dims); i-- > 0;) {
+      const ViewDim &dim = view->dims[i];
+      Int lowest = dim.offset, highest = dim.offset;
+      for (auto [coefficient, value] : llvm::zip(dim.coefficients, values)) {
+        Int &end = coefficient < 0 ? lowest : highest;
+        end = end + (coefficient == 0 ? 0 : (value.count - 1) * coefficient);
+      }
+      Int extent = dim.extent.isStatic() ? Int(dim.extent.factor)
+                                         : extentOf({tensor, i});
+      Int width = max(highest, extent - 1) - min(lowest, 0);
+      reach = reach + width * (dense ? denseStride
+                                     : std::max<int64_t>(dim.stride.factor, 1));
+      denseStride = denseStride * extent;
+    }
+    require(b, reach * byteWidth(view->type), kMaxNarrowBytes, message);
+  }
+  Int results = length(Batch, values);
+  results = results * length(GemmM, values);
+  results = results * length(GemmN, values);
+  require(b, max(results, length(GemmK, values)), kMaxNarrowExtent, message);
+}
+
+/// Leaves the builder in the kernel's body.
+gpu::GPUFuncOp GemmTiler::beginKernel(const Twine &name, ValueRange operands,
+                                      int64_t threads) {
+  b.setInsertionPointToEnd(module.getBody());
+  auto kernel = gpu::GPUFuncOp::create(
+      b, name.str(), b.getFunctionType(operands.getTypes(), {}));
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  kernel->setAttr(ScheduleAttr::kOnKernel, op.getScheduleAttr());
+  kernel.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
+  b.setInsertionPointToStart(&kernel.front());
+  b.setInsertionPoint(gpu::ReturnOp::create(b));
+  return kernel;
+}
+
+void GemmTiler::launch(gpu::GPUFuncOp kernel, const Int &workgroups,
+                       int64_t threads, ValueRange operands) {
+  b.setInsertionPoint(op);
+  Value one = Int(1).value(b);
+  gpu::KernelDim3 grid{workgroups.value(b), one, one},
+      block{Int(threads).value(b), one, one};
+  gpu::LaunchFuncOp::create(b, kernel, grid, block,
+                            /*dynamicSharedMemorySize=*/nullptr, operands);
+}
+
+/// Keeps the values i of each clipped axis with 0 <= step * i + rest < extent.
+void GemmTiler::clipAxes(MutableArrayRef<AxisValues> values) const {
+  for (size_t i : gemm.a.axesOf(GemmK)) {
+    const ViewDim *dim = findClip(gemm, i);
+    if (!dim)
+      continue;
+    Int rest = dim->offset;
+    for (size_t batch : gemm.a.axesOf(Batch))
+      rest = rest + values[batch].start * dim->coefficients[batch];
+    int64_t step = dim->coefficients[i];
+    Int start = ceilDiv(max(0 - rest, 0), step);
+    Int end =
+        min(ceilDiv(max(dim->extent.factor - rest, 0), step), values[i].count);
+    values[i] = {start, max(end - start, 0)};
+  }
+}
+
+Value GemmTiler::emitView(Value source, View view, AxisRole absent,
+                          ArrayRef<AxisValues> values) {
+  Values batch, extents, ranges;
+  for (auto [axis, value] : llvm::zip(view.axes, values)) {
+    if (axis.role == absent)
+      continue;
+    if (axis.role == Batch)
+      batch.push_back(value.start.value(b));
+    if (!axis.extent.isStatic())
+      extents.push_back(value.count.value(b));
+    if (axis.clipped)
+      ranges.append({value.start.value(b), value.count.value(b)});
+  }
+  std::vector<size_t> absentAxes = view.axesOf(absent);
+  for (size_t axis : llvm::reverse(absentAxes))
+    view.eraseAxis(axis);
+  MLIRContext *context = b.getContext();
+  return ViewOp::create(
+      b, ViewType::get(context, toMlirType(context, view.type)), source, batch,
+      extents, ranges, getAxesAttr(context, view.axes),
+      getIndexingMap(context, view), view.alignmentBytes);
+}
+
+void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
+                         Int tile) {
+  // Neighbouring tiles share their rows of A, and tiles that run at the same
+  // time share their part of the reduction, so both are found in the cache.
+  auto takeDigit = [](Int &number, const Int &base) {
+    Int digit = number % base;
+    number = number / base;
+    return digit;
+  };
+  Int column = takeDigit(tile, ceilDiv(length(GemmN, values), schedule.tileN)) *
+               schedule.tileN;
+  Int batches = length(Batch, values), batch = takeDigit(tile, batches);
+  Int rowTile =
+      schedule.splits == 1
+          ? tile
+          : takeDigit(tile, ceilDiv(length(GemmM, values), schedule.tileM));
+  Int part = schedule.splits == 1 ? 0 : tile;
+  // Clipping makes some batches longer than others. Rotating them keeps a
+  // workgroup that strides over the tiles from always meeting the long one.
+  if (llvm::any_of(gemm.axes(),
+                   [](const Axis &axis) { return axis.clipped; }) &&
+      !batches.is(1))
+    batch = (batch + rowTile) % batches;
+  std::vector<size_t> batchAxes = gemm.a.axesOf(Batch);
+  for (size_t axis : llvm::reverse(batchAxes))
+    values[axis].start = takeDigit(batch, values[axis].count);
+  clipAxes(values);
+  Value m = (rowTile * schedule.tileM).value(b), n = column.value(b);
+
+  Value viewA = emitView(memrefs[0], gemm.a, GemmN, values);
+  Value viewB = emitView(memrefs[1], gemm.b, GemmM, values);
+  Int begin = 0, end = length(GemmK, values);
+  View result = gemm.c;
+  if (schedule.splits > 1) {
+    Int share =
+        ceilDiv(ceilDiv(end, schedule.tileK), schedule.splits) * schedule.tileK;
+    begin = min(part * share, end);
+    end = min(begin + share, end);
+    result = partialSumsView(gemm, schedule.splits);
+    values.push_back({part, schedule.splits});
+  }
+  Value viewC = emitView(memrefs[2], result, GemmK, values);
+
+  auto allocate = [&](int64_t rows, ElementType type) -> Value {
+    Attribute space = gpu::AddressSpaceAttr::get(b.getContext(),
+                                                 gpu::AddressSpace::Workgroup);
+    return AllocOp::create(b, MemRefType::get({rows, schedule.tileK},
+                                              toMlirType(b.getContext(), type),
+                                              AffineMap(), space));
+  };
+  Value tileA = allocate(schedule.tileM, gemm.a.type),
+        tileB = allocate(schedule.tileN, gemm.b.type);
+  auto sumsType = VectorType::get({schedule.tileM, schedule.tileN},
+                                  toMlirType(b.getContext(), gemm.sumType()));
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(sumsType));
+  Values sums = forLoop(
+      b, begin, end, schedule.tileK, zero, [&](Int k, ValueRange partial) {
+        CopyOp::create(b, viewA, m, k.value(b), tileA);
+        CopyOp::create(b, viewB, n, k.value(b), tileB);
+        return Values{MmaOp::create(b, tileA, tileB, partial[0])};
+      });
+  StoreOp::create(b, sums[0], viewC, m, n);
+}
+
+void GemmTiler::emitSumKernel(const Twine &name, Value workspace) {
+  Values operands = {workspace, tensors[2]};
+  gpu::GPUFuncOp kernel = beginKernel(name, operands, SumPlan::kThreads);
+  View flat = flatResultView(gemm.c);
+  SumPartsOp::create(b, kernel.getArgument(0),
+                     emitView(kernel.getArgument(1), flat, GemmK,
+                              SmallVector<AxisValues>(flat.axes.size())));
+  launch(kernel, planSum(flat, schedule.splits, chip).workgroups,
+         SumPlan::kThreads, operands);
+}
+
+void GemmTiler::run(StringRef name) {
+  SmallVector<AxisValues> hostExtents =
+      axisExtents([](Symbol symbol) { return symbol; });
+  bool isStatic = llvm::all_of(
+      gemm.views(), [](const View *view) { return view->isStatic(); });
+  if (schedule.indexBits == 32 && !isStatic)
+    requireNarrowIndices(hostExtents);
+
+  // AMD counts a grid in threads, with 32 bits.
+  int64_t gridLimit = chip.vendor == Vendor::Amd
+                          ? int64_t{UINT32_MAX} / plan.threads()
+                          : int64_t{INT32_MAX};
+  bool persistent = schedule.copy == CopyMethod::Tma;
+  bool loops = persistent || tileCount(gemm, schedule) > gridLimit ||
+               (!isStatic && schedule.indexBits == 64);
+  Int workgroups = countTiles(hostExtents);
+  if (loops)
+    workgroups = min(workgroups, persistent ? Int(b, ComputeUnitsOp::create(b))
+                                            : Int(gridLimit));
+
+  Values operands = tensors;
+  if (schedule.splits > 1) {
+    View partials = partialSumsView(gemm, schedule.splits);
+    auto shape = llvm::map_to_vector(
+        partials.dims, [](const ViewDim &dim) { return dim.extent.factor; });
+    operands[2] =
+        gpu::AllocOp::create(
+            b,
+            MemRefType::get(shape, toMlirType(b.getContext(), partials.type)),
+            Type(), ValueRange(), ValueRange(), ValueRange())
+            .getMemref();
+  }
+  for (Value extent : op.getExtents())
+    if (Value source = symbolOf(extent).value;
+        !llvm::is_contained(operands, source))
+      operands.push_back(source);
+
+  gpu::GPUFuncOp kernel = beginKernel(name, operands, plan.threads());
+  SmallVector<AxisValues> extents = axisExtents([&](Symbol symbol) {
+    return Symbol{kernel.getArgument(llvm::find(operands, symbol.value) -
+                                     operands.begin()),
+                  symbol.dim};
+  });
+  Int first(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
+  if (loops) {
+    Int stride(b, gpu::GridDimOp::create(b, gpu::Dimension::x));
+    forLoop(b, first, countTiles(extents), stride, {},
+            [&](Int tile, ValueRange) {
+              emitTile(kernel.getArguments(), extents, tile);
+              return Values();
+            });
+  } else {
+    emitTile(kernel.getArguments(), extents, first);
+  }
+  launch(kernel, workgroups, plan.threads(), operands);
+
+  if (schedule.splits > 1) {
+    emitSumKernel(name + "_sum", operands[2]);
+    gpu::DeallocOp::create(b, Type(), ValueRange(), operands[2]);
+  }
+  op.erase();
+}
+
+/// A symbol that every assembler takes.
+static std::string kernelName(StringRef function) {
+  std::string name =
+      function.empty() || llvm::isDigit(function.front()) ? "_" : "";
+  for (char letter : function)
+    name += llvm::isAlnum(letter) ? letter : '_';
+  return name;
+}
+
+static LogicalResult tileGemm(GemmOp op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (!op.getScheduleAttr() || !function)
+    return op.emitOpError("expected to be in a function, and to have a "
+                          "schedule; run tile-schedule first");
+  Symbols symbols;
+  Gemm gemm = *readGemm(op, symbols);
+  const Chip &chip = *op.getScheduleAttr().getTarget().chip;
+  Result<Schedule> schedule = chooseSchedule(
+      gemm, chip, op.getScheduleAttr().getText(), /*singleKernel=*/false);
+  if (!schedule)
+    return op.emitOpError(schedule.error().message);
+
+  OpBuilder builder(op.getContext());
+  std::string name = kernelName(function.getName());
+  auto module =
+      gpu::GPUModuleOp::create(builder, op.getLoc(), name + "_kernels");
+  Operation *parent = function->getParentOp();
+  SymbolTable(parent).insert(module, function->getIterator());
+  parent->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                  builder.getUnitAttr());
+  GemmTiler(op, gemm, symbols, *planKernel(gemm, *schedule, chip), module)
+      .run(name);
+  return success();
+}
+
+namespace {
+struct GemmsPass : tile::impl::TileGemmsPassBase<GemmsPass> {
+  void runOnOperation() override {
+    SmallVector<GemmOp> gemms;
+    getOperation().walk([&](GemmOp op) { gemms.push_back(op); });
+    for (GemmOp op : gemms)
+      if (failed(tileGemm(op)))
+        signalPassFailure();
+  }
+};
+} // namespace
