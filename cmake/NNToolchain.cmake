@@ -12,6 +12,22 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 
+if(NN_STATIC)
+  # Packaged MLIR and lld archives ask for the shared LLVM. Point them at its
+  # archives, from which the linker takes only what is used.
+  llvm_map_components_to_libnames(archives ${LLVM_TARGETS_TO_BUILD} DTLTO LTO Option)
+  get_directory_property(imported IMPORTED_TARGETS)
+  foreach(library IN LISTS imported)
+    get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
+    if("LLVM" IN_LIST needs)
+      list(REMOVE_ITEM needs LLVM)
+      set_target_properties(${library} PROPERTIES
+        INTERFACE_LINK_LIBRARIES "${needs};${archives}")
+    endif()
+  endforeach()
+  add_link_options(-Wl,--as-needed)
+endif()
+
 # Gives `target` LLVM's headers and the named components: from the shared
 # library, or from the archives under NN_STATIC.
 function(nn_link_llvm target)
@@ -33,19 +49,5 @@ function(nn_link_mlir target)
     target_link_libraries(${target} PUBLIC ${ARGN})
   else()
     target_link_libraries(${target} PUBLIC MLIR)
-  endif()
-endfunction()
-
-# lld's ELF linker. Its imported targets name the shared LLVM, so the archives
-# are linked by path.
-function(nn_link_lld target)
-  target_include_directories(${target} SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
-  if(NN_STATIC)
-    llvm_map_components_to_libnames(libraries ${LLVM_TARGETS_TO_BUILD}
-      BinaryFormat BitWriter DebugInfoDWARF Demangle DTLTO LTO Option)
-    target_link_libraries(${target} PRIVATE
-      $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon> ${libraries})
-  else()
-    target_link_libraries(${target} PRIVATE lldELF lldCommon)
   endif()
 endfunction()

@@ -27,4 +27,5 @@ nn_add_mlir_library(NNConversions
 nn_add_library(NNBackend KernelsToBinary/Backend.cpp USES NNSupport)
 nn_link_llvm(NNBackend Passes
   AMDGPUAsmParser AMDGPUCodeGen AMDGPUDesc AMDGPUInfo NVPTXCodeGen NVPTXDesc NVPTXInfo)
-nn_link_lld(NNBackend)
+target_include_directories(NNBackend SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
+target_link_libraries(NNBackend PRIVATE lldELF lldCommon)

@@ -90,7 +90,7 @@ static double ringClocks(const Work &work, const Schedule &schedule,
       : storeSide(kernel.c) == GemmN
           ? 4 * real(byteWidth(kernel.c.type) *
                      std::min<int64_t>(vectorWidth(kernel.c, GemmN), 2))
-          : 4 * real(byteWidth(kernel.c.type));
+          : real(byteWidth(kernel.c.type) * byteWidth(kernel.c.type));
   double multiply = work.steps * step,
          store = 300 + work.storeBytes / storeRate;
   double rounds = std::ceil(work.tiles / chip.computeUnits);

@@ -123,18 +123,30 @@ static NVVM::MMATypes mmaType(Type type) {
 Values WaveMma::issueMmaSync(ValueRange a, ValueRange b,
                              ValueRange sums) const {
   Emitter &emitter = kernel.b;
-  auto overflow = sumType.isInteger()
-                      ? std::optional(NVVM::MMAIntOverflow::wrapped)
-                      : std::nullopt;
-  Value result = NVVM::MmaOp::create(
-      emitter,
-      LLVM::LLVMStructType::getLiteral(emitter.getContext(),
-                                       SmallVector<Type>(sumCount, sumType)),
-      a, b, sums,
-      ArrayRef<int64_t>{instruction.m, instruction.n, instruction.k},
-      /*b1Op=*/std::nullopt, overflow,
-      std::array{mmaType(sides[0].elementType), mmaType(sides[1].elementType)},
-      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  Type type = LLVM::LLVMStructType::getLiteral(
+      emitter.getContext(), SmallVector<Type>(sumCount, sumType));
+  std::array types = {mmaType(sides[0].elementType),
+                      mmaType(sides[1].elementType)};
+  Value result;
+  if (instruction.operands == OperandKind::FP8) {
+    // MLIR 22 has no translation for nvvm.mma.sync on these types.
+    StringAttr name = emitter.getStringAttr(
+        "llvm.nvvm.mma.m16n8k32.row.col.f32." + stringifyEnum(types[0]) + "." +
+        stringifyEnum(types[1]) + ".f32");
+    result = LLVM::CallIntrinsicOp::create(
+                 emitter, type, name,
+                 llvm::to_vector(llvm::concat<Value>(a, b, sums)))
+                 .getResult(0);
+  } else {
+    auto overflow = sumType.isInteger()
+                        ? std::optional(NVVM::MMAIntOverflow::wrapped)
+                        : std::nullopt;
+    result = NVVM::MmaOp::create(
+        emitter, type, a, b, sums,
+        ArrayRef<int64_t>{instruction.m, instruction.n, instruction.k},
+        /*b1Op=*/std::nullopt, overflow, types,
+        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  }
   Values results;
   for (int64_t slot = 0; slot < sumCount; ++slot)
     results.push_back(LLVM::ExtractValueOp::create(emitter, result, slot));
