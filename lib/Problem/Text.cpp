@@ -16,6 +16,16 @@ static size_t spaceBytes(std::string_view text) {
   return 0;
 }
 
+/// The bytes of the terminal colour code that starts `text`, or 0.
+static size_t colourBytes(std::string_view text) {
+  if (!text.starts_with("\033["))
+    return 0;
+  size_t end = text.find_first_not_of("0123456789;", 2);
+  return end != std::string_view::npos && (text[end] == 'm' || text[end] == 'K')
+             ? end + 1
+             : 0;
+}
+
 std::string_view nnmlir::withoutComment(std::string_view line) {
   for (size_t at = line.find('#'); at != std::string_view::npos;
        at = line.find('#', at + 1)) {
@@ -36,6 +46,10 @@ Words nnmlir::splitWords(std::string_view text) {
   for (std::string_view line : split(text, '\n')) {
     line = withoutComment(line);
     while (!line.empty()) {
+      if (size_t colour = colourBytes(line)) {
+        line.remove_prefix(colour);
+        continue;
+      }
       size_t space = spaceBytes(line);
       char next = line.front();
       line.remove_prefix(space ? space : 1);

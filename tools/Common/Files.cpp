@@ -97,8 +97,18 @@ nnmlir::readProblem(const std::string &argument) {
     return parseProblem(argument);
   Result<std::string> text = readTextFile(argument);
   NN_TRY(text);
-  Result<ConvProblem> problem =
-      parseModule(*text, argument == "-" ? "<stdin>" : argument);
-  NN_TRY(problem);
-  return std::vector{ConvRequest{.problem = *problem, .text = argument}};
+  std::vector<ConvRequest> requests;
+  llvm::SmallVector<llvm::StringRef> modules;
+  llvm::StringRef(*text).split(modules,
+                               llvm::StringRef(kModuleSeparator).drop_back());
+  // Blank lines stand in for earlier modules, so that line numbers hold.
+  std::string earlierLines;
+  for (llvm::StringRef module : modules) {
+    Result<ConvProblem> problem = parseModule(
+        earlierLines + module.str(), argument == "-" ? "<stdin>" : argument);
+    NN_TRY(problem);
+    requests.push_back({.problem = *problem, .text = argument});
+    earlierLines.append(module.count('\n') + 2, '\n');
+  }
+  return requests;
 }

@@ -126,6 +126,9 @@ static Status checkCombination(const Options &o) {
     if (given && o.action != Action::Run)
       return refused(name, " needs a run, which --compile-only, --emit and "
                            "--list-schedules rule out");
+  if (o.action == Action::ListSchedules && !o.schedules.forced.empty())
+    return refused(
+        "--list-schedules goes with --schedule all, top:N or random only");
   if (o.emitFile != "-" && o.action != Action::Emit)
     return refused("-o is for --emit; results are written by --out");
   if (o.action == Action::Emit && o.json && o.emitFile == "-")

@@ -3,10 +3,10 @@
 #include "Plan.h"
 
 #include "Files.h"
-#include "nn-mlir/Problem/MIOpenDriver.h"
 #include "nn-mlir/Problem/ProblemsFile.h"
 #include "nn-mlir/Problem/Text.h"
 #include "nn-mlir/Runtime/Gpu.h"
+#include "nn-mlir/Target/Chip.h"
 
 #include <algorithm>
 #include <set>
@@ -80,22 +80,23 @@ private:
   }
 
   /// Null for the emulator, or where nothing is to run.
-  Result<Device *> deviceFor(const std::string &target) {
-    if (options.workgroups != 0 && (isNvidiaTarget(target) || options.bench))
+  Result<Device *> deviceFor(const Target &target) {
+    bool isNvidia = target.chip->vendor == Vendor::Nvidia;
+    if (options.workgroups != 0 && (isNvidia || options.bench))
       return refused("--workgroups is for the emulator, which runs AMD code "
                      "and times nothing");
     if (options.action != Action::Run || options.workgroups != 0)
       return nullptr;
-    const auto &gpu = gpuFor(target);
+    const auto &gpu = gpuFor(target.name);
     if (gpu)
       return gpu->get();
-    if (isNvidiaTarget(target))
-      return refused(target, " code needs an NVIDIA GPU to run (",
+    if (isNvidia)
+      return refused(target.name, " code needs an NVIDIA GPU to run (",
                      gpu.error().message,
                      "); --compile-only and --emit work without one");
     if (options.bench)
-      return refused("--bench needs a real GPU that runs ", target, " code (",
-                     gpu.error().message, ")");
+      return refused("--bench needs a real GPU that runs ", target.name,
+                     " code (", gpu.error().message, ")");
     return nullptr;
   }
 
@@ -119,28 +120,31 @@ private:
     return listed;
   }
 
-  /// What a case compiles and runs, however its line was written.
-  static std::string keyOf(const Case &subject) {
+  /// Numbers the distinct cases, however their lines were written.
+  size_t numberOf(const Case &subject) {
     const ConvRequest &request = subject.request();
-    const ConvProblem &problem = request.problem;
-    Result<std::string> line = printDriverLine(problem);
-    return concat(line && !isModulePath(request.text) ? *line : request.text,
-                  '\n', subject.target(), ' ', request.kernelName, ' ',
-                  problem.input.name, ' ', toString(problem.input.type), '\n');
+    auto identity = std::tuple(request.problem, subject.launched(),
+                               subject.target(), request.kernelName);
+    size_t number = std::ranges::find(distinct, identity) - distinct.begin();
+    if (number == distinct.size())
+      distinct.push_back(std::move(identity));
+    return number;
   }
 
   Status addRequest(const ConvRequest &request, Trial &trial) {
-    NN_TRY(checkTarget(trial.target));
-    Result<Device *> gpu = deviceFor(trial.target);
+    Result<Target> target = parseTarget(trial.target);
+    NN_TRY(target);
+    Result<Device *> gpu = deviceFor(*target);
     NN_TRY(gpu);
     auto subject = Case::create(request, trial.target, *gpu, options, arrays);
     NN_TRY(subject);
     auto schedules = schedulesOf(**subject);
     NN_TRY(schedules);
     trial.subject = *subject;
+    size_t number = numberOf(**subject);
     for (const std::string &schedule : *schedules) {
       trial.schedule = schedule;
-      trial.key = keyOf(**subject) + schedule;
+      trial.key = concat(number, " ", schedule);
       plan.trials.push_back(trial);
       trial.notes.clear();
       const ConvProblem &problem = request.problem;
@@ -200,6 +204,10 @@ private:
   const Options &options;
   Arrays arrays;
   Plan plan;
+  /// The problems as compiled and as launched, the target and the kernel's
+  /// name.
+  std::vector<std::tuple<ConvProblem, ConvProblem, std::string, std::string>>
+      distinct;
   std::set<std::string> operandNames;
   /// The keys of the trials that write each result.
   std::map<std::string, std::set<std::string>> writers;

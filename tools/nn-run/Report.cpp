@@ -278,7 +278,7 @@ void Report::add(const Trial &trial, const Outcome &outcome) {
 
 int Report::finish() {
   // A file is written whole or not at all.
-  if (options.action == Action::Emit && counts.passed == total) {
+  if (!emitted.empty() && (counts.passed == total || options.emitFile == "-")) {
     bool isMlir = options.stage && *options.stage < Stage::Llvm;
     Status written = writeFile(options.emitFile,
                                join(emitted, isMlir ? kModuleSeparator : "\n"));

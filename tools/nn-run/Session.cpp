@@ -57,6 +57,16 @@ static int32_t computeUnitsOf(const Case &subject) {
   return target ? target->chip->computeUnits : 1;
 }
 
+/// What a device refuses of our own package is not the user's fault.
+static Error asFailure(const Error &error) { return failedWith(error.message); }
+
+static Result<Invoker> load(Device &device, Package package) {
+  Result<Invoker> invoker = Invoker::create(device, std::move(package));
+  if (!invoker)
+    return asFailure(invoker.error());
+  return invoker;
+}
+
 static Status describe(const Case &subject, const Package &package,
                        Outcome &outcome) {
   outcome.schedule = package.schedule;
@@ -99,11 +109,12 @@ Status Session::emulate(const Trial &trial, Package package,
       outcome.workgroupsInGrid += total;
       return chosen;
     });
-  Result<Invoker> invoker = Invoker::create(emulator, std::move(package));
+  Result<Invoker> invoker = load(emulator, std::move(package));
   NN_TRY(invoker);
   auto runner = Runner::create(trial.subject, {&emulator, &emulator}, options);
   NN_TRY(runner);
-  NN_TRY(runner->launch(*invoker));
+  if (Status launched = runner->launch(*invoker); !launched)
+    return asFailure(launched.error());
   NN_TRY(emulator.synchronize(nullptr));
   return runner->finish(*invoker, outcome);
 }
@@ -141,7 +152,7 @@ Status Session::prepare(const Trial &trial, Work &work) const {
     return emulate(trial, std::move(*package), outcome);
 
   outcome.device = subject.gpu()->info().name;
-  auto invoker = Invoker::create(*subject.gpu(), std::move(*package));
+  auto invoker = load(*subject.gpu(), std::move(*package));
   NN_TRY(invoker);
   work.invoker.emplace(std::move(*invoker));
   subject.expected();
@@ -178,7 +189,8 @@ Status Session::runOnGpu(const Trial &trial, Work &work) {
   if (!ended)
     return failedWith("the kernels were still running after ",
                       options.timeoutSeconds, " s; see --timeout");
-  NN_TRY(status);
+  if (!status)
+    return asFailure(status.error());
   NN_TRY(*ended);
   status = resident->finish(*work.invoker, work.outcome);
   // Timing runs the kernels again, and they may fault only then.

@@ -16,7 +16,7 @@ namespace nnmlir {
 using Words = std::vector<std::string>;
 
 /// Splits a pasted command at white space. Drops comments, continuation marks,
-/// and the quotes and escapes that a shell would have removed.
+/// colour codes, and the quotes and escapes that a shell would have removed.
 Words splitWords(std::string_view text);
 
 /// `line` up to its comment. The `#` of the flag `-#` starts none.

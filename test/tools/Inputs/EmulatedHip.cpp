@@ -31,13 +31,13 @@ struct Library {
 };
 } // namespace
 
+static Result<std::unique_ptr<Emulator>> card = createEmulator("gfx942");
 static std::mutex mutex;
 static bool faulted = false, hung = false, capturing = false;
 
 /// Runs `body` on the card, and gives HIP's code for its Status.
 template <typename Body>
 static int call(Body body) {
-  static auto card = createEmulator("gfx942");
   std::lock_guard lock(mutex);
   return card && !faulted && body(**card) ? 0 : 1;
 }

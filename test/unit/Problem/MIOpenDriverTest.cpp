@@ -51,6 +51,7 @@ TEST(DriverLine, ReadsWhatPeoplePaste) {
            R"(C:\rocm\bin\MIOpenDriver.exe convfp16 -n 2 -c 8 -F 1)",
            "\xEF\xBB\xBF\tconvfp16\t-n 2\xC2\xA0-c 8 -F 1\r\n",
            "convfp16 -n 2 \\\n  -c 8\\\n -F 1 # -n 5",
+           "\033[01;31m\033[Kconv\033[m\033[Kfp16 -n 2 -c 8 -F 1\033[0m",
            "\"convfp16 -n 7 -n 2 -c 8 -F 1 -g 0 -b 0 -U -1\"",
            R"(convfp16 -n 2 -c 8 -F 1 -_ 2 -! 0 -@ 0 -# 0 -\# 0 '-$' 0)",
        })
