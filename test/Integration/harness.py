@@ -24,6 +24,11 @@ def in_every_direction(*convs: Conv) -> list[Conv]:
     return [replace(conv, direction=direction) for conv in convs for direction in DIRECTIONS]
 
 
+def fail_on(faults: Sequence[str]) -> None:
+    if faults:
+        pytest.fail("\n".join([f"{len(faults)} faults:", *faults[:SHOWN_FAULTS]]), pytrace=False)
+
+
 def fault_of(record: Record) -> str:
     if "error" in record:
         return str(record["error"])
@@ -75,9 +80,7 @@ class Runner:
                 f"nn-run ended with status {batch.status} and {len(unreported)} problems to go, "
                 f"from\n{self.command(unreported[0], *options)}\n{batch.stderr[-2000:]}",
             )
-        if faults:
-            report = "\n".join(faults[:SHOWN_FAULTS])
-            pytest.fail(f"{len(faults)} faults in {len(convs)} problems:\n{report}", pytrace=False)
+        fail_on(faults)
         assert batch.status == 0, batch.stderr
         return batch.records
 

@@ -7,43 +7,64 @@ from dataclasses import replace
 
 import pytest
 
-from chips import AMD_CHIPS, NVIDIA_CHIPS
+import sweep
+from chips import AMD_CHIPS, NVIDIA_CHIPS, has_type
 from conv import DIRECTIONS, NCHW, read_workload, square
-from harness import in_every_direction
+from harness import fail_on, in_every_direction
 
 # Both lists, with ResNet-50 in every direction.
 WORKLOADS = in_every_direction(*(layer.conv for layer in read_workload("resnet50")))
 WORKLOADS += [layer.conv for layer in read_workload("mixed")]
 PARTS = 4
+# ptxas reports a serialised wgmma, and the like, as information with a code from C7500 up.
+LOST_SPEED = r"\(C75\d\d\).*|\b[1-9]\d* bytes spill.*"
+
+needs_ptxas = pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on the PATH")
 
 
 @pytest.mark.targets(*AMD_CHIPS)
 def test_no_default_amd_kernel_of_the_workloads_spills(runner):
-    convs = runner.share(WORKLOADS)
     spills = [
         f"{runner.command(conv)}: {kernel['spill_bytes']} bytes"
-        for conv, record in zip(convs, runner.compile(convs), strict=True)
+        for conv, record in zip(WORKLOADS, runner.compile(WORKLOADS), strict=True)
         for kernel in record["kernels"]
         if kernel["spill_bytes"] != 0
     ]
-    assert not spills, "\n".join(spills)
+    fail_on(spills)
 
 
-@pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on the PATH")
+def assemble(runner, conv, *options):
+    """Returns the finished run of `ptxas -v`."""
+    ptx = runner.folder / "kernel.ptx"
+    runner.succeed(conv, "--emit", "binary", "-o", ptx, *options)
+    arch = re.search(r"^\.target (\w+)", ptx.read_text(), re.MULTILINE)[1]
+    command = ["ptxas", "-v", f"-arch={arch}", ptx, "-o", ptx.with_suffix(".cubin")]
+    return subprocess.run(command, text=True, capture_output=True)
+
+
+@needs_ptxas
 @pytest.mark.targets("sm_90", "sm_80")
 @pytest.mark.parametrize("part", range(PARTS))
-def test_ptxas_finds_no_spill_and_no_serialised_wgmma(runner, part):
-    ptx, faults = runner.folder / "kernel.ptx", []
-    for conv in runner.share(WORKLOADS)[part::PARTS]:
-        runner.succeed(conv, "--emit", "binary", "-o", ptx)
-        arch = re.search(r"^\.target (\w+)", ptx.read_text(), re.MULTILINE)[1]
-        command = ["ptxas", "-v", f"-arch={arch}", ptx, "-o", ptx.with_suffix(".cubin")]
-        run = subprocess.run(command, text=True, capture_output=True)
-        spills = re.findall(r"(\d+) bytes spill", run.stderr)
-        # ptxas reports lost speed as information, with a code from C7500 up.
-        if run.returncode != 0 or set(spills) != {"0"} or "C75" in run.stderr:
-            faults.append(f"{runner.command(conv)}\n{run.stderr}")
-    assert not faults, "\n".join(faults)
+def test_ptxas_finds_no_spill_and_no_lost_speed_in_the_workloads(runner, part):
+    faults = []
+    # Hopper's kernels are the ones whose speed is published, so all of them are checked.
+    for conv in (WORKLOADS if runner.target == "sm_90" else runner.share(WORKLOADS))[part::PARTS]:
+        run = assemble(runner, conv)
+        assert run.returncode == 0, f"{runner.command(conv)}\n{run.stderr}"
+        assert " 0 bytes spill" in run.stderr or re.search(LOST_SPEED, run.stderr)
+        faults += [f"{runner.command(conv)}\n    {x}" for x in re.findall(LOST_SPEED, run.stderr)]
+    fail_on(faults)
+
+
+@needs_ptxas
+@pytest.mark.targets(*NVIDIA_CHIPS)
+def test_random_problems_and_schedules_assemble(runner, pytestconfig):
+    """As near to running NVIDIA code as a machine with no GPU comes."""
+    convs = sweep.draws(300 if runner.exhaustive else 45, pytestconfig.getoption("sweep_seed"))
+    for conv in runner.dealt(convs):
+        if has_type(runner.target, conv.type):
+            run = assemble(runner, conv, "--schedule", "random")
+            assert run.returncode == 0, f"{runner.command(conv)} --schedule random\n{run.stderr}"
 
 
 def best_instruction(target, type_name):

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chips import has_type
 from conv import DIRECTIONS, FORWARD, Axis, Conv
 from oracle import PRECISION, convolve, round_to
 
@@ -69,7 +68,6 @@ def test_golden(runner, folder):
     turn = CASES.index(folder) + runner.targets.index(runner.target)
     for offset, direction in enumerate(DIRECTIONS):
         types = ["f32", "f16", "bf16", "tf32", *["int8"] * (exact and direction == FORWARD)]
-        types = [name for name in types if has_type(runner.target, name)]
         for name in types if runner.exhaustive else [types[(turn + offset) % len(types)]]:
             check(runner, folder, replace(conv, type=name, direction=direction), exact)
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import pytest
 
-from chips import has_type
 from conv import (
     BACKWARD_WEIGHT,
     DIRECTIONS,
@@ -161,7 +160,7 @@ def test_every_listed_schedule(runner):
     ]
     if runner.exhaustive:
         convs += in_every_direction(odd, replace(wide, type="tf32"), replace(wide, type="bf16"))
-    convs = [conv for conv in runner.share(convs) if has_type(runner.target, conv.type)]
+    convs = runner.share(convs)
     for conv, records in zip(convs, runner.verify(convs, "--schedule", "all"), strict=True):
         listed = runner.succeed(conv, "--list-schedules").splitlines()
         assert [record["schedule"] for record in records] == listed

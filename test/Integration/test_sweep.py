@@ -5,7 +5,7 @@ import functools
 import pytest
 
 import sweep
-from chips import CHIPS_WITH, has_type
+from chips import FLOAT8_CHIPS, has_type
 from conv import DIRECTIONS, TYPES
 
 FORWARD_DRAWS = 200
@@ -41,8 +41,8 @@ def test_property_sweep(runner, part, pytestconfig, record_property):
     if lacking:
         batch = runner.nn_run.batch([conv.line() for conv in lacking], "--target", runner.target)
         assert batch.status == 2
-        for conv, (record,) in zip(lacking, batch.records, strict=True):
-            assert all(chip in record["error"] for chip in CHIPS_WITH[conv.type]), record
+        for (record,) in batch.records:
+            assert all(chip in record["error"] for chip in FLOAT8_CHIPS), record
 
 
 def mixed(convs):
