@@ -119,12 +119,13 @@ Status Runner::finish(const Invoker &invoker, Outcome &outcome) const {
   auto file = options->outputs.find(problem.tensor(problem.resultRole()).name);
   if (file != options->outputs.end())
     NN_TRY(save(file->second));
-  if (options->bench) {
-    Result<double> time =
-        timeCallMicroseconds(invoker, memrefs, workspaceView());
-    NN_TRY(time);
-    outcome.microseconds = *time;
-    outcome.multiplyAdds = problem.multiplyAdds();
-  }
+  return {};
+}
+
+Status Runner::time(const Invoker &invoker, Outcome &outcome) const {
+  Result<double> time = timeCallMicroseconds(invoker, memrefs, workspaceView());
+  NN_TRY(time);
+  outcome.microseconds = *time;
+  outcome.multiplyAdds = subject().launched().multiplyAdds();
   return {};
 }

@@ -20,8 +20,9 @@ public:
 
   /// Enqueues the kernels on poisoned memory. The caller then synchronises.
   Status launch(const Invoker &invoker);
-  /// Verifies, saves and times, as the options ask.
+  /// Checks the guards, then verifies and saves as the options ask.
   Status finish(const Invoker &invoker, Outcome &outcome) const;
+  Status time(const Invoker &invoker, Outcome &outcome) const;
 
 private:
   Runner(std::shared_ptr<const Case> subject, Machine machine,

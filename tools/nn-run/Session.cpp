@@ -35,6 +35,7 @@ public:
 private:
   Status prepare(const Trial &trial, Work &work) const;
   Status emulate(const Trial &trial, Package package, Outcome &outcome) const;
+  Status awaitGpu(Device &gpu, const std::function<Status()> &step);
   Status runOnGpu(const Trial &trial, Work &work);
   void runBatch(std::span<Trial> trials);
 
@@ -159,20 +160,26 @@ Status Session::prepare(const Trial &trial, Work &work) const {
   return {};
 }
 
-/// Nothing if the GPU is still busy after `seconds`. The thread that waits for
-/// it is then left behind.
-static std::optional<Status> synchronizeWithin(Device &gpu, int64_t seconds) {
-  std::packaged_task<Status()> task(
-      [&gpu] { return gpu.synchronize(nullptr); });
-  std::future<Status> done = task.get_future();
+/// Runs `step` and waits for the GPU, on a thread that is left behind if the
+/// kernels hang. Sets `gpuLost` then, or if they fault.
+Status Session::awaitGpu(Device &gpu, const std::function<Status()> &step) {
+  std::packaged_task<std::pair<Status, Status>()> task([&gpu, step] {
+    Status stepped = step();
+    return std::pair(stepped, gpu.synchronize(nullptr));
+  });
+  auto done = task.get_future();
   std::thread waiter(std::move(task));
-  if (done.wait_for(std::chrono::seconds(seconds)) !=
-      std::future_status::ready) {
+  gpuLost = done.wait_for(std::chrono::seconds(options.timeoutSeconds)) !=
+            std::future_status::ready;
+  if (gpuLost) {
     waiter.detach();
-    return std::nullopt;
+    return failedWith("the kernels were still running after ",
+                      options.timeoutSeconds, " s; see --timeout");
   }
   waiter.join();
-  return done.get();
+  auto [stepped, ended] = done.get();
+  gpuLost = !ended;
+  return stepped ? ended : asFailure(stepped.error());
 }
 
 Status Session::runOnGpu(const Trial &trial, Work &work) {
@@ -183,19 +190,13 @@ Status Session::runOnGpu(const Trial &trial, Work &work) {
     NN_TRY(runner);
     resident.emplace(std::move(*runner));
   }
-  Status status = resident->launch(*work.invoker);
-  std::optional<Status> ended = synchronizeWithin(gpu, options.timeoutSeconds);
-  gpuLost = !ended || !*ended;
-  if (!ended)
-    return failedWith("the kernels were still running after ",
-                      options.timeoutSeconds, " s; see --timeout");
-  if (!status)
-    return asFailure(status.error());
-  NN_TRY(*ended);
-  status = resident->finish(*work.invoker, work.outcome);
-  // Timing runs the kernels again, and they may fault only then.
-  gpuLost = !status && !gpu.synchronize(nullptr);
-  return status;
+  NN_TRY(awaitGpu(gpu, [&] { return resident->launch(*work.invoker); }));
+  NN_TRY(resident->finish(*work.invoker, work.outcome));
+  if (!options.bench)
+    return {};
+  return awaitGpu(gpu, [this, &work] {
+    return resident->time(*work.invoker, work.outcome);
+  });
 }
 
 void Session::runBatch(std::span<Trial> trials) {

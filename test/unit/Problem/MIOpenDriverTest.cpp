@@ -46,8 +46,8 @@ TEST(DriverLine, GivesEachFlagToItsAxis) {
 TEST(DriverLine, ReadsWhatPeoplePaste) {
   ConvProblem expected = problemOf("convfp16 -n 2 -c 8 -F 1");
   for (const char *line : {
-           "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver "
-           "convfp16 -n 2 -c 8 -m conv -g 1 -F 1 -t 1 -S ConvDirectNaive",
+           ("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver "
+            "convfp16 -n 2 -c 8 -m conv -g 1 -F 1 -t 1 -S ConvDirectNaive"),
            R"(C:\rocm\bin\MIOpenDriver.exe convfp16 -n 2 -c 8 -F 1)",
            "\xEF\xBB\xBF\tconvfp16\t-n 2\xC2\xA0-c 8 -F 1\r\n",
            "convfp16 -n 2 \\\n  -c 8\\\n -F 1 # -n 5",
