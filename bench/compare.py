@@ -86,7 +86,7 @@ COLUMNS: dict[str, Column] = {
     "cuDNN": lambda row: row.peer_us,
     "ours": lambda row: row.ours.us,
     "dynamic": lambda row: row.dynamic.us if row.dynamic else None,
-    "best": lambda row: row.best.us if len(row.timings) > 1 else None,
+    "best": lambda row: row.best.us,
 }
 RATIOS = [("cuDNN", "ours"), ("dynamic", "ours"), ("cuDNN", "best")]
 
@@ -161,6 +161,8 @@ def subsets(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 def report(rows: Sequence[Row], show_schedules: bool) -> str:
     columns = {name: get for name, get in COLUMNS.items() if name == "ours" or any(map(get, rows))}
+    if all(len(row.timings) == 1 for row in rows):
+        columns.pop("best", None)
     ratios = [pair for pair in RATIOS if set(pair) <= columns.keys()]
     titles = [f"{name} us" for name in columns] + ["/".join(pair) for pair in ratios]
 
