@@ -2,7 +2,7 @@
 
 #include "CodeObject.h"
 
-#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/BinaryFormat/MsgPackReader.h"
 #include "llvm/Object/ELF.h"
 
 #include <cstring>
@@ -11,7 +11,6 @@ namespace nnmlir::emu {
 namespace {
 
 using Elf = llvm::object::ELF64LEFile;
-using llvm::msgpack::DocNode;
 using namespace llvm::ELF;
 
 constexpr uint64_t kMaxImageBytes = uint64_t(1) << 30;
@@ -98,39 +97,49 @@ Status readSymbols(const Elf &elf, const Elf::Elf_Shdr &table,
   return {};
 }
 
-// The accessors below give nothing, zero or "" for a node of another type.
+/// A MessagePack value. Asking for what it does not hold gives zero or nothing.
+/// LLVM's own tree would abort on some damaged input, such as a map as a key.
+struct Node {
+  bool read(llvm::msgpack::Reader &reader, unsigned depth = 0) {
+    using llvm::msgpack::Type;
+    constexpr unsigned kMaxDepth = 16;
+    llvm::msgpack::Object object;
+    Result<bool> found = checked(reader.read(object));
+    if (!found || !*found || depth > kMaxDepth)
+      return false;
+    if (object.Kind == Type::UInt)
+      number = object.UInt;
+    if (object.Kind == Type::String)
+      text = object.Raw;
+    size_t count = object.Kind == Type::Map     ? 2 * object.Length
+                   : object.Kind == Type::Array ? object.Length
+                                                : 0;
+    while (children.size() < count)
+      if (!children.emplace_back().read(reader, depth + 1))
+        return false;
+    return true;
+  }
 
-DocNode field(DocNode map, llvm::StringRef key) {
-  if (map.isEmpty() || !map.isMap())
-    return {};
-  for (auto &[name, value] : map.getMap())
-    if (name.isString() && name.getString() == key)
-      return value;
-  return {};
-}
+  const Node &operator[](llvm::StringRef key) const {
+    static const Node nothing;
+    for (size_t i = 0; i + 1 < children.size(); i += 2)
+      if (children[i].text == key)
+        return children[i + 1];
+    return nothing;
+  }
 
-std::vector<DocNode> elements(DocNode array) {
-  if (array.isEmpty() || !array.isArray())
-    return {};
-  return {array.getArray().begin(), array.getArray().end()};
-}
+  uint64_t number = 0;
+  llvm::StringRef text;
+  /// An array's elements, or a map's keys and values in turn.
+  std::vector<Node> children;
+};
 
-uint64_t number(DocNode node) {
-  return !node.isEmpty() && node.getKind() == llvm::msgpack::Type::UInt
-             ? node.getUInt()
-             : 0;
-}
-
-llvm::StringRef text(DocNode node) {
-  return !node.isEmpty() && node.isString() ? node.getString() : "";
-}
-
-Status readKernelMetadata(DocNode node, KernelInfo &kernel) {
+Status readKernelMetadata(const Node &node, KernelInfo &kernel) {
   kernel.explicitArgumentBytes = 0;
-  for (DocNode argument : elements(field(node, ".args"))) {
-    llvm::StringRef kind = text(field(argument, ".value_kind"));
-    uint64_t offset = number(field(argument, ".offset"));
-    uint64_t bytes = number(field(argument, ".size"));
+  for (const Node &argument : node[".args"].children) {
+    llvm::StringRef kind = argument[".value_kind"].text;
+    uint64_t offset = argument[".offset"].number;
+    uint64_t bytes = argument[".size"].number;
     if (!fits(offset, bytes, kernel.descriptor.kernarg_size))
       return malformed("an argument of '", kernel.name,
                        "' lies outside the kernarg segment");
@@ -140,13 +149,13 @@ Status readKernelMetadata(DocNode node, KernelInfo &kernel) {
       kernel.explicitArgumentBytes =
           std::max(kernel.explicitArgumentBytes, offset + bytes);
   }
-  if (uint64_t limit = number(field(node, ".max_flat_workgroup_size")))
+  if (uint64_t limit = node[".max_flat_workgroup_size"].number)
     kernel.maxWorkItems = std::min(kernel.maxWorkItems, limit);
-  if (auto block = elements(field(node, ".reqd_workgroup_size"));
+  if (const auto &block = node[".reqd_workgroup_size"].children;
       block.size() == 3)
-    kernel.requiredBlock = {uint32_t(number(block[0])),
-                            uint32_t(number(block[1])),
-                            uint32_t(number(block[2]))};
+    kernel.requiredBlock = {uint32_t(block[0].number),
+                            uint32_t(block[1].number),
+                            uint32_t(block[2].number)};
   return {};
 }
 
@@ -161,11 +170,12 @@ Status readNotes(const Elf &elf, const Elf::Elf_Shdr &section,
     return malformed(llvm::toString(std::move(error)));
   if (metadata.empty())
     return {};
-  llvm::msgpack::Document document;
-  if (!document.readFromBlob(metadata, /*Multi=*/false))
+  llvm::msgpack::Reader reader(metadata);
+  Node root;
+  if (!root.read(reader))
     return malformed("its metadata is not MessagePack");
-  for (DocNode node : elements(field(document.getRoot(), "amdhsa.kernels"))) {
-    llvm::StringRef symbol = text(field(node, ".symbol"));
+  for (const Node &node : root["amdhsa.kernels"].children) {
+    llvm::StringRef symbol = node[".symbol"].text;
     symbol.consume_back(".kd");
     auto kernel = object.kernels.find(symbol.str());
     if (kernel == object.kernels.end())

@@ -65,13 +65,14 @@ void Wave::reset() {
   LaneMask undefinedLanes = 0;
   uint32_t pending = 0;
   for (RegisterRange range : instruction->reads)
-    for (Register reg = range.first; reg < range.end(); ++reg) {
-      undefinedLanes |= status[reg].undefinedLanes;
-      pending |= status[reg].pendingLoads & range.bits();
-    }
+    forEachStatus(range, [&](const RegisterStatus &one) {
+      undefinedLanes |= one.undefinedLanes;
+      pending |= one.pendingLoads & range.bits();
+    });
   for (RegisterRange range : instruction->writes)
-    for (Register reg = range.first; reg < range.end(); ++reg)
-      pending |= status[reg].pendingLoads & range.bits();
+    forEachStatus(range, [&](const RegisterStatus &one) {
+      pending |= one.pendingLoads & range.bits();
+    });
   if (pending != 0) [[unlikely]]
     return failOnPendingLoad();
 
@@ -192,8 +193,9 @@ void Wave::issue(Counter counter, RegisterRange destination) {
   Operation &operation = queue.at(queue.issued++);
   operation.instruction = instruction;
   operation.destination = destination;
-  for (Register reg = destination.first; reg < destination.end(); ++reg)
-    status[reg].pendingLoads += kOnePerHalf & destination.bits();
+  forEachStatus(destination, [&](RegisterStatus &one) {
+    one.pendingLoads += kOnePerHalf & destination.bits();
+  });
   if (hasSignalled)
     llvm::append_range(
         unorderedAccesses,
@@ -213,8 +215,9 @@ void Wave::wait(Counter counter, unsigned allowed) {
   for (; queue.issued - queue.finished > allowed; ++queue.finished) {
     Operation &operation = queue.at(queue.finished);
     RegisterRange range = operation.destination;
-    for (Register reg = range.first; reg < range.end(); ++reg)
-      status[reg].pendingLoads -= kOnePerHalf & range.bits();
+    forEachStatus(range, [&](RegisterStatus &one) {
+      one.pendingLoads -= kOnePerHalf & range.bits();
+    });
     if (operation.ldsAccessCount != 0 &&
         operation.ldsAccesses[0].kind == LdsAccess::Kind::Fetch)
       shared.lds.finishFetch(operation.ldsAccesses[0], tag);
@@ -246,8 +249,8 @@ void Wave::failOnPendingLoad() {
 
 bool Wave::requireNoOtherLoad(Counter counter, RegisterRange range) {
   uint32_t pending = 0;
-  for (Register reg = range.first; reg < range.end(); ++reg)
-    pending |= status[reg].pendingLoads;
+  forEachStatus(
+      range, [&](const RegisterStatus &one) { pending |= one.pendingLoads; });
   if (pending != 0)
     for (unsigned other = 0; other < kCounterCount; ++other)
       if (Counter(other) != counter || counter == Counter::ScalarLoad)

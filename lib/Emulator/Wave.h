@@ -87,8 +87,8 @@ public:
     if (range.halves != Halves::Both)
       return defineHalf(range, lanes);
     LaneMask kept = isVector(range.first) ? ~lanes : 0;
-    for (Register reg = range.first; reg < range.end(); ++reg)
-      status[reg].undefinedLanes &= kept;
+    forEachStatus(range,
+                  [&](RegisterStatus &one) { one.undefinedLanes &= kept; });
   }
   /// Faults unless `lanes` of `range` are initialised. `use` is "an address".
   bool requireDefined(RegisterRange range, LaneMask lanes, const char *use);
@@ -172,6 +172,15 @@ private:
                          : reg;
   }
   unsigned wordsIn(Register reg) const { return isVector(reg) ? laneCount : 1; }
+
+  template <typename Visit>
+  void forEachStatus(RegisterRange range, Visit visit) {
+    RegisterStatus *one = status.data() + range.first;
+    // Most ranges are one register, so unrolling would only add tests.
+#pragma GCC unroll 1
+    for (size_t left = range.count; left != 0; --left)
+      visit(*one++);
+  }
 
   void step();
   void defineHalf(RegisterRange range, LaneMask lanes);

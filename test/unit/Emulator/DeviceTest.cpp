@@ -212,6 +212,17 @@ TEST_F(Copy, ImpossibleLaunchesAreRefused) {
               says("expected 24 bytes of arguments, found 16"));
 }
 
+TEST_F(Copy, DamagedMetadataIsRefused) {
+  prepare(256);
+  size_t metadata = binary.find("amdhsa.kernels") - 1;
+  // The first key becomes maps nested in their own keys.
+  EXPECT_THAT(errorOf(device->load(
+                  std::string(binary).replace(metadata, 40, 40, '\x82'))),
+              says("not MessagePack"));
+  binary[binary.find("copy.kd", metadata)] = 'k';
+  EXPECT_THAT(errorOf(device->load(binary)), says("'kopy' has no descriptor"));
+}
+
 TEST_F(Copy, ModesMustAgreeWhereBothNameThem) {
   prepare(256, "gfx90a:xnack+");
   EXPECT_OK(makeDevice("gfx90a:sramecc-")->load(binary));
