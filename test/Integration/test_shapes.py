@@ -166,6 +166,14 @@ def test_every_listed_schedule(runner):
         assert [record["schedule"] for record in records] == listed
 
 
+def test_coordinates_made_of_shifts_and_adds_differ_by_lane(runner):
+    """Left alone, LLVM 22 computes (p * 4 - 3) + r * 2 from lane 0 for the whole wave."""
+    forward = Conv(4, 9, 12, (Axis(24, 4, 4, 2, 3, 3), Axis(27, 3, 3, 3, 3, 3)), 3, layouts=NCHW)
+    axes = (Axis(3, 7, 2, 3, 9, 7), Axis(17, 2, 4, 2, 1, 1))
+    gradient = Conv(13, 20, 65, axes, type="f32", direction=BACKWARD_WEIGHT, layouts=NCHW)
+    runner.verify([forward, gradient], "--schedule", "top:6")
+
+
 @pytest.mark.targets("gfx1101", "gfx1151", "gfx1200", "gfx1031", "gfx90a:sramecc+:xnack-")
 def test_siblings_and_features(runner):
     runner.verify(runner.share([replace(PLAIN, direction=d) for d in DIRECTIONS] * 2))
