@@ -213,13 +213,19 @@ constexpr auto kLeadingSignBits = [](T a) {
 
 // Floats.
 
+/// `std::isnan` does not take an F16.
+template <typename T>
+bool isNan(T a) {
+  return __builtin_isnan(a);
+}
+
 /// Truncates and saturates; a NaN gives 0.
 template <typename To, typename From>
 constexpr auto kToInteger = [](From a) {
   auto wide = F64(a);
-  return wide != wide ? To(0)
-                      : To(std::clamp<F64>(wide, std::numeric_limits<To>::min(),
-                                           std::numeric_limits<To>::max()));
+  return isNan(wide) ? To(0)
+                     : To(std::clamp<F64>(wide, std::numeric_limits<To>::min(),
+                                          std::numeric_limits<To>::max()));
 };
 
 template <typename To, typename From>
@@ -228,20 +234,22 @@ constexpr auto kConvert = [](From a) { return To(a); };
 /// IEEE minimumNumber and maximumNumber: a NaN loses, and -0 is below +0.
 template <typename T>
 constexpr auto kFloatMin = [](T a, T b) {
-  return b != b || a < b || (a == b && std::signbit(F64(a))) ? a : b;
+  return isNan(b) || a < b || (a == b && std::signbit(F64(a))) ? a : b;
 };
 template <typename T>
 constexpr auto kFloatMax = [](T a, T b) {
-  return b != b || a > b || (a == b && !std::signbit(F64(a))) ? a : b;
+  return isNan(b) || a > b || (a == b && !std::signbit(F64(a))) ? a : b;
 };
 
 /// IEEE minimum and maximum, where a NaN wins.
 template <typename T>
-constexpr auto kFloatMinimum =
-    [](T a, T b) { return a != a || b != b ? T(a + b) : kFloatMin<T>(a, b); };
+constexpr auto kFloatMinimum = [](T a, T b) {
+  return isNan(a) || isNan(b) ? T(a + b) : kFloatMin<T>(a, b);
+};
 template <typename T>
-constexpr auto kFloatMaximum =
-    [](T a, T b) { return a != a || b != b ? T(a + b) : kFloatMax<T>(a, b); };
+constexpr auto kFloatMaximum = [](T a, T b) {
+  return isNan(a) || isNan(b) ? T(a + b) : kFloatMax<T>(a, b);
+};
 
 template <typename T>
 constexpr auto kFma = [](T a, T b, T c) {
@@ -260,7 +268,8 @@ inline F32 widenBf16(U16 a) { return std::bit_cast<F32>(U32(a) << 16); }
 
 inline U16 roundToBf16(F32 a) {
   auto bits = std::bit_cast<U32>(a);
-  return a != a ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return isNan(a) ? bits >> 16 | 0x40
+                  : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 // The transcendental unit has no f32 denormals. It is accurate to about 1 ulp,

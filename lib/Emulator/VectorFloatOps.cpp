@@ -127,7 +127,7 @@ void addOrdering(VectorTable &t, const std::string &type) {
         kNested<T, kFloatMaximum<T>, kFloatMinimum<T>>);
     add(numberNames("med3", type), [](T a, T b, T c) {
       T low = kFloatMin<T>(a, b);
-      if (a != a || b != b || c != c)
+      if (isNan(a) || isNan(b) || isNan(c))
         return kFloatMin<T>(low, c);
       return kFloatMax<T>(low, kFloatMin<T>(kFloatMax<T>(a, b), c));
     });

@@ -32,7 +32,7 @@ template <typename T>
 static u64 bits(T value) {
   u64 result = 0;
   __builtin_memcpy(&result, &value, sizeof(T));
-  return value != value ? 1 : result;
+  return __builtin_isnan(value) ? 1 : result;
 }
 
 static f16 h(u64 x) { return as<f16>(x); }
