@@ -111,8 +111,7 @@ Status Workbench::lower(const ConvProblem &problem,
     function.setName(op->getName().stripDialect());
 
   PassManager passes(&context);
-  // Tests run the same passes through nn-opt, which verifies after each.
-  passes.enableVerifier(false);
+
   buildPipeline(passes, options, stage);
   if (failed(verify(*module)) || failed(passes.run(*module)))
     return failedWith("compilation failed: ", firstError);

@@ -36,8 +36,7 @@ void nnmlir::buildPipeline(OpPassManager &passes, const CompileOptions &options,
   if (stage >= Stage::Gpu)
     passes.addPass(createConvertTileToGPUPass());
   if (stage >= Stage::Llvm) {
-    passes.addNestedPass<gpu::GPUModuleOp>(
-        createConvertKernelsToLLVMPass({options.codeObjectVersion}));
+    passes.addPass(createConvertKernelsToLLVMPass({options.codeObjectVersion}));
     passes.addPass(
         createConvertKernelsToBinaryPass({stage == Stage::Llvm  ? "llvm"
                                           : stage == Stage::Asm ? "asm"

@@ -3,6 +3,7 @@ nn_add_mlir_library(NNConversions
   KernelsToLLVM/KernelsToLLVM.cpp
   NNToTile/NNToTile.cpp
   TileToGPU/DirectStore.cpp
+  TileToGPU/GlobalMemory.cpp
   TileToGPU/Kernel.cpp
   TileToGPU/RingPipeline.cpp
   TileToGPU/StagedStore.cpp
@@ -24,8 +25,10 @@ nn_add_mlir_library(NNConversions
   MLIRNVVMToLLVMIRTranslation MLIRROCDLTarget MLIRROCDLToLLVMIRTranslation
   MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM)
 
-nn_add_library(NNBackend KernelsToBinary/Backend.cpp USES NNSupport)
-nn_link_llvm(NNBackend Passes
+nn_add_library(NNBackend
+  KernelsToBinary/Backend.cpp KernelsToBinary/ShiftAddFix.cpp
+  USES NNSupport)
+nn_link_llvm(NNBackend CodeGen Passes
   AMDGPUAsmParser AMDGPUCodeGen AMDGPUDesc AMDGPUInfo NVPTXCodeGen NVPTXDesc NVPTXInfo)
 target_include_directories(NNBackend SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 target_link_libraries(NNBackend PRIVATE lldELF lldCommon)

@@ -16,7 +16,7 @@ using enum AxisRole;
 
 static constexpr double kLaunchMicroseconds = 2.5;
 static constexpr double kSharedBytesPerClock = 128;
-static constexpr double kCacheBytesPerClock = 40;
+static constexpr double kCacheBytesPerClock = 56;
 static constexpr double kLoadLatencyClocks = 700;
 static constexpr double kSectorBytes = 32;
 
@@ -157,7 +157,8 @@ static double waveClocks(const Work &work, const Schedule &schedule,
   // Alone on its unit, a workgroup also waits for its loads, and leaves idle
   // the SIMDs that it has no wave for.
   double alone =
-      work.steps * contend({step * std::max(1.0, 4 / waves) * 1.2,
+      work.steps * contend({step * std::max(1.0, 4 / waves) *
+                                (plan.readAhead ? 1.05 : 1.4),
                             kLoadLatencyClocks / real(schedule.stages - 1)}) +
       store + setup + 2 * kLoadLatencyClocks;
   double perUnit = std::ceil(work.tiles / chip.computeUnits);

@@ -123,6 +123,13 @@ Status GemmBuilder::addTransposedWindow(size_t spatial) {
   // A stride means nothing to one output position, nor a dilation to one tap.
   int64_t stride = !axis.dynamic && axis.output() == 1 ? 1 : axis.stride;
   int64_t dilation = axis.filter == 1 ? 1 : axis.dilation;
+  // Each residue of the stride gets workgroups, even one that no position has.
+  constexpr int64_t kMaxIdleStride = 256;
+  if (stride > std::max(axis.input, kMaxIdleStride))
+    return refused("expected the stride (", stride,
+                   ") of a data gradient to be at most ", kMaxIdleStride,
+                   ", or the input's ", problem.spatialAxisName(spatial), " (",
+                   axis.input, ")");
   int64_t gaps = std::gcd(stride, dilation), phases = stride / gaps;
   if (saturatingMul(phases, dilation) > kMaxExtent)
     return refused("expected the least common multiple of stride (", stride,

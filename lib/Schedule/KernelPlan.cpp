@@ -13,15 +13,19 @@ using enum AxisRole;
 static constexpr int64_t kMaxWideBytes = int64_t{1} << 52;
 static constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
 
+/// The longer of the reduction and the padded result, which bounds the tiles.
+static int64_t longestCount(const Gemm &gemm) {
+  int64_t results = saturatingMul(
+      gemm.a.flatExtent(Batch),
+      saturatingMul(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN)));
+  return std::max(results, gemm.a.flatExtent(GemmK));
+}
+
 bool nnmlir::needsWideIndices(const Gemm &gemm) {
   for (const View *view : gemm.views())
     if (view->reachBytes() > kMaxNarrowBytes)
       return true;
-  // The result's padded size bounds the count of tiles.
-  int64_t results = saturatingMul(
-      gemm.a.flatExtent(Batch),
-      saturatingMul(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN)));
-  return std::max(results, gemm.a.flatExtent(GemmK)) > kMaxNarrowExtent;
+  return longestCount(gemm) > kMaxNarrowExtent;
 }
 
 Status nnmlir::checkSupported(const Gemm &gemm, const Chip &chip) {
@@ -47,6 +51,9 @@ Status nnmlir::checkSupported(const Gemm &gemm, const Chip &chip) {
     if (view->reachBytes() > kMaxWideBytes)
       return refused(
           "expected each tensor, with its padding, to span at most 2^52 bytes");
+  if (longestCount(gemm) > kMaxWideBytes)
+    return refused(
+        "expected at most 2^52 results, and as many products in each");
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <set>
 #include <vector>
 
 using namespace nnmlir;
@@ -103,6 +104,7 @@ static Status parseName(const Names &names, std::string_view key,
 
 Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   Schedule schedule;
+  std::set<std::string_view> seen;
   for (std::string_view item : split(text, ',')) {
     size_t equals = item.find('=');
     if (equals == std::string_view::npos)
@@ -110,6 +112,8 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                      "'");
     std::string_view key = item.substr(0, equals),
                      value = item.substr(equals + 1);
+    if (!seen.insert(key).second)
+      return refused("the schedule field '", key, "' is given twice");
     auto field = std::ranges::find(numberFields(), key, &NumberField::key);
     if (field != numberFields().end())
       NN_TRY(parseNumbers(*field, value, schedule));

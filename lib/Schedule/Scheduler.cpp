@@ -13,6 +13,11 @@ static constexpr size_t kMaxCandidates = 24;
 static constexpr int64_t kMaxMultipliesPerStep = 512;
 static constexpr int64_t kMaxLoadsPerStep = 40;
 
+/// The workgroups of one part of a split reduction stream the same operands,
+/// and find them in the cache only while they keep in step. With deeper rings
+/// they were seen to drift apart, and to lose up to a quarter of their speed.
+static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
+
 namespace {
 
 struct TileShape {
@@ -137,10 +142,13 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
                                  : store == StoreMethod::Staged ? 16384
                                                                 : 32768;
             split.store = store;
-            split.stages =
-                std::clamp<int64_t>((chip.sharedBytes - storeBytes - 1024) /
-                                        ((shape.m + shape.n) * rowBytes),
-                                    2, 8);
+            int64_t stageBytes = (shape.m + shape.n) * rowBytes;
+            split.stages = std::min<int64_t>(
+                (chip.sharedBytes - storeBytes - 1024) / stageBytes, 8);
+            if (splits > 1)
+              split.stages = std::min(
+                  split.stages,
+                  std::max<int64_t>(kSplitBytesInFlight / stageBytes, 4));
             if (add(split))
               break;
           }
@@ -149,25 +157,12 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
 }
 
 void Ranker::addWaveSchedules(const Instruction &instruction) {
-  static constexpr std::array<TileShape, 18> kShapes = {{
-      {128, 128, 2, 2},
-      {128, 128, 2, 4},
-      {256, 64, 4, 1},
-      {256, 64, 4, 2},
-      {64, 256, 1, 4},
-      {128, 64, 2, 2},
-      {64, 128, 2, 2},
-      {128, 64, 4, 2},
-      {64, 64, 2, 2},
-      {128, 32, 4, 1},
-      {32, 128, 1, 4},
-      {64, 32, 2, 2},
-      {32, 64, 2, 2},
-      {32, 32, 2, 2},
-      {128, 16, 4, 1},
-      {16, 128, 1, 4},
-      {64, 16, 4, 1},
-      {16, 16, 1, 1},
+  static constexpr std::array<TileShape, 19> kShapes = {{
+      {128, 128, 2, 2}, {128, 128, 2, 4}, {256, 64, 4, 1}, {256, 64, 4, 2},
+      {64, 256, 1, 4},  {128, 64, 2, 2},  {64, 128, 2, 2}, {128, 64, 4, 2},
+      {64, 64, 2, 2},   {128, 32, 4, 1},  {32, 128, 1, 4}, {64, 32, 2, 2},
+      {32, 64, 2, 2},   {32, 32, 2, 2},   {128, 16, 4, 1}, {16, 128, 1, 4},
+      {64, 16, 4, 1},   {16, 16, 1, 2},   {16, 16, 1, 1},
   }};
   // A lane of a matrix core holds more sums along m than along n, and so can
   // store wider vectors; a lone element is best stored from n.

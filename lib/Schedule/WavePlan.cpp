@@ -32,7 +32,7 @@ static std::vector<int64_t> remainingOffsets(int64_t size,
 }
 
 static CopyPlan planCopy(const View &view, AxisRole side, int64_t rows,
-                         int64_t columns, int64_t threads) {
+                         int64_t columns, int64_t threads, int64_t waveSize) {
   int64_t bytes = byteWidth(view.type), widest = kWidestAccessBytes / bytes;
   int64_t perThread = rows * columns / threads;
   CopyPlan plan;
@@ -49,7 +49,10 @@ static CopyPlan planCopy(const View &view, AxisRole side, int64_t rows,
     plan.vector =
         std::clamp<int64_t>(perThread * bytes / 4, 1, vectorWidth(view, side));
     plan.run = std::min(perThread / plan.vector, widest);
-    int64_t down = std::min(rows / plan.vector, threads);
+    // Locating a column is paid for in every step, so a thread takes few. But a
+    // wave that lies along the rows shares its columns, and locates them once.
+    int64_t down = std::min(rows / plan.vector,
+                            std::max(waveSize, threads * plan.run / columns));
     plan.rowOfThread.append(down, plan.vector).append(threads / down, 0);
     plan.columnOfThread.append(down, 0).append(threads / down, plan.run);
   }
@@ -152,7 +155,8 @@ Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
     int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
     side.repeats = waveRows / (isM ? instruction.m : instruction.n);
     side.bytes = rows * rowBytes;
-    side.copy = planCopy(view, role, rows, schedule.tileK, plan.threads);
+    side.copy =
+        planCopy(view, role, rows, schedule.tileK, plan.threads, chip.waveSize);
     if (schedule.copy == CopyMethod::Async &&
         (!side.copy.alongK || side.copy.vector * bytes < 4))
       return refused("copy=async needs operands that are contiguous along "
@@ -190,7 +194,8 @@ Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
   if (plan.registers > budget)
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");
-  plan.readAhead = schedule.copy == CopyMethod::Registers &&
+  // With one slice, the loop would have to copy it from register to register.
+  plan.readAhead = plan.slices > 1 && schedule.copy == CopyMethod::Registers &&
                    instruction.usesMatrixCores() &&
                    plan.registers + sliceRegisters <= budget;
   if (plan.readAhead)

@@ -33,7 +33,7 @@ def ConvertTileToGPUPass : Pass<"convert-tile-to-gpu", "::mlir::ModuleOp"> {
     "::mlir::vector::VectorDialect"];
 }
 
-def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "::mlir::gpu::GPUModuleOp"> {
+def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers distributed kernels to `llvm` with `rocdl` or `nvvm`";
   let description = [{
     Applies upstream's conversions in one go, with the chip and index width of

@@ -1,6 +1,7 @@
 //===- Backend.cpp - LLVM and lld, in process -----------------------------===//
 
 #include "Backend.h"
+#include "ShiftAddFix.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -8,6 +9,8 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
+#include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
@@ -29,6 +32,27 @@ static constexpr llvm::StringLiteral kPipeline =
 /// Finds the hidden arguments and preloaded registers that a kernel can do
 /// without.
 static constexpr llvm::StringLiteral kAmdSuffix = ",amdgpu-attributor";
+
+namespace {
+/// The code generator's passes, with ShiftAddFix and without the strength
+/// reductions. Addresses arrive in the form that they should keep, and those
+/// passes would take most of the time to give each division in a loop a 64-bit
+/// counter of its own. LLVM's options for this are global, and belong to the
+/// host.
+class CodeGenPasses : public llvm::legacy::PassManager {
+public:
+  void add(llvm::Pass *pass) override {
+    const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    llvm::StringRef name = info ? info->getPassArgument() : "";
+    if (name == "si-fix-sgpr-copies")
+      PassManager::add(createShiftAddFix());
+    if (llvm::is_contained({"loop-reduce", "slsr", "nary-reassociate"}, name))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+};
+} // namespace
 
 static void initialiseTargets() {
   static std::once_flag once;
@@ -93,10 +117,10 @@ static Result<std::string> link(llvm::StringRef object) {
   // lld keeps global state.
   static std::mutex mutex;
   std::unique_lock lock(mutex);
-  lld::Result linked =
-      lld::lldMain({"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file",
-                    input.c_str(), "-o", output.c_str()},
-                   log, log, {{lld::Gnu, &lld::elf::link}});
+  lld::Result linked = lld::lldMain({"ld.lld", "-shared", "--no-undefined",
+                                     "--threads=1", "--no-mmap-output-file",
+                                     input.c_str(), "-o", output.c_str()},
+                                    log, log, {{lld::Gnu, &lld::elf::link}});
   lock.unlock();
   if (linked.retCode != 0)
     return failedWith("linking the code object failed: ", messages);
@@ -143,7 +167,7 @@ Result<std::string> nnmlir::runBackend(llvm::Module &module,
   if (output == BackendOutput::Llvm) {
     module.print(stream, nullptr);
   } else {
-    llvm::legacy::PassManager passes;
+    CodeGenPasses passes;
     if (machine->addPassesToEmitFile(passes, stream, nullptr,
                                      links
                                          ? llvm::CodeGenFileType::ObjectFile

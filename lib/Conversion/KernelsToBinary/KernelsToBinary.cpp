@@ -103,10 +103,10 @@ struct KernelsToBinaryPass
           << format.getValue() << "'";
       return signalPassFailure();
     }
-    for (auto module :
-         llvm::make_early_inc_range(getOperation().getOps<gpu::GPUModuleOp>()))
-      if (failed(serialise(module, *output)))
-        return signalPassFailure();
+    getOperation().walk([&](gpu::GPUModuleOp module) {
+      if (!module.getBody()->empty() && failed(serialise(module, *output)))
+        signalPassFailure();
+    });
   }
 };
 } // namespace

@@ -89,12 +89,23 @@ static LogicalResult lowerOps(gpu::GPUModuleOp module, const Target &chosen,
                              withoutRollback());
 }
 
-static void describeAmdKernel(LLVM::LLVMFuncOp kernel, const Chip &chip) {
+static void describeKernel(LLVM::LLVMFuncOp kernel, const Chip &chip) {
   Builder builder(kernel.getContext());
-  // Sums in the ordinary registers need no copies in the loop.
-  if (!chip.separateAccumulators)
+  if (chip.vendor == Vendor::Nvidia) {
+    // This fixes the registers at entry, without which ptxas ignores setmaxnreg
+    // or spills to fit more workgroups.
+    kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    builder.getI32IntegerAttr(1));
+    // TMA reads a descriptor in place, not from a copy.
+    for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
+      if (kernel.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))
+        kernel.setArgAttr(i, NVVM::NVVMDialect::getGridConstantAttrName(),
+                          builder.getUnitAttr());
+  } else if (!chip.separateAccumulators) {
+    // Sums in the ordinary registers need no copies in the loop.
     kernel.setPassthroughAttr(builder.getArrayAttr(
         {builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})}));
+  }
 }
 
 namespace {
@@ -132,8 +143,7 @@ struct KernelsToLLVMPass
       kernel->removeAttr(tile::ScheduleAttr::kOnKernel);
       if (ArrayAttr attributes = argumentAttributes.lookup(kernel.getName()))
         kernel.setArgAttrsAttr(attributes);
-      if (amd)
-        describeAmdKernel(kernel, *target.chip);
+      describeKernel(kernel, *target.chip);
     }
 
     Builder builder(module.getContext());
@@ -148,8 +158,10 @@ struct KernelsToLLVMPass
   }
 
   void runOnOperation() override {
-    if (failed(lower(getOperation())))
-      signalPassFailure();
+    getOperation().walk([&](gpu::GPUModuleOp module) {
+      if (failed(lower(module)))
+        signalPassFailure();
+    });
   }
 };
 } // namespace

@@ -1,7 +1,7 @@
 //===- DirectStore.cpp - tile.store straight from registers ---------------===//
 
 #include "DirectStore.h"
-#include "ViewAccess.h"
+#include "GlobalMemory.h"
 #include "Words.h"
 
 using namespace mlir;

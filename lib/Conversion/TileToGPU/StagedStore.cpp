@@ -1,6 +1,7 @@
 //===- StagedStore.cpp - tile.store through shared memory -----------------===//
 
 #include "StagedStore.h"
+#include "GlobalMemory.h"
 #include "Words.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -1,7 +1,7 @@
 //===- SumParts.cpp - tile.sum_parts by threads ---------------------------===//
 
+#include "GlobalMemory.h"
 #include "Lowerings.h"
-#include "ViewAccess.h"
 #include "Words.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

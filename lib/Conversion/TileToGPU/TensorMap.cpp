@@ -72,9 +72,7 @@ TensorMap::TensorMap(Kernel &kernel, tile::ViewOp op, const View &view,
                       TypeAttr::get(LLVM::LLVMArrayType::get(
                           b.getI8Type(), kDescriptorBytes))),
        b.getNamedAttr(LLVM::LLVMDialect::getAlignAttrName(),
-                      b.getI64IntegerAttr(kDescriptorAlignment)),
-       b.getNamedAttr(NVVM::NVVMDialect::getGridConstantAttrName(),
-                      b.getUnitAttr())});
+                      b.getI64IntegerAttr(kDescriptorAlignment))});
 }
 
 void TensorMap::prefetch() const {

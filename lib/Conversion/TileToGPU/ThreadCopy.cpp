@@ -54,13 +54,9 @@ void ThreadCopy::forEachLoad(const Int &k, Visitor visit) const {
 
 Values ThreadCopy::load(const Int &k) const {
   Values loaded;
-  Type type = rawType(kernel.b, plan.vector * bytes);
   forEachLoad(k, [&](const GlobalMemory &memory,
                      const GlobalMemory::Place &place, int64_t, int64_t) {
-    Value value = memory.load(type, place);
-    // Widening belongs to the load; later, it would cost an instruction.
-    loaded.push_back(plan.vector * bytes < 4 ? toWords(kernel.b, value)[0]
-                                             : value);
+    loaded.push_back(memory.load(plan.vector * bytes, place));
   });
   return loaded;
 }

@@ -3,7 +3,7 @@
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_THREADCOPY_H
 #define NN_MLIR_CONVERSION_TILETOGPU_THREADCOPY_H
 
-#include "ViewAccess.h"
+#include "GlobalMemory.h"
 
 namespace nnmlir {
 

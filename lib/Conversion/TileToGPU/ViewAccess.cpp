@@ -3,9 +3,6 @@
 #include "ViewAccess.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -168,78 +165,4 @@ std::optional<Int> ViewAccess::evenStepBytes(int64_t tileK) const {
       view.axes[inner].knownMultiple() % tileK != 0)
     return std::nullopt;
   return strideBytes[inner];
-}
-
-/// A buffer covers the 2 GiB from its base, so this offset is out of range.
-static constexpr int64_t kOutOfRange = INT32_MIN;
-
-GlobalMemory::GlobalMemory(const ViewAccess &access, bool written,
-                           const ViewAccess::Part &uniform)
-    : b(access.kernel.b) {
-  Kernel &kernel = access.kernel;
-  tile::ViewOp op = access.op;
-  base = advance(
-      b, kernel.address(op.getSource(), access.view.alignmentBytes, written),
-      access.origin().offsetBytes + uniform.offsetBytes);
-  valid = access.origin().valid & uniform.valid;
-  if (kernel.chip.vendor != Vendor::Amd || kernel.schedule.indexBits != 32)
-    return;
-  // What is uniform goes into the descriptor, and costs no vector instruction.
-  constexpr unsigned kBufferSpace = 8;
-  buffer = ROCDL::MakeBufferRsrcOp::create(
-      b, LLVM::LLVMPointerType::get(b.getContext(), kBufferSpace), base,
-      /*stride=*/Int(0).as(b, 16), select(valid, INT32_MAX, 0).as(b, 64),
-      Int(kernel.chip.bufferFlags).as(b, 32));
-}
-
-Value GlobalMemory::bufferOffset(const Place &place) const {
-  return select(place.varying,
-                select(place.steady, place.offsetBytes, kOutOfRange),
-                kOutOfRange)
-      .as(b, 32);
-}
-
-Value GlobalMemory::load(Type type, const Place &place) const {
-  if (buffer) {
-    Value zero = Int(0).as(b, 32);
-    return ROCDL::RawPtrBufferLoadOp::create(
-        b, type, ValueRange{buffer, bufferOffset(place), zero, zero});
-  }
-  Value pointer = advance(b, base, place.offsetBytes);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
-  return ifThen(b, place.steady & (valid & place.varying), zero, [&] {
-    return Values{LLVM::LoadOp::create(b, type, pointer, bytesOf(type))};
-  })[0];
-}
-
-void GlobalMemory::store(Value value, const Place &place) const {
-  if (buffer) {
-    Value zero = Int(0).as(b, 32);
-    ROCDL::RawPtrBufferStoreOp::create(
-        b, TypeRange(),
-        ValueRange{value, buffer, bufferOffset(place), zero, zero});
-    return;
-  }
-  Value pointer = advance(b, base, place.offsetBytes);
-  ifThen(b, valid & place.steady & place.varying, [&] {
-    LLVM::StoreOp::create(b, value, pointer, bytesOf(value.getType()));
-  });
-}
-
-void GlobalMemory::guard(const Bool &condition,
-                         function_ref<void(const Bool &)> body) const {
-  if (buffer)
-    body(condition);
-  else
-    ifThen(b, condition, [&] { body(true); });
-}
-
-void GlobalMemory::copyAsync(Value shared, int64_t bytes,
-                             const Place &place) const {
-  // With a source size of 0, the address is not read.
-  Int size = select(place.steady & (valid & place.varying), bytes, 0);
-  NVVM::CpAsyncOp::create(b, shared, advance(b, base, place.offsetBytes), bytes,
-                          bytes == 16 ? NVVM::LoadCacheModifierKind::CG
-                                      : NVVM::LoadCacheModifierKind::CA,
-                          size.as(b, 32));
 }

@@ -26,7 +26,8 @@ public:
               plan.b),
         begin(kernel.index(pipeline.getBegin())),
         end(kernel.index(pipeline.getEnd())), tileK(kernel.schedule.tileK),
-        stageBytes(plan.a.bytes + plan.b.bytes) {}
+        stageBytes(plan.a.bytes + plan.b.bytes),
+        usesMatrixCores(kernelPlan.instruction->usesMatrixCores()) {}
 
   Values throughRegisters();
   Values throughAsyncCopies();
@@ -45,6 +46,7 @@ private:
   ThreadCopy copyA, copyB;
   Int begin, end;
   int64_t tileK, stageBytes;
+  bool usesMatrixCores;
 };
 
 } // namespace
@@ -71,7 +73,7 @@ void WaveLoop::multiplyStage(const Int &stage, Values &sums) const {
 /// and so waits for the loads before it multiplies.
 void WaveLoop::interleave(int64_t multiplies, int64_t reads, int64_t writes,
                           int64_t loads) const {
-  if (kernel.chip.vendor != Vendor::Amd)
+  if (kernel.chip.vendor != Vendor::Amd || !usesMatrixCores)
     return;
   // The masks of llvm.amdgcn.sched.group.barrier.
   constexpr uint32_t kMatrix = 0x8, kGlobalLoad = 0x20, kSharedRead = 0x100,
@@ -83,7 +85,9 @@ void WaveLoop::interleave(int64_t multiplies, int64_t reads, int64_t writes,
   };
   // The scheduler's time grows quickly with the number of groups.
   constexpr int64_t kMaxRounds = 8;
-  int64_t readRounds = std::min({reads, multiplies / 2, kMaxRounds});
+  // Without reading ahead, the first product needs the reads.
+  int64_t readRounds =
+      std::min({reads, multiplies / 2, plan.readAhead ? kMaxRounds : 1});
   int64_t writeRounds = std::min({writes, multiplies / 2, kMaxRounds});
   auto share = [](int64_t total, int64_t round, int64_t rounds) {
     return total * (round + 1) / rounds - total * round / rounds;
@@ -130,14 +134,17 @@ Values WaveLoop::throughRegisters() {
           mma.multiply(std::exchange(slice, mma.read(next, stage)), sums);
         write(arriving, other);
         Values leaving = load(k + 2 * tileK);
+        int64_t writes = plan.a.copy.writeCount() + plan.b.copy.writeCount();
+        int64_t multiplies = plan.multiplies / plan.slices,
+                reads = plan.sharedReads / plan.slices;
         if (!plan.readAhead) {
+          // Holding several slices at once would take the registers it lacks.
+          if (plan.slices == 1)
+            interleave(multiplies, reads, writes, std::ssize(leaving));
           kernel.barrier();
         } else {
-          int64_t multiplies = plan.multiplies / plan.slices,
-                  reads = plan.sharedReads / plan.slices;
           interleave(multiplies * (plan.slices - 1), reads * (plan.slices - 1),
-                     plan.a.copy.writeCount() + plan.b.copy.writeCount(),
-                     std::ssize(leaving));
+                     writes, std::ssize(leaving));
           kernel.barrier();
           mma.multiply(std::exchange(slice, mma.read(0, other)), sums);
           interleave(multiplies, reads, 0, 0);

@@ -57,3 +57,13 @@ Status nnmlir::checkMemRef(MemRefType type) {
         " to be dense, or to have static extents and strides, none negative");
   return {};
 }
+
+LogicalResult nnmlir::verifyComputation(Operation *op, Value destination) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (!attribute.getName().getValue().contains('.'))
+      return op->emitOpError("has no attribute '")
+             << attribute.getName().getValue() << "'";
+  if (llvm::count(op->getOperands(), destination) > 1)
+    return op->emitOpError("expected the destination not to be an input");
+  return success();
+}

@@ -7,6 +7,7 @@
 #include "nn-mlir/Support/Result.h"
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Operation.h"
 
 namespace nnmlir {
 
@@ -16,6 +17,12 @@ std::optional<ElementType> toElementType(mlir::Type type);
 /// Refuses a memref that kernels cannot address: one with an unknown element
 /// type or a memory space, or one that is neither dense nor statically strided.
 Status checkMemRef(mlir::MemRefType type);
+
+/// Verifies an op that computes `destination` from its other operands. It may
+/// not also read that, nor have an attribute that looks like a misspelt one of
+/// its own.
+mlir::LogicalResult verifyComputation(mlir::Operation *op,
+                                      mlir::Value destination);
 
 } // namespace nnmlir
 

@@ -193,8 +193,9 @@ Result<ConvProblem> ProblemReader::read() {
 
 static LogicalResult verifyConv(ConvOpInterface op) {
   Result<ConvProblem> problem = op.getProblem();
-  return problem ? success()
-                 : LogicalResult(op.emitOpError(problem.error().message));
+  if (!problem)
+    return op.emitOpError(problem.error().message);
+  return verifyComputation(op, op.getTensor(problem->resultRole()));
 }
 
 Result<ConvProblem> Conv2DOp::getProblem() {

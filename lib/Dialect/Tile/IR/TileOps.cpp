@@ -5,6 +5,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace nnmlir;
 using namespace nnmlir::tile;
@@ -27,6 +29,33 @@ static Type sumTypeOf(Type a, Type b) {
     return {};
   return toMlirType(a.getContext(),
                     isInteger(*first) ? ElementType::I32 : ElementType::F32);
+}
+
+/// An axis that stays on one element of a result, or that a step along one
+/// other axis can undo. Collisions that take three axes go unnoticed.
+static const Axis *findCollision(const View &c) {
+  auto exceeds = [&](size_t axis, int64_t count) {
+    return !c.axes[axis].extent.isStatic() ||
+           c.axes[axis].extent.factor > count;
+  };
+  for (auto [i, axis] : llvm::enumerate(c.axes)) {
+    if (axis.role == AxisRole::GemmK || !exceeds(i, 1))
+      continue;
+    if (llvm::all_of(c.dims, [&](const ViewDim &dim) {
+          return dim.coefficients[i] == 0 || dim.stride == 0;
+        }))
+      return &axis;
+    const ViewDim *dim = c.soleDim(i);
+    for (size_t j = 0; dim && j < i; ++j) {
+      if (c.soleDim(j) != dim)
+        continue;
+      int64_t common = std::gcd(dim->coefficients[i], dim->coefficients[j]);
+      if (exceeds(i, std::abs(dim->coefficients[j]) / common) &&
+          exceeds(j, std::abs(dim->coefficients[i]) / common))
+        return &axis;
+    }
+  }
+  return nullptr;
 }
 
 LogicalResult GemmOp::verify() {
@@ -58,7 +87,11 @@ LogicalResult GemmOp::verify() {
     return emitOpError("cannot multiply ") << a << " by " << b << " into " << c;
   if (getTf32() && !a.isF32())
     return emitOpError("expected f32 operands with tf32");
-  return success();
+  if (const Axis *axis = findCollision(gemm->c))
+    return emitOpError(
+               "expected each element of C to be written once, but the axis '")
+           << axis->name << "' repeats some";
+  return verifyComputation(*this, getC());
 }
 
 LogicalResult ViewOp::verify() {

@@ -326,7 +326,9 @@ void GemmTiler::run(StringRef name) {
   });
   Int first(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
   if (loops) {
-    Int stride(b, gpu::GridDimOp::create(b, gpu::Dimension::x));
+    Int stride = persistent
+                     ? Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x))
+                     : gridLimit;
     forLoop(b, first, countTiles(extents), stride, {},
             [&](Int tile, ValueRange) {
               emitTile(kernel.getArguments(), extents, tile);

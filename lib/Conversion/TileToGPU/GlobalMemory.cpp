@@ -1,0 +1,136 @@
+//===- GlobalMemory.cpp - Guarded accesses to global memory ---------------===//
+
+#include "GlobalMemory.h"
+#include "Words.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
+using namespace mlir;
+using namespace nnmlir;
+
+/// A buffer covers the 2 GiB from its base, so this offset is out of range.
+static constexpr int64_t kOutOfRange = INT32_MIN;
+
+GlobalMemory::GlobalMemory(const ViewAccess &access, bool written,
+                           const ViewAccess::Part &uniform)
+    : b(access.kernel.b), vendor(access.kernel.chip.vendor) {
+  Kernel &kernel = access.kernel;
+  tile::ViewOp op = access.op;
+  base = advance(
+      b, kernel.address(op.getSource(), access.view.alignmentBytes, written),
+      access.origin().offsetBytes + uniform.offsetBytes);
+  valid = access.origin().valid & uniform.valid;
+  if (vendor != Vendor::Amd || kernel.schedule.indexBits != 32)
+    return;
+  // What is uniform goes into the descriptor, and costs no vector instruction.
+  constexpr unsigned kBufferSpace = 8;
+  buffer = ROCDL::MakeBufferRsrcOp::create(
+      b, LLVM::LLVMPointerType::get(b.getContext(), kBufferSpace), base,
+      /*stride=*/Int(0).as(b, 16), select(valid, INT32_MAX, 0).as(b, 64),
+      Int(kernel.chip.bufferFlags).as(b, 32));
+}
+
+Value GlobalMemory::bufferOffset(const Place &place) const {
+  return select(place.varying,
+                select(place.steady, place.offsetBytes, kOutOfRange),
+                kOutOfRange)
+      .as(b, 32);
+}
+
+Value GlobalMemory::pointer(const Place &place) const {
+  // Zero-extending the offset makes the sum one instruction.
+  Value offset = arith::IndexCastUIOp::create(b, b.getI64Type(),
+                                              place.offsetBytes.value(b));
+  return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
+                             ValueRange{offset});
+}
+
+/// LLVM has no predicated load, and ptxas leaves a branch around each one.
+static Value loadIf(Emitter &b, Value condition, Type type, Value pointer) {
+  int64_t bytes = bytesOf(type), words = ceilDiv(bytes, 4);
+  std::string registers, outputs, ties;
+  for (int64_t i = 0; i < words; ++i) {
+    registers += concat(i == 0 ? "$" : ", $", i);
+    outputs += "=r,";
+    ties += concat(",", i);
+  }
+  std::string text =
+      concat("@$", words, " ld.global.nc.",
+             words > 1 ? concat("v", words, ".b32 {", registers, "}")
+                       : concat("u", 8 * bytes, " $0"),
+             ", [$", words + 1, "];");
+  Values operands = {condition, pointer};
+  operands.append(words, Int(0).as(b, 32));
+  Type word = b.getI32Type();
+  Value loaded =
+      LLVM::InlineAsmOp::create(
+          b,
+          words > 1 ? LLVM::LLVMStructType::getLiteral(
+                          b.getContext(), SmallVector<Type>(words, word))
+                    : word,
+          operands, text, outputs + "b,l" + ties,
+          /*has_side_effects=*/true, /*is_align_stack=*/false,
+          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+          /*operand_attrs=*/nullptr)
+          .getRes();
+  if (words == 1)
+    return loaded;
+  Values parts;
+  for (int64_t i = 0; i < words; ++i)
+    parts.push_back(LLVM::ExtractValueOp::create(b, loaded, i));
+  return fromWords(b, parts, type);
+}
+
+Value GlobalMemory::load(int64_t bytes, const Place &place) const {
+  Type type = rawType(b, bytes);
+  // Widening belongs to the load; later, it would cost an instruction.
+  auto widen = [&](Value value) {
+    return bytes < 4 ? toWords(b, value)[0] : value;
+  };
+  if (buffer) {
+    Value zero = Int(0).as(b, 32);
+    return widen(ROCDL::RawPtrBufferLoadOp::create(
+        b, type, ValueRange{buffer, bufferOffset(place), zero, zero}));
+  }
+  Bool condition = place.steady & (valid & place.varying);
+  if (vendor == Vendor::Nvidia)
+    return loadIf(b, condition.value(b), type, pointer(place));
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return widen(ifThen(b, condition, zero, [&] {
+    return Values{LLVM::LoadOp::create(b, type, pointer(place), bytes)};
+  })[0]);
+}
+
+void GlobalMemory::store(Value value, const Place &place) const {
+  if (buffer) {
+    Value zero = Int(0).as(b, 32);
+    ROCDL::RawPtrBufferStoreOp::create(
+        b, TypeRange(),
+        ValueRange{value, buffer, bufferOffset(place), zero, zero});
+    return;
+  }
+  ifThen(b, valid & place.steady & place.varying, [&] {
+    LLVM::StoreOp::create(b, value, pointer(place), bytesOf(value.getType()));
+  });
+}
+
+void GlobalMemory::guard(const Bool &condition,
+                         function_ref<void(const Bool &)> body) const {
+  if (buffer)
+    body(condition);
+  else
+    ifThen(b, condition, [&] { body(true); });
+}
+
+void GlobalMemory::copyAsync(Value shared, int64_t bytes,
+                             const Place &place) const {
+  // With a source size of 0, the address is not read.
+  Int size = select(place.steady & (valid & place.varying), bytes, 0);
+  NVVM::CpAsyncOp::create(b, shared, pointer(place), bytes,
+                          bytes == 16 ? NVVM::LoadCacheModifierKind::CG
+                                      : NVVM::LoadCacheModifierKind::CA,
+                          size.as(b, 32));
+}
