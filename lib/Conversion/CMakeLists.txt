@@ -2,6 +2,7 @@ nn_add_mlir_library(NNConversions
   KernelsToBinary/KernelsToBinary.cpp
   KernelsToLLVM/KernelsToLLVM.cpp
   NNToTile/NNToTile.cpp
+  TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/GlobalMemory.cpp
   TileToGPU/Kernel.cpp

@@ -1,5 +1,6 @@
 nn_add_library(NNSchedule
   CostModel.cpp
+  DirectPlan.cpp
   Gemm.cpp
   ImplicitGemm.cpp
   KernelPlan.cpp

@@ -10,15 +10,30 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kLaunchMicroseconds = 2.5;
+static constexpr double kLaunchMicroseconds = 2;
 static constexpr double kSharedBytesPerClock = 128;
 static constexpr double kCacheBytesPerClock = 56;
 static constexpr double kLoadLatencyClocks = 700;
 static constexpr double kSectorBytes = 32;
+static constexpr double kWriteCost = 1.1;
+static constexpr double kSumMicroseconds = 2;
+static constexpr double kPartialSumCost = 1.0;
+
+// Of kernels with TMA and wgmma. Stores are per warpgroup.
+static constexpr double kRingStepClocks = 10;
+static constexpr double kRingTileClocks = 240;
+static constexpr double kRingLatencyClocks = 1000;
+static constexpr double kWgmmaReadShare = 1.0;
+static constexpr double kTmaRowClocks = 2.0;
+static constexpr double kFilledRowCost = 3.0;
+static constexpr double kTmaStoreBytesPerClock = 14;
+static constexpr double kStagedStoreBytesPerClock = 12;
+static constexpr double kDirectStoresPerClock = 0.8;
 
 namespace {
 /// The quantities that both kinds of kernel share.
@@ -32,6 +47,12 @@ struct Work {
 } // namespace
 
 static double real(int64_t value) { return static_cast<double>(value); }
+
+/// Four SIMDs each issue an instruction per clock, or one per four for 64
+/// lanes.
+static double issueClocks(const Chip &chip) {
+  return chip.waveSize == 64 ? 1 : 0.25;
+}
 
 /// Like max, but resources that are almost as busy also get in the way.
 static double contend(std::initializer_list<double> clocks) {
@@ -72,6 +93,19 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           rowsM * rowsN * real(byteWidth(plan.c.type))};
 }
 
+/// Clocks for one team to store a tile.
+static double ringStoreClocks(const Work &work, const Schedule &schedule,
+                              const KernelPlan &kernel) {
+  double warpgroups = real(schedule.wavesM * schedule.wavesN);
+  if (schedule.store != StoreMethod::Direct)
+    return work.storeBytes / (warpgroups * (schedule.store == StoreMethod::Tma
+                                                ? kTmaStoreBytesPerClock
+                                                : kStagedStoreBytesPerClock));
+  double bytes = real(byteWidth(kernel.c.type) *
+                      std::min<int64_t>(vectorWidth(kernel.c, GemmN), 2));
+  return work.storeBytes / (warpgroups * bytes * kDirectStoresPerClock);
+}
+
 static double ringClocks(const Work &work, const Schedule &schedule,
                          const KernelPlan &kernel, const RingPlan &plan,
                          const Chip &chip) {
@@ -80,23 +114,29 @@ static double ringClocks(const Work &work, const Schedule &schedule,
   double reads =
       real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
       rowBytes;
-  double step =
-      contend({work.multiplyClocks, reads / kSharedBytesPerClock,
-               work.loadBytes / kCacheBytesPerClock,
-               2 * kLoadLatencyClocks / real(schedule.stages - 1), 160});
-  double storeRate =
-      schedule.store == StoreMethod::Tma      ? 48
-      : schedule.store == StoreMethod::Staged ? 32
-      : storeSide(kernel.c) == GemmN
-          ? 4 * real(byteWidth(kernel.c.type) *
-                     std::min<int64_t>(vectorWidth(kernel.c, GemmN), 2))
-          : real(byteWidth(kernel.c.type) * byteWidth(kernel.c.type));
+  // TMA works a row of a box at a time, and is slower where it must fill in.
+  double rows = 0;
+  for (auto [view, map, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
+                                 std::tuple(&kernel.b, &plan.b, GemmN)}) {
+    int64_t tile = side == GemmM ? schedule.tileM : schedule.tileN,
+            extent = view->flatExtent(side);
+    double filled = map->inner == side
+                        ? 0
+                        : 1 - real(extent) / real(ceilDiv(extent, tile) * tile);
+    rows += real(tile * schedule.tileK) / real(map->width) *
+            (1 + kFilledRowCost * filled);
+  }
+  double step = kRingStepClocks +
+                contend({work.multiplyClocks,
+                         kWgmmaReadShare * reads / kSharedBytesPerClock,
+                         rows * kTmaRowClocks,
+                         kRingLatencyClocks / real(schedule.stages - 1)});
   double multiply = work.steps * step,
-         store = 300 + work.storeBytes / storeRate;
+         store = kRingTileClocks + ringStoreClocks(work, schedule, kernel);
   double rounds = std::ceil(work.tiles / chip.computeUnits);
   double round = schedule.teams == 1
                      ? multiply + store
-                     : contend({multiply, store / 2, (multiply + store) / 2});
+                     : contend({multiply, (multiply + store) / 2});
   return (rounds - 1) * round + multiply + store + kLoadLatencyClocks;
 }
 
@@ -117,8 +157,7 @@ static double waveClocks(const Work &work, const Schedule &schedule,
                          const KernelPlan &kernel, const WavePlan &plan,
                          const Chip &chip) {
   double waves = real(schedule.wavesM * schedule.wavesN);
-  // Four SIMDs issue an instruction per clock, or one per four for 64 lanes.
-  double issueClocks = chip.waveSize == 64 ? 1 : 0.25;
+
   double instructions = 20 + real(plan.sharedReads), cacheBytes = 0;
   for (AxisRole role : {GemmM, GemmN}) {
     const View &view = role == GemmM ? kernel.a : kernel.b;
@@ -139,8 +178,8 @@ static double waveClocks(const Work &work, const Schedule &schedule,
                   std::sqrt(use);
   }
   bool cores = kernel.instruction->usesMatrixCores();
-  double issue =
-      waves * issueClocks * instructions + (cores ? 0 : work.multiplyClocks);
+  double issue = waves * issueClocks(chip) * instructions +
+                 (cores ? 0 : work.multiplyClocks);
   // Scalar instructions read one row in many lanes at once, which is cheaper.
   double sharedBytes =
       waves * real(plan.sharedReads * chip.waveSize) * (cores ? 16 : 6) +
@@ -150,9 +189,9 @@ static double waveClocks(const Work &work, const Schedule &schedule,
                cacheBytes / kCacheBytesPerClock});
 
   double stores = real(plan.sumRegisters / plan.storeVector);
-  double store = waves * stores * (6 * issueClocks + 2) +
+  double store = waves * stores * (6 * issueClocks(chip) + 2) +
                  work.storeBytes / kCacheBytesPerClock;
-  double setup = waves * issueClocks * 3 * instructions;
+  double setup = waves * issueClocks(chip) * 3 * instructions;
   double busy = work.steps * step + store + setup;
   // Alone on its unit, a workgroup also waits for its loads, and leaves idle
   // the SIMDs that it has no wave for.
@@ -169,20 +208,111 @@ static double waveClocks(const Work &work, const Schedule &schedule,
   return contend({perUnit * busy, std::max(1.0, perUnit / resident) * alone});
 }
 
+/// The cache lines that one access of a wave touches in a direct kernel.
+static double linesPerAccess(const View &view, const Schedule &schedule,
+                             const DirectPlan &plan, int64_t lanes) {
+  constexpr double kLineBytes = 128;
+  double lines = 1, spanBytes = 0;
+  for (size_t digit : plan.digits) {
+    bool part = digit == DirectPlan::kPart;
+    size_t axis = digit;
+    if (part && view.axes.size() > schedule.block.size())
+      axis = view.axes.size() - 1;
+    else if (part)
+      for (size_t reduced : view.axesOf(GemmK))
+        if (axis == digit ||
+            view.axes[reduced].extent.typical > schedule.block[reduced])
+          axis = reduced;
+    int64_t block = axis < schedule.block.size() ? schedule.block[axis] : 1;
+    int64_t count =
+        std::min(lanes, part ? schedule.splits
+                             : ceilDiv(view.axes[axis].extent.typical, block));
+    lanes = ceilDiv(lanes, count);
+    if (double stepBytes = std::abs(real(view.typicalStride(axis))) *
+                           real(block * byteWidth(view.type));
+        stepBytes > 0) {
+      spanBytes += real(count - 1) * stepBytes;
+      lines = std::min(lines * real(count), 1 + spanBytes / kLineBytes);
+    }
+  }
+  return lines;
+}
+
+static double directClocks(const Gemm &gemm, const Schedule &schedule,
+                           const KernelPlan &kernel, const DirectPlan &plan,
+                           const Chip &chip) {
+  double steps = 1;
+  for (size_t axis : gemm.a.axesOf(GemmK))
+    steps *= real(gemm.axes()[axis].extent.typical / schedule.block[axis]);
+  steps = std::ceil(steps / real(schedule.splits));
+  // A product is masked unless the block has all the axes that decide it.
+  bool masked = false;
+  for (size_t axis : gemm.a.axesOf(GemmK))
+    if (const ViewDim *clip = findClip(gemm, axis))
+      for (size_t other = 0; other < schedule.block.size(); ++other)
+        masked |= clip->coefficients[other] != 0 &&
+                  gemm.axes()[other].extent.typical > schedule.block[other];
+
+  double instructions =
+             60 + steps * (20 + real(plan.multiplies) * (masked ? 2 : 1)),
+         lines = 0;
+  std::array views = {&kernel.a, &kernel.b, &kernel.c};
+  for (size_t i = 0; i < views.size(); ++i) {
+    const BlockAccess &access = plan.accesses[i];
+    double count = real(access.count) * (views[i] == &kernel.c ? 1 : steps);
+    instructions +=
+        count * real(5 + (byteWidth(views[i]->type) < 4 ? access.vector : 0));
+    // Stores go through to the second-level cache.
+    lines += count * linesPerAccess(*views[i], schedule, plan, chip.waveSize) *
+             (views[i] == &kernel.c ? 3 : 1);
+  }
+  double waves =
+      std::ceil(real(tileCount(gemm, schedule)) / chip.computeUnits) *
+      real(plan.threads / chip.waveSize);
+  double resident =
+      real(std::min<int64_t>(
+               chip.registersPerUnit / (plan.threads * plan.registers), 8) *
+           plan.threads / chip.waveSize);
+  double alone = (steps + 1) * kLoadLatencyClocks + 2 * instructions;
+  return contend({waves * instructions * issueClocks(chip), waves * lines,
+                  std::max(1.0, waves / resident) * alone});
+}
+
+/// A stride wider than the window leaves some of a tensor unread.
+static double touchedElements(const View &view) {
+  double count = 1;
+  for (const ViewDim &dim : view.dims) {
+    double points = 1;
+    for (size_t axis = 0; axis < view.axes.size(); ++axis)
+      if (dim.coefficients[axis] != 0)
+        points *= real(view.axes[axis].extent.typical);
+    count *= std::min(points, real(dim.extent.typical));
+  }
+  return count;
+}
+
+static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
+                           const KernelPlan &plan, const Chip &chip) {
+  if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
+    return directClocks(gemm, schedule, plan, *direct, chip);
+  Work work = countWork(gemm, schedule, plan);
+  if (const auto *ring = std::get_if<RingPlan>(&plan.details))
+    return ringClocks(work, schedule, plan, *ring, chip);
+  return waveClocks(work, schedule, plan, std::get<WavePlan>(plan.details),
+                    chip);
+}
+
 double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
                                     const KernelPlan &plan, const Chip &chip) {
-  Work work = countWork(gemm, schedule, plan);
-  const auto *ring = std::get_if<RingPlan>(&plan.details);
-  double clocks = ring ? ringClocks(work, schedule, plan, *ring, chip)
-                       : waveClocks(work, schedule, plan,
-                                    std::get<WavePlan>(plan.details), chip);
+  double clocks = kernelClocks(gemm, schedule, plan, chip);
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
-  for (const View *view : {&plan.a, &plan.b, &plan.c})
-    bytes += real(view->elementCount()) * real(byteWidth(view->type));
+  for (const View *view : gemm.views())
+    bytes += touchedElements(*view) * real(byteWidth(view->type)) *
+             (view == &gemm.c ? kWriteCost : 1);
   double time = kLaunchMicroseconds + contend({clocks / (chip.clockGHz * 1e3),
                                                bytes / bytesPerMicrosecond});
   if (schedule.splits > 1)
-    time += kLaunchMicroseconds +
-            real(plan.c.elementCount()) * 4 / bytesPerMicrosecond;
+    time += kSumMicroseconds + kPartialSumCost * real(plan.c.elementCount()) *
+                                   4 / bytesPerMicrosecond;
   return time;
 }

@@ -35,3 +35,11 @@ const ViewDim *nnmlir::findClip(const Gemm &gemm, size_t axis) {
     }
   return best;
 }
+
+bool nnmlir::clipsByBatch(const Gemm &gemm) {
+  for (size_t axis : gemm.a.axesOf(AxisRole::GemmK))
+    if (const ViewDim *dim = findClip(gemm, axis);
+        dim && gemm.a.involves(*dim, AxisRole::Batch))
+      return true;
+  return false;
+}

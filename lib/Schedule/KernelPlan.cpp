@@ -58,6 +58,8 @@ Status nnmlir::checkSupported(const Gemm &gemm, const Chip &chip) {
 }
 
 Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
+  if (schedule.isDirect())
+    return gemm;
   Gemm result = schedule.swap ? swapOperands(gemm) : gemm;
   for (size_t axis = 0; axis < result.axes().size(); ++axis)
     if (findClip(result, axis))
@@ -97,6 +99,15 @@ View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
 }
 
 int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
+  if (schedule.isDirect()) {
+    int64_t threads = schedule.splits;
+    for (size_t i = 0; i < std::min(schedule.block.size(), gemm.axes().size());
+         ++i)
+      if (gemm.axes()[i].role != GemmK)
+        threads = saturatingMul(
+            threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
+    return ceilDiv(threads, DirectPlan::kThreads);
+  }
   int64_t perBatch =
       saturatingMul(ceilDiv(gemm.a.flatExtent(GemmM), schedule.tileM),
                     ceilDiv(gemm.a.flatExtent(GemmN), schedule.tileN));
@@ -123,6 +134,14 @@ static View simplifyWithout(View view, AxisRole absent) {
 Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
                                       const View &c, const Schedule &schedule,
                                       const Chip &chip) {
+  if (schedule.indexBits == 32 && std::max({a.reachBytes(), b.reachBytes(),
+                                            c.reachBytes()}) > kMaxNarrowBytes)
+    return refused("the problem is too large for index=32");
+  if (schedule.isDirect()) {
+    Result<DirectPlan> direct = planDirect(a, b, c, schedule);
+    NN_TRY(direct);
+    return KernelPlan{nullptr, a, b, c, *direct};
+  }
   const Instruction *instruction = chip.findInstruction(schedule.instruction);
   if (!instruction)
     return refused(chip.name, " has no instruction '", schedule.instruction,

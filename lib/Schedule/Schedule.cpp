@@ -31,7 +31,7 @@ static const std::vector<NumberField> &numberFields() {
       {"stages", {&Schedule::stages}, 2, 16, true},
       {"teams", {&Schedule::teams}, 1, 2},
       {"swap", {&Schedule::swap}, 0, 1},
-      {"splits", {&Schedule::splits}, 1, 4096},
+      {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"index", {&Schedule::indexBits}, 32, 64},
   };
   return fields;
@@ -43,9 +43,12 @@ static constexpr Names kStoreNames = {"direct", "staged", "tma"};
 
 std::string nnmlir::toString(const Schedule &schedule) {
   const Schedule defaults;
-  std::string text = "mma=" + schedule.instruction;
+  std::string text =
+      schedule.isDirect() ? "block" : "mma=" + schedule.instruction;
+  for (size_t axis = 0; axis < schedule.block.size(); ++axis)
+    text += concat(axis == 0 ? "=" : "x", schedule.block[axis]);
   for (const NumberField &field : numberFields()) {
-    if (!field.alwaysPrinted &&
+    if ((!field.alwaysPrinted || schedule.isDirect()) &&
         schedule.*field.members[0] == defaults.*field.members[0])
       continue;
     text += concat(",", field.key);
@@ -70,25 +73,43 @@ static std::vector<std::string_view> split(std::string_view text,
   return parts;
 }
 
-static Status parseNumbers(const NumberField &field, std::string_view value,
-                           Schedule &schedule) {
-  std::vector<std::string_view> parts = split(value, 'x');
-  bool good = parts.size() == field.members.size();
-  for (size_t i = 0; good && i < parts.size(); ++i) {
-    int64_t &number = schedule.*field.members[i];
-    const char *begin = parts[i].data(), *end = begin + parts[i].size();
-    auto parsed = std::from_chars(begin, end, number);
-    good = parsed.ec == std::errc() && parsed.ptr == end &&
-           number >= field.lowest && number <= field.highest;
+/// Nothing unless each of the numbers is in range.
+static std::vector<int64_t> parseNumbers(std::string_view value, int64_t lowest,
+                                         int64_t highest) {
+  std::vector<int64_t> numbers;
+  for (std::string_view part : split(value, 'x')) {
+    const char *begin = part.data(), *end = begin + part.size();
+    auto parsed = std::from_chars(begin, end, numbers.emplace_back());
+    if (parsed.ec != std::errc() || parsed.ptr != end ||
+        numbers.back() < lowest || numbers.back() > highest)
+      return {};
   }
-  if (good)
-    return {};
-  return refused(
-      "expected the schedule's '", field.key, "' (", value, ") to be ",
-      field.members.size() == 1
-          ? "a number"
-          : concat(field.members.size(), " numbers joined by 'x', each"),
-      " from ", field.lowest, " to ", field.highest);
+  return numbers;
+}
+
+static Status parseField(const NumberField &field, std::string_view value,
+                         Schedule &schedule) {
+  std::vector<int64_t> numbers =
+      parseNumbers(value, field.lowest, field.highest);
+  if (numbers.size() != field.members.size())
+    return refused(
+        "expected the schedule's '", field.key, "' (", value, ") to be ",
+        field.members.size() == 1
+            ? "a number"
+            : concat(field.members.size(), " numbers joined by 'x', each"),
+        " from ", field.lowest, " to ", field.highest);
+  for (size_t i = 0; i < numbers.size(); ++i)
+    schedule.*field.members[i] = numbers[i];
+  return {};
+}
+
+static Status parseBlock(std::string_view value, Schedule &schedule) {
+  constexpr int64_t kLargest = 16;
+  schedule.block = parseNumbers(value, 1, kLargest);
+  if (schedule.block.empty())
+    return refused("expected the schedule's 'block' (", value,
+                   ") to be numbers joined by 'x', each from 1 to ", kLargest);
+  return {};
 }
 
 template <typename Enum>
@@ -116,7 +137,9 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
       return refused("the schedule field '", key, "' is given twice");
     auto field = std::ranges::find(numberFields(), key, &NumberField::key);
     if (field != numberFields().end())
-      NN_TRY(parseNumbers(*field, value, schedule));
+      NN_TRY(parseField(*field, value, schedule));
+    else if (key == "block")
+      NN_TRY(parseBlock(value, schedule));
     else if (key == "copy")
       NN_TRY(parseName(kCopyNames, key, value, schedule.copy));
     else if (key == "store")
@@ -126,7 +149,14 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     else
       return refused("unknown schedule field '", key, "'");
   }
-  if (schedule.instruction.empty() || schedule.tileM == 0)
+  if (schedule.isDirect() &&
+      schedule != Schedule{.splits = schedule.splits,
+                           .indexBits = schedule.indexBits,
+                           .block = schedule.block})
+    return refused("expected a schedule with a 'block' to have no other fields "
+                   "than 'splits' and 'index'");
+  if (!schedule.isDirect() &&
+      (schedule.instruction.empty() || schedule.tileM == 0))
     return refused("expected the schedule to give 'mma' and 'tile'");
   if (schedule.indexBits != 32 && schedule.indexBits != 64)
     return refused("expected the schedule's 'index' (", schedule.indexBits,

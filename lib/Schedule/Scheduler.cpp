@@ -3,6 +3,8 @@
 #include "nn-mlir/Schedule/Scheduler.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
 
 using namespace nnmlir;
@@ -12,6 +14,7 @@ static constexpr size_t kMaxCandidates = 24;
 /// Longer loop bodies take LLVM too long, and gain nothing.
 static constexpr int64_t kMaxMultipliesPerStep = 512;
 static constexpr int64_t kMaxLoadsPerStep = 40;
+static constexpr int64_t kLargestBlock = 8;
 
 /// The workgroups of one part of a split reduction stream the same operands,
 /// and find them in the cache only while they keep in step. With deeper rings
@@ -31,6 +34,7 @@ public:
 
   void addRingSchedules(const Instruction &instruction);
   void addWaveSchedules(const Instruction &instruction);
+  void addDirectSchedules();
   std::vector<Schedule> takeBest();
 
 private:
@@ -41,12 +45,15 @@ private:
   std::set<int64_t>
   splitCounts(const Schedule &schedule,
               std::initializer_list<int64_t> tilesPerUnit) const;
-  bool add(Schedule schedule);
+  std::optional<double> add(Schedule schedule);
+  double addBlock(const std::vector<int64_t> &block);
+  void growBlock(std::vector<int64_t> block);
 
   const Gemm &gemm;
   const Chip &chip;
   bool singleKernel;
   std::vector<std::pair<double, Schedule>> found;
+  std::map<std::vector<int64_t>, double> blockEstimates;
 };
 
 } // namespace
@@ -85,8 +92,8 @@ Ranker::splitCounts(const Schedule &schedule,
   int64_t tiles = tileCount(applied, schedule);
   int64_t steps = ceilDiv(applied.a.flatExtent(GemmK), schedule.tileK);
   for (int64_t wanted : tilesPerUnit) {
-    int64_t count = std::min(
-        {wanted * chip.computeUnits / tiles, steps / 4, int64_t{4096}});
+    int64_t count =
+        std::min({wanted * chip.computeUnits / tiles, steps / 4, kMaxSplits});
     // Leave no part empty.
     if (count > 1)
       counts.insert(ceilDiv(steps, ceilDiv(steps, count)));
@@ -94,21 +101,29 @@ Ranker::splitCounts(const Schedule &schedule,
   return counts;
 }
 
-bool Ranker::add(Schedule schedule) {
+static bool isTooLong(const KernelPlan &plan) {
+  if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
+    return direct->multiplies > kMaxMultipliesPerStep ||
+           direct->accesses[0].count + direct->accesses[1].count +
+                   direct->accesses[2].count >
+               3 * kMaxLoadsPerStep;
+  const auto *waves = std::get_if<WavePlan>(&plan.details);
+  return waves && (waves->multiplies > kMaxMultipliesPerStep ||
+                   waves->a.copy.loadCount() + waves->b.copy.loadCount() >
+                       kMaxLoadsPerStep);
+}
+
+/// The estimate, if the schedule is legal and worth compiling.
+std::optional<double> Ranker::add(Schedule schedule) {
   Gemm applied = applySchedule(gemm, schedule);
   if (needsWideIndices(applied))
     schedule.indexBits = 64;
   Result<KernelPlan> plan = planKernel(gemm, schedule, chip);
-  if (!plan)
-    return false;
-  if (const auto *waves = std::get_if<WavePlan>(&plan->details))
-    if (waves->multiplies > kMaxMultipliesPerStep ||
-        waves->a.copy.loadCount() + waves->b.copy.loadCount() >
-            kMaxLoadsPerStep)
-      return false;
+  if (!plan || isTooLong(*plan))
+    return std::nullopt;
   found.emplace_back(estimateMicroseconds(applied, schedule, *plan, chip),
                      schedule);
-  return true;
+  return found.back().first;
 }
 
 void Ranker::addRingSchedules(const Instruction &instruction) {
@@ -190,6 +205,67 @@ void Ranker::addWaveSchedules(const Instruction &instruction) {
     }
 }
 
+/// The best estimate for a direct kernel's block, split or not.
+double Ranker::addBlock(const std::vector<int64_t> &block) {
+  auto [entry, isNew] = blockEstimates.emplace(block, INFINITY);
+  double &best = entry->second;
+  if (!isNew)
+    return best;
+  int64_t steps = 1, threads = 1;
+  for (size_t axis = 0; axis < block.size(); ++axis) {
+    int64_t &count = gemm.axes()[axis].role == GemmK ? steps : threads;
+    count = saturatingMul(
+        count, ceilDiv(gemm.axes()[axis].extent.typical, block[axis]));
+  }
+  std::set<int64_t> counts = {1};
+  for (int64_t perUnit : {1, 2, 4})
+    counts.insert(std::clamp<int64_t>(
+        std::min(perUnit * chip.computeUnits * DirectPlan::kThreads / threads,
+                 steps / 4),
+        1, singleKernel ? 1 : kMaxSplits));
+  for (int64_t splits : counts)
+    best = std::min(best,
+                    add({.splits = splits, .block = block}).value_or(INFINITY));
+  return best;
+}
+
+/// Grows a block an axis at a time, for as long as the estimate falls.
+void Ranker::growBlock(std::vector<int64_t> block) {
+  for (double best = addBlock(block), before = INFINITY; best < before;) {
+    before = best;
+    const std::vector<int64_t> grown = block;
+    for (size_t axis = 0; axis < block.size(); ++axis) {
+      int64_t extent = gemm.axes()[axis].extent.typical;
+      std::vector<int64_t> next = grown;
+      while (++next[axis] <=
+             std::min({extent, 2 * grown[axis], kLargestBlock})) {
+        if (!isPowerOfTwo(next[axis]) && extent % next[axis] != 0)
+          continue;
+        if (double estimate = addBlock(next); estimate < best) {
+          best = estimate;
+          block = next;
+        }
+      }
+    }
+  }
+}
+
+/// A window pays only once both its taps and its pixels are in the block, which
+/// single steps would not find. So the search also starts from blocks that have
+/// the short axes whole: the last one, the last two and so on.
+void Ranker::addDirectSchedules() {
+  std::vector<int64_t> block(gemm.axes().size(), 1);
+  growBlock(block);
+  for (size_t axis = block.size(); axis-- > 0;) {
+    const Size &extent = gemm.axes()[axis].extent;
+    if (extent.isStatic() && extent.factor > 1 &&
+        extent.factor <= kLargestBlock) {
+      block[axis] = extent.factor;
+      growBlock(block);
+    }
+  }
+}
+
 std::vector<Schedule> Ranker::takeBest() {
   std::ranges::stable_sort(found, {},
                            [](const auto &entry) { return entry.first; });
@@ -214,6 +290,11 @@ nnmlir::rankSchedules(const Gemm &gemm, const Chip &chip, bool singleKernel) {
     else
       ranker.addWaveSchedules(instruction);
   }
+  // Only a batch of products with a vector or two on one side has no use for
+  // tiles.
+  int64_t side = std::min(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN));
+  if (side <= 2 && gemm.a.flatExtent(Batch) >= 2 * side * side)
+    ranker.addDirectSchedules();
   std::vector<Schedule> best = ranker.takeBest();
   if (best.empty())
     return refused("no schedule fits the problem on ", chip.name);

@@ -137,6 +137,10 @@ Result<TensorMapPlan> nnmlir::planTensorMap(const View &view, AxisRole inner,
   if (!contiguous || !view.isAxis(*contiguous) || contiguous->stride != 1 ||
       view.axes[innerAxes.back()].clipped || !staysInAxis(view, inner, width))
     return refused("its rows are not contiguous");
+  for (size_t axis : view.axesOf(AxisRole::GemmK))
+    if (const ViewDim *dim = view.soleDim(axis);
+        view.axes[axis].granule != 1 && !(dim && view.isAxis(*dim)))
+      return refused("the padding of its reduction would not read as 0");
   int64_t bytes = byteWidth(view.type);
   std::vector<const ViewDim *> rest;
   bool aligned = view.alignmentBytes % 16 == 0;

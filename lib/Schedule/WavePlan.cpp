@@ -102,6 +102,9 @@ static int64_t copyRegisters(const View &view, AxisRole side,
   int64_t words = ceilDiv(plan.vector * byteWidth(view.type), 4);
   int64_t data =
       schedule.copy == CopyMethod::Registers ? plan.loadCount() * words : 0;
+  // A transposed block is built beside the one that was loaded.
+  if (!plan.alongK && plan.vector > 1)
+    data *= 2;
   int64_t perLine =
       1 + std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
         return view.isBounded(dim) && view.involves(dim, side) &&

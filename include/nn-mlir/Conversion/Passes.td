@@ -20,7 +20,8 @@ def ConvertTileToGPUPass : Pass<"convert-tile-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Distributes tiles to waves and lanes";
   let description = [{
     Accepts kernels with a `tile.schedule`, each launched once, that hold one
-    `tile.pipeline` and the `tile.store` of its result, or one `tile.sum_parts`.
+    `tile.pipeline` and the `tile.store` of its result, or one `tile.direct`
+    or `tile.sum_parts`.
     Leaves per-thread code in `arith`, `scf`, `vector`, `llvm` (for memory) and
     the chip's dialects. Kernels then take addresses, extents and TMA
     descriptors, which `tile.address` and `tile.tensor_map` make on the host.

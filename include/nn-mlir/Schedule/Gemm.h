@@ -34,6 +34,9 @@ Gemm swapOperands(Gemm gemm);
 /// batch then visits only the values that keep it in bounds.
 const ViewDim *findClip(const Gemm &gemm, size_t axis);
 
+/// Whether some clipped axis has a range that varies with the batch.
+bool clipsByBatch(const Gemm &gemm);
+
 /// How an axis's run-time extent follows from a tensor's:
 /// (extent of `dim` + addend) / divisor, rounded down.
 struct DynamicExtent {

@@ -8,6 +8,7 @@
 #ifndef NN_MLIR_SCHEDULE_KERNELPLAN_H
 #define NN_MLIR_SCHEDULE_KERNELPLAN_H
 
+#include "nn-mlir/Schedule/DirectPlan.h"
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/RingPlan.h"
 #include "nn-mlir/Schedule/WavePlan.h"
@@ -39,14 +40,16 @@ std::vector<size_t> resultAxisOrder(const View &c);
 View partialSumsView(const Gemm &gemm, int64_t splits);
 
 /// The typical count of tiles, parts of the reduction included, in a GEMM from
-/// applySchedule.
+/// applySchedule. A direct kernel's tile is the blocks of one workgroup.
 int64_t tileCount(const Gemm &gemm, const Schedule &schedule);
 
 struct KernelPlan {
+  /// Null for a direct kernel.
   const Instruction *instruction = nullptr;
-  /// Simplified. `c` is what the kernel writes, which may be the workspace.
+  /// Simplified, unless the kernel is direct. `c` is what the kernel writes,
+  /// which may be the workspace.
   View a, b, c;
-  std::variant<WavePlan, RingPlan> details;
+  std::variant<WavePlan, RingPlan, DirectPlan> details;
 
   int64_t threads() const;
   int64_t sharedBytes() const;

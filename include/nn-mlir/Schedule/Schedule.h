@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace nnmlir {
 
@@ -30,6 +31,8 @@ enum class StoreMethod : uint8_t {
   /// The same, with TMA storing the rows.
   Tma,
 };
+
+inline constexpr int64_t kMaxSplits = 4096;
 
 /// The text form is a comma-separated list of the fields, such as
 /// "mma=wgmma_f16,tile=128x128x64,waves=1x1,stages=6,copy=tma,teams=2". Fields
@@ -58,6 +61,11 @@ struct Schedule {
   /// `index`: 32 or 64, the width of index arithmetic.
   int64_t indexBits = 32;
 
+  /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
+  /// direct kernel, which has no fields but this, `splits` and `index`.
+  std::vector<int64_t> block;
+
+  bool isDirect() const { return !block.empty(); }
   bool operator==(const Schedule &) const = default;
 };
 

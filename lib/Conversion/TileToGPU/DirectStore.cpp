@@ -22,12 +22,12 @@ void nnmlir::storeDirect(Kernel &kernel, tile::StoreOp op, const View &view,
   Int ownColumn = kernel.index(op.getColumn()) + sums.column;
   SmallVector<ViewAccess::Part> columnParts;
   for (size_t j = 0; j < columns.size(); j += columnStep)
-    columnParts.push_back(access.locate(AxisRole::GemmN, ownColumn + columns[j],
+    columnParts.push_back(access.locate(AxisRole::GemmN, ownColumn, columns[j],
                                         kernel.schedule.tileN));
 
   for (size_t i = 0; i < rows.size(); i += rowStep) {
     ViewAccess::Part row =
-        access.locate(AxisRole::GemmM, ownRow + rows[i], kernel.schedule.tileM);
+        access.locate(AxisRole::GemmM, ownRow, rows[i], kernel.schedule.tileM);
     memory.guard(row.valid, [&](const Bool &unchecked) {
       for (auto [j, column] : llvm::enumerate(columnParts)) {
         Values run;
@@ -38,7 +38,7 @@ void nnmlir::storeDirect(Kernel &kernel, tile::StoreOp op, const View &view,
         Value packed = roundAndPack(kernel.b, run,
                                     op.getView().getType().getElementType());
         Bool valid = unchecked & column.valid & access.meet(row, column);
-        memory.store(packed, {row.offsetBytes + column.offsetBytes, valid});
+        memory.store(packed, {row.offset + column.offset, valid});
       }
     });
   }

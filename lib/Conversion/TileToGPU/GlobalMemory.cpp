@@ -14,15 +14,14 @@ using namespace nnmlir;
 /// A buffer covers the 2 GiB from its base, so this offset is out of range.
 static constexpr int64_t kOutOfRange = INT32_MIN;
 
-GlobalMemory::GlobalMemory(const ViewAccess &access, bool written,
-                           const ViewAccess::Part &uniform)
-    : b(access.kernel.b), vendor(access.kernel.chip.vendor) {
-  Kernel &kernel = access.kernel;
-  tile::ViewOp op = access.op;
-  base = advance(
-      b, kernel.address(op.getSource(), access.view.alignmentBytes, written),
-      access.origin().offsetBytes + uniform.offsetBytes);
-  valid = access.origin().valid & uniform.valid;
+GlobalMemory::GlobalMemory(Kernel &kernel, tile::ViewOp op, bool written,
+                           const ViewAccess::Part &origin)
+    : b(kernel.b), vendor(kernel.chip.vendor), valid(origin.valid) {
+  base =
+      advance(b,
+              kernel.address(op.getSource(),
+                             static_cast<int64_t>(op.getAlignment()), written),
+              origin.offset.total());
   if (vendor != Vendor::Amd || kernel.schedule.indexBits != 32)
     return;
   // What is uniform goes into the descriptor, and costs no vector instruction.
@@ -35,17 +34,14 @@ GlobalMemory::GlobalMemory(const ViewAccess &access, bool written,
 
 Value GlobalMemory::bufferOffset(const Place &place) const {
   return select(place.varying,
-                select(place.steady, place.offsetBytes, kOutOfRange),
+                select(place.steady, place.offset.total(), kOutOfRange),
                 kOutOfRange)
       .as(b, 32);
 }
 
 Value GlobalMemory::pointer(const Place &place) const {
-  // Zero-extending the offset makes the sum one instruction.
-  Value offset = arith::IndexCastUIOp::create(b, b.getI64Type(),
-                                              place.offsetBytes.value(b));
-  return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
-                             ValueRange{offset});
+  return advance(b, advance(b, base, place.offset.variable),
+                 place.offset.constant);
 }
 
 /// LLVM has no predicated load, and ptxas leaves a branch around each one.

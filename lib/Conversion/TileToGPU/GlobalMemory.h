@@ -10,12 +10,18 @@ namespace nnmlir {
 /// Loads and stores that do nothing where they are not valid.
 class GlobalMemory {
 public:
-  /// `uniform` is a part that is the same for the whole workgroup.
+  /// Places count from `origin`, which is the same for the whole workgroup.
+  GlobalMemory(Kernel &kernel, tile::ViewOp op, bool written,
+               const ViewAccess::Part &origin);
+  /// Places count from the view's origin, plus another such part.
   GlobalMemory(const ViewAccess &access, bool written,
-               const ViewAccess::Part &uniform = {});
+               const ViewAccess::Part &uniform = {})
+      : GlobalMemory(access.kernel, access.op, written,
+                     {access.origin().offset + uniform.offset,
+                      access.origin().valid & uniform.valid}) {}
 
   struct Place {
-    Int offsetBytes;
+    ByteOffset offset;
     /// Conditions that a loop leaves the same, and that it changes.
     Bool steady, varying;
   };

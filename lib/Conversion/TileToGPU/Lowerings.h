@@ -1,4 +1,4 @@
-//===- Lowerings.h - The three kinds of kernel ------------------*- C++ -*-===//
+//===- Lowerings.h - The kinds of kernel ------------------------*- C++ -*-===//
 
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_LOWERINGS_H
 #define NN_MLIR_CONVERSION_TILETOGPU_LOWERINGS_H
@@ -14,6 +14,8 @@ void lowerWavePipeline(Kernel &kernel, const KernelPlan &plan,
 /// A pipeline with specialised warps, TMA and wgmma, and its store.
 void lowerRingPipeline(Kernel &kernel, const KernelPlan &plan,
                        tile::PipelineOp pipeline, tile::StoreOp store);
+
+void lowerDirect(Kernel &kernel, const KernelPlan &plan, tile::DirectOp op);
 
 /// `view` is the simplified form of the op's.
 void lowerSumParts(Kernel &kernel, const SumPlan &plan, tile::SumPartsOp op,

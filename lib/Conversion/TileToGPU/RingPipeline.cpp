@@ -45,7 +45,7 @@ private:
     NVVM::MBarrierTryWaitParityOp::create(b, barrier, phase.as(b, 32),
                                           Int(kSuspendTicks).as(b, 32));
   }
-  void arriveOncePerWarp(Value barrier, const Bool &condition = true) {
+  void arriveOncePerWarp(Value barrier, const Bool &condition) {
     ifThen(b, equal(kernel.lane, 0) & condition, [&] {
       NVVM::MBarrierArriveOp::create(b, Type(), barrier, /*count=*/Value());
     });
@@ -64,7 +64,7 @@ private:
   Values produceTile(ValueRange state);
   void consume();
   void consumeTile(const WarpgroupMma &mma, const Cursor &first,
-                   function_ref<void()> afterLastIssue);
+                   Value nextTurn);
 
   Kernel &kernel;
   Emitter &b;
@@ -175,8 +175,10 @@ Values Ring::produceTile(ValueRange state) {
       });
 }
 
+/// Arrives at `nextTurn`, if there is one, once the last products are issued.
+/// That is done inside the loop: after it, ptxas may serialise the products.
 void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
-                       function_ref<void()> afterLastIssue) {
+                       Value nextTurn) {
   Int begin = kernel.index(pipeline.getBegin()),
       end = kernel.index(pipeline.getEnd());
   auto release = [&](const Cursor &after, const Bool &condition) {
@@ -184,6 +186,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
         empty(select(equal(after.stage, 0), schedule.stages, after.stage) - 1),
         condition);
   };
+  if (nextTurn)
+    arriveOncePerWarp(nextTurn, atMost(end, begin));
   Values initial = pack(first);
   llvm::append_range(initial, mma.zeroSums());
   Values results = forLoop(
@@ -192,6 +196,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
         wait(full(cursor.stage), cursor.phase);
         Values sums =
             mma.multiply(cursor.stage * ring.stageBytes, carried.drop_front(2));
+        if (nextTurn)
+          arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
         // stage.
         NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
@@ -200,7 +206,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
         llvm::append_range(values, sums);
         return values;
       });
-  afterLastIssue();
+
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
   release(unpack(results), within(begin, end));
 
@@ -226,11 +232,11 @@ void Ring::consume() {
     Int steps(b, state[0]), tiles(b, state[1]);
     Cursor cursor{steps % schedule.stages, steps / schedule.stages};
     if (schedule.teams == 1) {
-      consumeTile(mma, cursor, [] {});
+      consumeTile(mma, cursor, /*nextTurn=*/nullptr);
     } else {
       ifThen(b, equal(tiles % 2, team), [&] {
         wait(turn(team), (tiles / 2 + team + 1) % 2);
-        consumeTile(mma, cursor, [&] { arriveOncePerWarp(turn(1 - team)); });
+        consumeTile(mma, cursor, turn(1 - team));
       });
     }
     Int length = max(

@@ -109,13 +109,13 @@ void StagedStore::byLanes() {
   for (int64_t row = 0; row < rows; row += rowStep) {
     SmallVector<ViewAccess::Part> lines;
     for (int64_t i = 0; i < kWarpRows; i += down)
-      lines.push_back(access.locate(AxisRole::GemmM, ownRow + (row + i),
+      lines.push_back(access.locate(AxisRole::GemmM, ownRow, row + i,
                                     kernel.schedule.tileM));
     for (int64_t column = 0; column < columns; column += ring.storeWidth) {
       syncWarp();
       stage(row, column, buffers);
       syncWarp();
-      ViewAccess::Part part = access.locate(AxisRole::GemmN, ownColumn + column,
+      ViewAccess::Part part = access.locate(AxisRole::GemmN, ownColumn, column,
                                             kernel.schedule.tileN);
       Values chunks;
       for (int64_t i = 0; i < kWarpRows; i += down)
@@ -123,7 +123,7 @@ void StagedStore::byLanes() {
                                            offset.at(buffers, offsetOfRow(i))));
       for (auto [line, chunk] : llvm::zip(lines, chunks)) {
         Bool valid = line.valid & part.valid & access.meet(line, part);
-        memory.store(chunk, {line.offsetBytes + part.offsetBytes, valid});
+        memory.store(chunk, {line.offset + part.offset, valid});
       }
     }
   }

@@ -74,12 +74,12 @@ void nnmlir::lowerSumParts(Kernel &kernel, const SumPlan &plan,
                                               bytesOf(type)));
       ViewAccess access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
                         view);
-      ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0);
+      ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0, 0);
       Value packed =
           roundAndPack(b, vector::ToElementsOp::create(b, sum).getResults(),
                        op.getView().getType().getElementType());
       GlobalMemory(access, /*written=*/true)
-          .store(packed, {part.offsetBytes, part.valid});
+          .store(packed, {part.offset, part.valid});
     });
     return Values();
   });

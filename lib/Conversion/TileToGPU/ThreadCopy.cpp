@@ -24,7 +24,7 @@ ThreadCopy::ThreadCopy(Kernel &kernel, tile::CopyOp op, const View &view,
   Int ownRow = kernel.index(op.getRow()) + kernel.ofThread(plan.rowOfThread);
   for (size_t i = 0; i < plan.rows.size(); i += loadRows)
     rows.push_back(
-        access.locate(role, ownRow + plan.rows[i], offsetOfPlace.size()));
+        access.locate(role, ownRow, plan.rows[i], offsetOfPlace.size()));
 }
 
 Int ThreadCopy::sharedOffset(const Int &buffer, int64_t row,
@@ -37,16 +37,18 @@ void ThreadCopy::forEachLoad(const Int &k, Visitor visit) const {
   // changes from step to step. Otherwise each locates its own columns.
   std::optional<Int> stepBytes = access.evenStepBytes(kernel.schedule.tileK);
   ViewAccess::Part step =
-      stepBytes ? access.locate(AxisRole::GemmK, k, 0) : ViewAccess::Part();
+      stepBytes ? access.locate(AxisRole::GemmK, k, 0, 0) : ViewAccess::Part();
   GlobalMemory memory(access, /*written=*/false, step);
   for (size_t j = 0; j < plan.columns.size(); j += loadColumns) {
-    Int local = ownColumn + plan.columns[j];
     ViewAccess::Part column =
-        stepBytes ? ViewAccess::Part{local * *stepBytes, true, step.indices}
-                  : access.locate(AxisRole::GemmK, k + local, 0);
+        stepBytes
+            ? ViewAccess::Part{ByteOffset{ownColumn * *stepBytes} +
+                                   ByteOffset::of(*stepBytes * plan.columns[j]),
+                               true, step.indices}
+            : access.locate(AxisRole::GemmK, k + ownColumn, plan.columns[j], 0);
     for (auto [i, row] : llvm::enumerate(rows)) {
       Bool varying = column.valid & access.meet(row, column);
-      visit(memory, {row.offsetBytes + column.offsetBytes, row.valid, varying},
+      visit(memory, {row.offset + column.offset, row.valid, varying},
             plan.rows[i * loadRows], plan.columns[j]);
     }
   }

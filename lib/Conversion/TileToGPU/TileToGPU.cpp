@@ -31,7 +31,10 @@ using namespace nnmlir;
 
 static bool isArgument(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  return argument && isa<gpu::GPUFuncOp>(argument.getOwner()->getParentOp());
+  auto function =
+      argument ? dyn_cast<gpu::GPUFuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  return function && argument.getArgNumber() < function.getNumArguments();
 }
 
 /// Reads a view that has axes of the batch and of `roles` alone.
@@ -57,9 +60,11 @@ static Result<View> readOperand(Value value,
 /// Kernel::emitBody clones all but the tile ops, and reads memrefs only through
 /// views and their dimensions.
 static Status checkBody(gpu::GPUFuncOp function, Operation *last) {
-  bool plain = function.getBody().hasOneBlock() &&
-               llvm::all_of(function.getArgumentTypes(),
-                            llvm::IsaPred<MemRefType, IndexType>);
+  bool plain =
+      function.getBody().hasOneBlock() &&
+      function.front().getNumArguments() == function.getNumArguments() &&
+      llvm::all_of(function.getArgumentTypes(),
+                   llvm::IsaPred<MemRefType, IndexType>);
   function.getBody().walk([&](Operation *op) {
     if (op->isProperAncestor(last))
       plain &= isa<scf::ForOp>(op) && op->getNumResults() == 0;
@@ -98,7 +103,8 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
         matchPattern(pipeline.getInit(), m_Zero())))
     return refused("expected tile.store to take a tile.pipeline of its own "
                    "block that starts from zero");
-  if (pipeline.getType().getShape() !=
+  if (schedule.isDirect() ||
+      pipeline.getType().getShape() !=
           ArrayRef<int64_t>{schedule.tileM, schedule.tileN} ||
       pipeline.getCopy(0).getBuffer().getType().getDimSize(1) !=
           schedule.tileK ||
@@ -121,6 +127,40 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
     lowerRingPipeline(kernel, *plan, pipeline, store);
   else
     lowerWavePipeline(kernel, *plan, pipeline, store);
+  kernel.finish();
+  return {};
+}
+
+static Status distributeDirect(gpu::GPUFuncOp function,
+                               gpu::LaunchFuncOp launch,
+                               tile::ScheduleAttr attribute,
+                               tile::DirectOp op) {
+  SmallVector<View, 3> views;
+  for (Value operand : {op.getA(), op.getB(), op.getC()}) {
+    Result<View> view = readOperand(
+        operand, {AxisRole::GemmM, AxisRole::GemmN, AxisRole::GemmK});
+    NN_TRY(view);
+    views.push_back(*view);
+  }
+  Schedule schedule = attribute.getSchedule();
+  auto axesOf = [](Value view) {
+    return view.getDefiningOp<tile::ViewOp>().getAxes();
+  };
+  if (!schedule.isDirect() || axesOf(op.getA()) != axesOf(op.getB()) ||
+      axesOf(op.getA()) != axesOf(op.getC()).drop_back(schedule.splits > 1) ||
+      (schedule.splits > 1 && views[2].axes.back().extent != schedule.splits) ||
+      llvm::any_of(views[2].axes, [](const Axis &axis) {
+        return axis.role == AxisRole::Batch || axis.clipped ||
+               axis.granule != 1;
+      }))
+    return refused("expected a schedule with a block, and views with the same "
+                   "plain axes, to which C adds the parts");
+  Result<KernelPlan> plan = planKernel(views[0], views[1], views[2], schedule,
+                                       *attribute.getTarget().chip);
+  NN_TRY(plan);
+  NN_TRY(checkThreads(function, launch, plan->threads()));
+  Kernel kernel(function, launch, plan->sharedBytes());
+  lowerDirect(kernel, *plan, op);
   kernel.finish();
   return {};
 }
@@ -161,16 +201,21 @@ static Status distribute(gpu::GPUFuncOp function,
       tile::ScheduleAttr::kOnKernel);
   if (!attribute || launches.size() != 1)
     return refused("expected a 'tile.schedule' and exactly one launch");
-  auto sum =
-      effects.size() == 1 ? dyn_cast<tile::SumPartsOp>(effects[0]) : nullptr;
-  auto store =
-      effects.size() == 2 ? dyn_cast<tile::StoreOp>(effects[1]) : nullptr;
-  if (!sum && !store)
+  gpu::LaunchFuncOp launch = launches[0];
+  if (launch.getAsyncToken() || !launch.getAsyncDependencies().empty() ||
+      launch.getAsyncObject() || launch.hasClusterSize())
+    return refused("expected a synchronous launch with no clusters");
+  Operation *last = effects.back();
+  if (effects.size() == 1 ? !isa<tile::DirectOp, tile::SumPartsOp>(last)
+                          : effects.size() != 2 || !isa<tile::StoreOp>(last))
     return refused("expected one tile.pipeline and one tile.store, or one "
-                   "tile.sum_parts; run tile-pipeline first");
-  NN_TRY(checkBody(function, effects.back()));
-  return sum ? distributeSum(function, launches[0], attribute, sum)
-             : distributeGemm(function, launches[0], attribute, store);
+                   "tile.sum_parts or tile.direct; run tile-pipeline first");
+  NN_TRY(checkBody(function, last));
+  if (auto direct = dyn_cast<tile::DirectOp>(last))
+    return distributeDirect(function, launch, attribute, direct);
+  if (auto sum = dyn_cast<tile::SumPartsOp>(last))
+    return distributeSum(function, launch, attribute, sum);
+  return distributeGemm(function, launch, attribute, cast<tile::StoreOp>(last));
 }
 
 namespace {

@@ -18,7 +18,7 @@ Divisor::Divisor(Kernel &kernel, const Int &value) : divisor(max(value, 1)) {
 std::pair<Int, Int> Divisor::divide(const Int &dividend) const {
   if (!reciprocal) {
     Int quotient = dividend / divisor;
-    return {quotient, dividend - quotient * divisor};
+    return {quotient, divisor.is(1) ? 0 : dividend - quotient * divisor};
   }
   // The reciprocal is short by at most 1, so the estimate is short by less than
   // dividend / 2^32 before it is rounded down: one correction is enough.
@@ -68,15 +68,16 @@ ViewAccess::ViewAccess(Kernel &kernel, tile::ViewOp op, const View &view)
     // An axis that runs backwards is addressed from its far end.
     if (axis.role != Batch && view.typicalStride(i) < 0)
       coordinate = extent - 1;
-    fixed.offsetBytes = fixed.offsetBytes + coordinate * stride;
+    fixed.offset.variable = fixed.offset.variable + coordinate * stride;
   }
 
   for (const ViewDim &dim : view.dims) {
     dimExtents.push_back(kernel.size(dim.extent, symbols));
     fixed.indices.push_back(indexOf(dim, batchCoordinates));
     if (dim.offset != 0)
-      fixed.offsetBytes = fixed.offsetBytes + kernel.size(dim.stride, symbols) *
-                                                  (dim.offset * bytes);
+      fixed.offset.variable =
+          fixed.offset.variable +
+          kernel.size(dim.stride, symbols) * (dim.offset * bytes);
     if (view.isBounded(dim) && sidesOf(dim) == 0)
       fixed.valid =
           fixed.valid & within(fixed.indices.back(), dimExtents.back());
@@ -115,17 +116,25 @@ void ViewAccess::decode(AxisRole role, Int position,
   }
 }
 
-ViewAccess::Part ViewAccess::locate(AxisRole role, const Int &position,
-                                    int64_t tileExtent) const {
+ViewAccess::Part ViewAccess::locate(AxisRole role, const Int &start,
+                                    int64_t shift, int64_t tileExtent) const {
+  Int position = start + shift;
   Coordinates coordinates(view.axes.size());
   decode(role, position, coordinates);
   Part part;
   if (tileExtent == 0 || view.flatMultiple(role) % tileExtent != 0)
     part.valid = within(position, length(role));
-  for (size_t i : view.axesOf(role)) {
-    Int steps = view.typicalStride(i) < 0 ? coordinates[i] - (extents[i] - 1)
-                                          : coordinates[i];
-    part.offsetBytes = part.offsetBytes + steps * strideBytes[i];
+  std::vector<size_t> axes = view.axesOf(role);
+  for (size_t i : axes) {
+    if (view.typicalStride(i) < 0)
+      part.offset =
+          part.offset +
+          ByteOffset{(coordinates[i] - (extents[i] - 1)) * strideBytes[i]};
+    else if (axes.size() == 1)
+      part.offset = ByteOffset{(start + starts[i]) * strideBytes[i]} +
+                    ByteOffset::of(strideBytes[i] * shift);
+    else
+      part.offset = part.offset + ByteOffset{coordinates[i] * strideBytes[i]};
     if (view.axes[i].granule != 1)
       part.valid = part.valid & within(coordinates[i] - starts[i], counts[i]);
   }

@@ -28,9 +28,25 @@ private:
   mlir::Value reciprocal;
 };
 
+/// An offset in bytes. Its constant is kept apart so that it can become an
+/// instruction's immediate, rather than a register.
+struct ByteOffset {
+  Int variable;
+  int64_t constant = 0;
+
+  static ByteOffset of(const Int &bytes) {
+    return bytes.constant() ? ByteOffset{0, *bytes.constant()}
+                            : ByteOffset{bytes};
+  }
+  ByteOffset operator+(const ByteOffset &other) const {
+    return {variable + other.variable, constant + other.constant};
+  }
+  Int total() const { return variable + constant; }
+};
+
 class ViewAccess {
 public:
-  /// `view` is the simplified form of the op's view.
+  /// `view` is the op's view, simplified or not.
   ViewAccess(Kernel &kernel, tile::ViewOp op, const View &view);
 
   /// A value per axis of the view.
@@ -41,19 +57,22 @@ public:
   void decode(AxisRole role, Int position, Coordinates &coordinates) const;
   /// The flat length of a role, with its padding.
   Int length(AxisRole role) const;
+  Int extent(size_t axis) const { return extents[axis]; }
+  Int size(const Size &size) const { return kernel.size(size, symbols); }
   static Int indexOf(const ViewDim &dim, const Coordinates &coordinates);
 
   /// What a position along one role adds to an access.
   struct Part {
     /// Never negative where valid, as buffer instructions demand.
-    Int offsetBytes;
+    ByteOffset offset;
     Bool valid;
     /// Per dimension, for the checks that need both sides.
     llvm::SmallVector<Int> indices;
   };
-  /// The position lies in a tile of `tileExtent` that starts below the length,
-  /// or with an extent of 0, anywhere.
-  Part locate(AxisRole role, const Int &position, int64_t tileExtent) const;
+  /// Locates `start + shift`. That lies in a tile of `tileExtent` that starts
+  /// below the length, or with an extent of 0, anywhere.
+  Part locate(AxisRole role, const Int &start, int64_t shift,
+              int64_t tileExtent) const;
   /// The checks that need both a row and a column.
   Bool meet(const Part &row, const Part &column) const;
   /// The batch's part, with all constants. Its offset may be negative.

@@ -31,6 +31,17 @@ static Type sumTypeOf(Type a, Type b) {
                     isInteger(*first) ? ElementType::I32 : ElementType::F32);
 }
 
+template <typename Op>
+static LogicalResult verifyProductTypes(Op op) {
+  Type a = op.getA().getType().getElementType(),
+       b = op.getB().getType().getElementType(),
+       c = op.getC().getType().getElementType();
+  if (Type sums = sumTypeOf(a, b); !sums || !roundsTo(sums, c))
+    return op.emitOpError("cannot multiply ")
+           << a << " by " << b << " into " << c;
+  return success();
+}
+
 /// An axis that stays on one element of a result, or that a step along one
 /// other axis can undo. Collisions that take three axes go unnoticed.
 static const Axis *findCollision(const View &c) {
@@ -80,12 +91,9 @@ LogicalResult GemmOp::verify() {
         return emitOpError("expected ") << absent.second;
   }
 
-  Type a = getA().getType().getElementType(),
-       b = getB().getType().getElementType(),
-       c = getC().getType().getElementType();
-  if (Type sums = sumTypeOf(a, b); !sums || !roundsTo(sums, c))
-    return emitOpError("cannot multiply ") << a << " by " << b << " into " << c;
-  if (getTf32() && !a.isF32())
+  if (failed(verifyProductTypes(*this)))
+    return failure();
+  if (getTf32() && gemm->a.type != ElementType::F32)
     return emitOpError("expected f32 operands with tf32");
   if (const Axis *axis = findCollision(gemm->c))
     return emitOpError(
@@ -148,6 +156,8 @@ static LogicalResult verifyRounding(Operation *op, ShapedType sums,
 LogicalResult StoreOp::verify() {
   return verifyRounding(*this, getSums().getType(), getView().getType());
 }
+
+LogicalResult DirectOp::verify() { return verifyProductTypes(*this); }
 
 LogicalResult SumPartsOp::verify() {
   MemRefType parts = getParts().getType();

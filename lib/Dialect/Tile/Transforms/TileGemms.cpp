@@ -58,6 +58,8 @@ private:
   Value emitView(Value source, View view, AxisRole absent,
                  ArrayRef<AxisValues> values);
   void emitTile(ValueRange memrefs, SmallVector<AxisValues> values, Int tile);
+  void emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,
+                  const Int &workgroup);
   void emitSumKernel(const Twine &name, Value workspace);
 
   GemmOp op;
@@ -105,6 +107,14 @@ Int GemmTiler::length(AxisRole role, ArrayRef<AxisValues> values) const {
 }
 
 Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
+  if (schedule.isDirect()) {
+    Int threads = schedule.splits;
+    for (auto [axis, value, block] :
+         llvm::zip(gemm.axes(), values, schedule.block))
+      if (axis.role != GemmK)
+        threads = threads * ceilDiv(value.count, block);
+    return ceilDiv(threads, DirectPlan::kThreads);
+  }
   Int rows = ceilDiv(length(GemmM, values), schedule.tileM);
   Int columns = ceilDiv(length(GemmN, values), schedule.tileN);
   return rows * columns * length(Batch, values) * schedule.splits;
@@ -225,9 +235,7 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
   Int part = schedule.splits == 1 ? 0 : tile;
   // Clipping makes some batches longer than others. Rotating them keeps a
   // workgroup that strides over the tiles from always meeting the long one.
-  if (llvm::any_of(gemm.axes(),
-                   [](const Axis &axis) { return axis.clipped; }) &&
-      !batches.is(1))
+  if (clipsByBatch(gemm))
     batch = (batch + rowTile) % batches;
   std::vector<size_t> batchAxes = gemm.a.axesOf(Batch);
   for (size_t axis : llvm::reverse(batchAxes))
@@ -268,6 +276,21 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
         return Values{MmaOp::create(b, tileA, tileB, partial[0])};
       });
   StoreOp::create(b, sums[0], viewC, m, n);
+}
+
+void GemmTiler::emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,
+                           const Int &workgroup) {
+  values.push_back({0, schedule.splits});
+  Values views;
+  for (auto [memref, view] :
+       llvm::zip(memrefs, std::array{plan.a, plan.b, plan.c})) {
+    View whole = view;
+    for (Axis &axis : whole.axes)
+      axis.role = axis.role == Batch ? GemmM : axis.role;
+    views.push_back(emitView(memref, whole, Batch, values));
+  }
+  DirectOp::create(b, workgroup.value(b), views[0], views[1], views[2],
+                   clipsByBatch(gemm));
 }
 
 void GemmTiler::emitSumKernel(const Twine &name, Value workspace) {
@@ -324,18 +347,20 @@ void GemmTiler::run(StringRef name) {
                                      operands.begin()),
                   symbol.dim};
   });
+  auto emit = [&](const Int &tile) {
+    schedule.isDirect() ? emitDirect(kernel.getArguments(), extents, tile)
+                        : emitTile(kernel.getArguments(), extents, tile);
+    return Values();
+  };
   Int first(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
   if (loops) {
     Int stride = persistent
                      ? Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x))
                      : gridLimit;
     forLoop(b, first, countTiles(extents), stride, {},
-            [&](Int tile, ValueRange) {
-              emitTile(kernel.getArguments(), extents, tile);
-              return Values();
-            });
+            [&](Int tile, ValueRange) { return emit(tile); });
   } else {
-    emitTile(kernel.getArguments(), extents, first);
+    emit(first);
   }
   launch(kernel, workgroups, plan.threads(), operands);
 

@@ -22,16 +22,17 @@ def Tile_GemmOp : Tile_Op<"gemm"> {
     `C[batch, gemmM, gemmN] = sum over gemmK of A[batch, gemmM, gemmK] * B[batch, gemmN, gemmK]`
 
     Each map takes the axes to the indices of one memref, and is linear. No two
-    points may map to the same element of C. `extents` has a value for each
+    points may map to the same element of C; the verifier finds the plain cases.
+    `extents` has a value for each
     dynamic axis, and `alignments` gives what the address of each memref's
     first element is a multiple of. A one-dimensional convolution with padding:
 
     ```mlir
     func.func @example(%x: memref<100x16xf16>, %w: memref<32x3x16xf16>, %y: memref<100x32xf16>) {
       tile.gemm [<"q", gemmM, 100>, <"k", gemmN, 32>, <"s", gemmK, 3>, <"c", gemmK, 16>]
-          ins(%x affine_map<(q, k, s, c) -> (q + s - 1, c)>,
-              %w affine_map<(q, k, s, c) -> (k, s, c)> : memref<100x16xf16>, memref<32x3x16xf16>)
-          outs(%y affine_map<(q, k, s, c) -> (q, k)> : memref<100x32xf16>)
+          ins(%x by affine_map<(q, k, s, c) -> (q + s - 1, c)>,
+              %w by affine_map<(q, k, s, c) -> (k, s, c)> : memref<100x16xf16>, memref<32x3x16xf16>)
+          outs(%y by affine_map<(q, k, s, c) -> (q, k)> : memref<100x32xf16>)
           {alignments = array<i64: 16, 16, 16>}
       return
     }
@@ -51,8 +52,8 @@ def Tile_GemmOp : Tile_Op<"gemm"> {
     OptionalAttr<Tile_ScheduleAttr>:$schedule);
   let assemblyFormat = [{
     $axes (`extents` `(` $extents^ `)`)?
-    `ins` `(` $a $a_map `,` $b $b_map `:` type($a) `,` type($b) `)`
-    `outs` `(` $c $c_map `:` type($c) `)` attr-dict
+    `ins` `(` $a `by` $a_map `,` $b `by` $b_map `:` type($a) `,` type($b) `)`
+    `outs` `(` $c `by` $c_map `:` type($c) `)` attr-dict
   }];
   let hasVerifier = 1;
 }
@@ -221,6 +222,36 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, HasParent<"PipelineOp">]>
   let summary = "Ends a region of `tile.pipeline`";
   let arguments = (ins Optional<Tile_Sums>:$sums);
   let assemblyFormat = "attr-dict ($sums^ `:` type($sums))?";
+}
+
+def Tile_DirectOp : Tile_Op<"direct"> {
+  let summary = "One workgroup's share of a GEMM, computed with no tiles";
+  let description = [{
+    For products such as a depthwise convolution, whose tiles would share next
+    to nothing. The three views have all the axes, with the batch as gemmM. Each
+    thread computes one block of the result, of the schedule's size, and
+    `workgroup` numbers the 256 blocks in hand. Under a split reduction, C has
+    the part as one more axis. With `masked`, a term whose B is out of bounds is
+    left out, even if its A is not finite.
+
+    ```mlir
+    func.func @example(%x: !tile.view<f16>, %w: !tile.view<f16>, %y: !tile.view<f16>, %id: index) {
+      tile.direct[%id] %x, %w to %y : !tile.view<f16>, !tile.view<f16> to !tile.view<f16>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Index:$workgroup,
+    Arg<Tile_ViewType, "", [MemRead]>:$a,
+    Arg<Tile_ViewType, "", [MemRead]>:$b,
+    Arg<Tile_ViewType, "", [MemWrite]>:$c,
+    UnitAttr:$masked);
+  let assemblyFormat = [{
+    `` `[` $workgroup `]` $a `,` $b `to` $c attr-dict
+    `:` qualified(type($a)) `,` qualified(type($b)) `to` qualified(type($c))
+  }];
+  let hasVerifier = 1;
 }
 
 def Tile_SumPartsOp : Tile_Op<"sum_parts"> {

@@ -25,7 +25,8 @@ def TileGemmsPass : Pass<"tile-gemms", "::mlir::ModuleOp"> {
     Accepts `tile.gemm` ops with schedules, inside functions. Replaces each by
     a `gpu.launch_func` of a new `gpu.func`, named after the function, whose
     workgroups loop over the reduction with `tile.copy` and `tile.mma`, and end
-    in `tile.store`. A split reduction adds a `gpu.alloc` of the workspace, and
+    in `tile.store`; under a schedule with a `block`, they hold one
+    `tile.direct` instead. A split reduction adds a `gpu.alloc` of the workspace, and
     a kernel with `tile.sum_parts`.
 
     A workgroup takes one tile, unless the schedule is persistent or the tiles

@@ -1,0 +1,57 @@
+//===- DirectPlan.h - Kernels with no matrix product ------------*- C++ -*-===//
+//
+// A depthwise convolution is a batch of matrix-vector products, and tiles of it
+// would share next to nothing. Instead each thread takes a small block of every
+// axis, loads what the block reads once, and multiplies in registers. Lanes run
+// along whichever axis is contiguous, the batch included.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_MLIR_SCHEDULE_DIRECTPLAN_H
+#define NN_MLIR_SCHEDULE_DIRECTPLAN_H
+
+#include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/View.h"
+
+#include <array>
+
+namespace nnmlir {
+
+/// How a thread's block reads or writes one view.
+struct BlockAccess {
+  /// One access takes `vector` elements along `vectorDim`.
+  int64_t vector = 1;
+  size_t vectorDim = 0;
+  /// Per dimension, whether an index can be out of bounds, in blocks that
+  /// overhang too.
+  std::vector<bool> checked;
+  int64_t count = 1;
+};
+
+struct DirectPlan {
+  /// Stands, in `digits`, for the part of a split reduction.
+  static constexpr size_t kPart = SIZE_MAX;
+
+  static constexpr int64_t kThreads = 256;
+
+  /// Of A, B and C.
+  std::array<BlockAccess, 3> accesses;
+  /// The axes whose blocks a thread's number counts, the fastest first.
+  std::vector<size_t> digits;
+  /// Per block.
+  int64_t sums = 1, multiplies = 1;
+  int64_t registers = 0;
+  int64_t threads = kThreads, sharedBytes = 0;
+};
+
+/// Whether the last block along an axis can reach past its extent.
+bool overhangs(const Axis &axis, int64_t block);
+
+/// Takes views as they are, not simplified; `c` may have the part as one more
+/// axis.
+Result<DirectPlan> planDirect(const View &a, const View &b, const View &c,
+                              const Schedule &schedule);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_DIRECTPLAN_H
