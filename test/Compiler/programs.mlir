@@ -40,8 +40,8 @@ func.func private @_1st__net___a_b_kernels()
 // CHECK:   gpu.launch_func {{.*}}%arg2 : index
 func.func @gram(%a: memref<?x?xf32>, %c: memref<?x?xf32>, %size: index) {
   tile.gemm [<"m", gemmM, ? 64>, <"n", gemmN, ? 64>, <"k", gemmK, ? 64>] extents(%size, %size, %size)
-      ins(%a affine_map<(m, n, k) -> (m, 63 - k)>, %a affine_map<(m, n, k) -> (n, 63 - k)> : memref<?x?xf32>, memref<?x?xf32>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<?x?xf32>) {alignments = array<i64: 4, 4, 4>}
+      ins(%a by affine_map<(m, n, k) -> (m, 63 - k)>, %a by affine_map<(m, n, k) -> (n, 63 - k)> : memref<?x?xf32>, memref<?x?xf32>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<?x?xf32>) {alignments = array<i64: 4, 4, 4>}
   return
 }
 
@@ -54,7 +54,7 @@ gpu.module @empty {
 // CHECK:   gpu.launch_func
 func.func @trace(%a: memref<9x9xbf16>, %scale: memref<bf16>, %c: memref<f32>) {
   tile.gemm [<"m", gemmM, 1>, <"n", gemmN, 1>, <"k", gemmK, 9>]
-      ins(%a affine_map<(m, n, k) -> (k, k)>, %scale affine_map<(m, n, k) -> ()> : memref<9x9xbf16>, memref<bf16>)
-      outs(%c affine_map<(m, n, k) -> ()> : memref<f32>) {alignments = array<i64: 2, 2, 4>}
+      ins(%a by affine_map<(m, n, k) -> (k, k)>, %scale by affine_map<(m, n, k) -> ()> : memref<9x9xbf16>, memref<bf16>)
+      outs(%c by affine_map<(m, n, k) -> ()> : memref<f32>) {alignments = array<i64: 2, 2, 4>}
   return
 }

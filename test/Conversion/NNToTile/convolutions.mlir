@@ -8,9 +8,9 @@
 // CHECK-LABEL: @directions
 func.func @directions(%x: !x, %w: !w, %y: !y) {
   // CHECK-NEXT: tile.gemm [<"g", batch, 2>, <"n", gemmM, 2>, <"p", gemmM, 5>, <"q", gemmM, 5>, <"k", gemmN, 5>, <"r", gemmK, 3>, <"s", gemmK, 2>, <"c", gemmK, 3>]
-  // CHECK-SAME: ins(%arg0 affine_map<({{.*}}) -> (d1, d2 * 2 + d5 - 1, d3 + d6 * 2, d0 * 3 + d7)>,
-  // CHECK-SAME: %arg1 affine_map<({{.*}}) -> (d0 * 5 + d4, d5, d6, d7)>
-  // CHECK-SAME: outs(%arg2 affine_map<({{.*}}) -> (d1, d2, d3, d0 * 5 + d4)>
+  // CHECK-SAME: ins(%arg0 by affine_map<({{.*}}) -> (d1, d2 * 2 + d5 - 1, d3 + d6 * 2, d0 * 3 + d7)>,
+  // CHECK-SAME: %arg1 by affine_map<({{.*}}) -> (d0 * 5 + d4, d5, d6, d7)>
+  // CHECK-SAME: outs(%arg2 by affine_map<({{.*}}) -> (d1, d2, d3, d0 * 5 + d4)>
   // CHECK-SAME: {alignments = array<i64: 4, 8, 16>, tf32}
   nn.conv2d ins(%x "nhwc", %w "krsc" : !x, !w) outs(%y "npqk" : !y)
       {strides = array<i64: 2, 1>, dilations = array<i64: 1, 2>, pad_start = array<i64: 1, 0>,

@@ -20,9 +20,9 @@
 // CHECK-COUNT-2: rocdl.raw.ptr.buffer.store {{.*}} : vector<4xi32>
 func.func @depthwise(%x: memref<200x64xf16>, %w: memref<3x64xf16>, %y: memref<200x64xf16>) {
   tile.gemm [<"g", batch, 64>, <"q", gemmM, 200>, <"k", gemmN, 1>, <"s", gemmK, 3>]
-      ins(%x affine_map<(g, q, k, s) -> (q + s - 1, g)>, %w affine_map<(g, q, k, s) -> (s, g)>
+      ins(%x by affine_map<(g, q, k, s) -> (q + s - 1, g)>, %w by affine_map<(g, q, k, s) -> (s, g)>
           : memref<200x64xf16>, memref<3x64xf16>)
-      outs(%y affine_map<(g, q, k, s) -> (q, g)> : memref<200x64xf16>)
+      outs(%y by affine_map<(g, q, k, s) -> (q, g)> : memref<200x64xf16>)
       {alignments = array<i64: 16, 16, 16>, schedule = #tile.schedule<"gfx942", "block=8x2x1x3">}
   return
 }

@@ -8,10 +8,10 @@
 func.func @f(%a: !t, %c: !t) {
   // expected-error @below {{to have a schedule; run tile-schedule first}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a #a, %a #b : !t, !t) outs(%c #c : !t) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by #a, %a by #b : !t, !t) outs(%c by #c : !t) {alignments = array<i64: 16, 16, 16>}
   // expected-error @below {{the schedule does not fit: mfma_16x16x16_f16 does not multiply f32 by f32}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a #a, %a #b : !t, !t) outs(%c #c : !t) {alignments = array<i64: 16, 16, 16>,
+      ins(%a by #a, %a by #b : !t, !t) outs(%c by #c : !t) {alignments = array<i64: 16, 16, 16>,
       schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x16_f16,tile=16x16x32">}
   return
 }
@@ -20,5 +20,5 @@ func.func @f(%a: !t, %c: !t) {
 %c = memref.alloc() : !t
 // expected-error @below {{expected to be in a function}}
 tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-    ins(%a #a, %a #b : !t, !t) outs(%c #c : !t) {alignments = array<i64: 16, 16, 16>,
+    ins(%a by #a, %a by #b : !t, !t) outs(%c by #c : !t) {alignments = array<i64: 16, 16, 16>,
     schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x4_f32,tile=16x16x16">}

@@ -23,7 +23,7 @@
 // CHECK:       gpu.launch_func @plain_kernels::@plain blocks in (%c12, %c1, %c1) threads in (%c128, %c1, %c1)
 func.func @plain(%a: memref<200x80xf16>, %b: memref<48x80xf16>, %c: memref<200x48xf16>) {
   tile.gemm [<"m", gemmM, 200>, <"n", gemmN, 48>, <"k", gemmK, 80>]
-      ins(%a #a, %b #b : memref<200x80xf16>, memref<48x80xf16>) outs(%c #c : memref<200x48xf16>)
+      ins(%a by #a, %b by #b : memref<200x80xf16>, memref<48x80xf16>) outs(%c by #c : memref<200x48xf16>)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x16_f16,tile=64x16x32,waves=2x1">}
   return
@@ -41,7 +41,7 @@ func.func @plain(%a: memref<200x80xf16>, %b: memref<48x80xf16>, %c: memref<200x4
 // CHECK-NEXT:    gpu.dealloc %[[PARTS]]
 func.func @swapped_and_split(%a: memref<200x80xf16>, %b: memref<48x80xf16>, %c: memref<200x48xf16>) {
   tile.gemm [<"m", gemmM, 200>, <"n", gemmN, 48>, <"k", gemmK, 80>]
-      ins(%a #a, %b #b : memref<200x80xf16>, memref<48x80xf16>) outs(%c #c : memref<200x48xf16>)
+      ins(%a by #a, %b by #b : memref<200x80xf16>, memref<48x80xf16>) outs(%c by #c : memref<200x48xf16>)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x16_f16,tile=64x16x32,swap=1,splits=3">}
   return
@@ -54,7 +54,7 @@ func.func @swapped_and_split(%a: memref<200x80xf16>, %b: memref<48x80xf16>, %c: 
 // CHECK:         gpu.launch_func {{.*}}, %arg3 : index)
 func.func @dynamic(%a: memref<?x80xf16>, %b: memref<48x80xf16>, %c: memref<?x48xf16>, %rows: index) {
   tile.gemm [<"m", gemmM, ? 200>, <"n", gemmN, 48>, <"k", gemmK, 80>] extents(%rows)
-      ins(%a #a, %b #b : memref<?x80xf16>, memref<48x80xf16>) outs(%c #c : memref<?x48xf16>)
+      ins(%a by #a, %b by #b : memref<?x80xf16>, memref<48x80xf16>) outs(%c by #c : memref<?x48xf16>)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x16_f16,tile=64x16x32">}
   return
@@ -69,7 +69,7 @@ func.func @dynamic(%a: memref<?x80xf16>, %b: memref<48x80xf16>, %c: memref<?x48x
 !tall = memref<68719476736x16xf16>
 func.func @beyond_the_grid(%a: !tall, %b: memref<16x16xf16>, %c: !tall) {
   tile.gemm [<"m", gemmM, 68719476736>, <"n", gemmN, 16>, <"k", gemmK, 16>]
-      ins(%a #a, %b #b : !tall, memref<16x16xf16>) outs(%c #c : !tall)
+      ins(%a by #a, %b by #b : !tall, memref<16x16xf16>) outs(%c by #c : !tall)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"sm_80", "mma=mma_16x8x16_f16,tile=16x16x32,index=64">}
   return
@@ -88,9 +88,9 @@ func.func @beyond_the_grid(%a: !tall, %b: memref<16x16xf16>, %c: !tall) {
 // CHECK:       gpu.launch_func {{.*}} blocks in (%[[COUNT]], %c1, %c1) threads in (%c256, %c1, %c1)
 func.func @persistent(%x: memref<1000x48xf16>, %w: memref<64x3x48xf16>, %y: memref<1000x64xf16>) {
   tile.gemm [<"q", gemmM, 1000>, <"k", gemmN, 64>, <"s", gemmK, 3>, <"c", gemmK, 48>]
-      ins(%x affine_map<(q, k, s, c) -> (q + s - 1, c)>, %w affine_map<(q, k, s, c) -> (k, s, c)>
+      ins(%x by affine_map<(q, k, s, c) -> (q + s - 1, c)>, %w by affine_map<(q, k, s, c) -> (k, s, c)>
           : memref<1000x48xf16>, memref<64x3x48xf16>)
-      outs(%y affine_map<(q, k, s, c) -> (q, k)> : memref<1000x64xf16>)
+      outs(%y by affine_map<(q, k, s, c) -> (q, k)> : memref<1000x64xf16>)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"sm_90", "mma=wgmma_f16,tile=64x64x64,copy=tma">}
   return
@@ -105,9 +105,9 @@ func.func @persistent(%x: memref<1000x48xf16>, %w: memref<64x3x48xf16>, %y: memr
 // CHECK:         scf.for %{{.*}} = %c0 to %{{[0-9]+}} step
 func.func @clipped(%dy: memref<9xf32>, %w: memref<3x4xf32>, %dx: memref<20x4xf32>) {
   tile.gemm [<"u", batch, 2>, <"j", gemmM, 10>, <"c", gemmN, 4>, <"r", gemmK, 2>]
-      ins(%dy affine_map<(u, j, c, r) -> (j - r)>, %w affine_map<(u, j, c, r) -> (2 * r + u, c)>
+      ins(%dy by affine_map<(u, j, c, r) -> (j - r)>, %w by affine_map<(u, j, c, r) -> (2 * r + u, c)>
           : memref<9xf32>, memref<3x4xf32>)
-      outs(%dx affine_map<(u, j, c, r) -> (2 * j + u, c)> : memref<20x4xf32>)
+      outs(%dx by affine_map<(u, j, c, r) -> (2 * j + u, c)> : memref<20x4xf32>)
       {alignments = array<i64: 16, 16, 16>,
        schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x4_f32,tile=16x16x16">}
   return

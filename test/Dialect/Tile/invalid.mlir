@@ -151,8 +151,8 @@ func.func @f(%x: memref<8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected the map to be linear}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m mod 4, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m mod 4, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -161,8 +161,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected axes that are neither clipped nor padded}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8, granule 16>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -171,8 +171,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected an axis of each of gemmM, gemmN and gemmK}}
   tile.gemm [<"m", gemmM, 8>, <"n", batch, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -181,8 +181,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected A not to depend on gemmN}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k + n)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k + n)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -191,8 +191,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected B not to depend on gemmM}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (m, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (m, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -201,8 +201,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected C not to depend on gemmK}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, k)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, k)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -211,8 +211,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{cannot multiply 'f16' by 'bf16' into 'f16'}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xbf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xbf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -221,8 +221,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xi8>, %b: memref<8x8xi8>, %c: memref<8x8xi8>) {
   // expected-error @below {{cannot multiply 'i8' by 'i8' into 'i8'}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xi8>, memref<8x8xi8>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xi8>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xi8>, memref<8x8xi8>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xi8>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -231,8 +231,8 @@ func.func @f(%a: memref<8x8xi8>, %b: memref<8x8xi8>, %c: memref<8x8xi8>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected f32 operands with tf32}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>, tf32}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>, tf32}
   return
 }
 
@@ -241,8 +241,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected each element of C to be written once, but the axis 'n' repeats some}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, 0)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, 0)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -251,8 +251,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected each element of C to be written once, but the axis 'n' repeats some}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m + n, 0)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m + n, 0)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -261,8 +261,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16, strided<[0, 1]>>) {
   // expected-error @below {{expected each element of C to be written once, but the axis 'm' repeats some}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16, strided<[0, 1]>>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16, strided<[0, 1]>>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 
@@ -271,8 +271,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16, strid
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{has no attribute 'tf_32'}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>, tf_32}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>, tf_32}
   return
 }
 
@@ -281,8 +281,8 @@ func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
 func.func @f(%a: memref<8x8xf16>, %b: memref<8x8xf16>, %c: memref<8x8xf16>) {
   // expected-error @below {{expected the destination not to be an input}}
   tile.gemm [<"m", gemmM, 8>, <"n", gemmN, 8>, <"k", gemmK, 8>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
-      outs(%b affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<8x8xf16>, memref<8x8xf16>)
+      outs(%b by affine_map<(m, n, k) -> (m, n)> : memref<8x8xf16>) {alignments = array<i64: 16, 16, 16>}
   return
 }
 

@@ -11,13 +11,13 @@ func.func private @attributes() attributes {
 
 // CHECK-LABEL: @gemm
 // CHECK-NEXT: tile.gemm [<"m", gemmM, ? 8>, <"n", gemmN, 4>, <"k", gemmK, 2>] extents(%arg3)
-// CHECK-SAME: ins(%arg0 affine_map<(d0, d1, d2) -> (d0 * 2 - d2 + 1)>, %arg1 affine_map<(d0, d1, d2) -> (d1, d2)> : memref<?xf32>, memref<4x2xf32>)
-// CHECK-SAME: outs(%arg2 affine_map<(d0, d1, d2) -> (d0, d1)> : memref<?x4xf32>)
+// CHECK-SAME: ins(%arg0 by affine_map<(d0, d1, d2) -> (d0 * 2 - d2 + 1)>, %arg1 by affine_map<(d0, d1, d2) -> (d1, d2)> : memref<?xf32>, memref<4x2xf32>)
+// CHECK-SAME: outs(%arg2 by affine_map<(d0, d1, d2) -> (d0, d1)> : memref<?x4xf32>)
 // CHECK-SAME: {alignments = array<i64: 4, 8, 16>, schedule = #tile.schedule<"sm_80", "mma=m,tile=8x8x8">, tf32}
 func.func @gemm(%a: memref<?xf32>, %b: memref<4x2xf32>, %c: memref<?x4xf32>, %rows: index) {
   tile.gemm [<"m", gemmM, ? 8>, <"n", gemmN, 4>, <"k", gemmK, 2>] extents(%rows)
-      ins(%a affine_map<(m, n, k) -> (2 * m - k + 1)>, %b affine_map<(m, n, k) -> (n, k)> : memref<?xf32>, memref<4x2xf32>)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<?x4xf32>)
+      ins(%a by affine_map<(m, n, k) -> (2 * m - k + 1)>, %b by affine_map<(m, n, k) -> (n, k)> : memref<?xf32>, memref<4x2xf32>)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<?x4xf32>)
       {alignments = array<i64: 4, 8, 16>, tf32, schedule = #tile.schedule<"sm_80", "mma=m,tile=8x8x8">}
   return
 }

@@ -36,7 +36,7 @@
 !operand = memref<32x1000000xf16>
 func.func @f(%a: !operand, %b: !operand, %c: memref<32x32xf32>) {
   tile.gemm [<"m", gemmM, 32>, <"n", gemmN, 32>, <"k", gemmK, 1000000>]
-      ins(%a affine_map<(m, n, k) -> (m, k)>, %b affine_map<(m, n, k) -> (n, k)> : !operand, !operand)
-      outs(%c affine_map<(m, n, k) -> (m, n)> : memref<32x32xf32>) {alignments = array<i64: 16, 16, 16>}
+      ins(%a by affine_map<(m, n, k) -> (m, k)>, %b by affine_map<(m, n, k) -> (n, k)> : !operand, !operand)
+      outs(%c by affine_map<(m, n, k) -> (m, n)> : memref<32x32xf32>) {alignments = array<i64: 16, 16, 16>}
   return
 }

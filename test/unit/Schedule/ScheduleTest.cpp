@@ -118,7 +118,7 @@ TEST(Plan, RefusesWithTheCause) {
       {f16, "gfx942", "block=1x1x1x1x1x1x2x1", "to divide the reduction's axis 's'"},
       {f16, "gfx942", "block=1x2x7x7x8x1x1x8", "a block of at most 1024 products"},
       {f16, "gfx942", "block=1x2x7x7x8x1x1x1", "registers, and spill"},
-      {"convfp8 -F 1", "gfx942", "block=1x1x1x1x1x1x1x1", "8-bit floats need the matrix instructions"},
+      {"convfp8 -F 1", "gfx950", "block=1x1x1x1x1x1x1x1", "8-bit floats need the matrix instructions"},
       {"convfp8 -F 1", "gfx906", "", "gfx906 cannot multiply fp8"},
       {"convfp8 -F 1", "gfx906", "", "fp8 (FNUZ) runs on gfx942"},
   })

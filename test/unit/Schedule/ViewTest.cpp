@@ -270,6 +270,8 @@ TEST(TensorMap, RefusesWithTheCause) {
             "its rows do not walk an image");
   EXPECT_EQ(causeFor([](View &view) { view.dims[1].coefficients[1] = 9; }),
             "a stride is above 8");
+  EXPECT_EQ(causeFor([](View &view) { view.axes[2].granule = 4; }),
+            "the padding of its reduction would not read as 0");
   EXPECT_EQ(
       causeFor([](View &view) { view.axes[2].extent = Size::dynamic(0, 3); }),
       "its window has a run-time size");
