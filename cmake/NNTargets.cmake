@@ -4,7 +4,9 @@ function(nn_configure_target target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
-    -ffunction-sections -fdata-sections)
+    -ffunction-sections -fdata-sections
+    # libstdc++ 12's stable_sort calls a function that it has itself deprecated.
+    -Wno-deprecated-declarations)
 endfunction()
 
 # nn_add_library(NAME sources... [USES libraries...])

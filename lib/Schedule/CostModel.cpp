@@ -2,7 +2,8 @@
 //
 // A kernel runs at the pace of its slowest resource: the multipliers, shared
 // memory, instruction issue, the L2 cache or main memory. The model counts what
-// one step of one tile asks of each, in clocks of one compute unit.
+// one step of one tile asks of each, in clocks of one compute unit. Its
+// constants were fitted on an H100, and are a guess for every other chip.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,12 +18,20 @@ using enum AxisRole;
 
 static constexpr double kLaunchMicroseconds = 2;
 static constexpr double kSharedBytesPerClock = 128;
-static constexpr double kCacheBytesPerClock = 56;
+static constexpr double kCacheBytesPerClock = 28;
 static constexpr double kLoadLatencyClocks = 700;
 static constexpr double kSectorBytes = 32;
 static constexpr double kWriteCost = 1.1;
 static constexpr double kSumMicroseconds = 2;
 static constexpr double kPartialSumCost = 1.0;
+
+// Of kernels whose threads copy.
+static constexpr double kInstructionsPerLoad = 8;
+static constexpr double kInstructionsPerCheck = 2;
+/// The first-level cache catches some of what sparse loads waste.
+static constexpr double kSparseLoadExponent = 0.4;
+/// What a step takes with no other workgroup to fill its stalls.
+static constexpr double kLoneStepFactor = 1.4;
 
 // Of kernels with TMA and wgmma. Stores are per warpgroup.
 static constexpr double kRingStepClocks = 10;
@@ -165,17 +174,17 @@ static double waveClocks(const Work &work, const Schedule &schedule,
     int64_t rows = role == GemmM ? schedule.tileM : schedule.tileN;
     double checks = real(std::ranges::count_if(
         view.dims, [&](const ViewDim &dim) { return view.isBounded(dim); }));
-    instructions += real(copy.loadCount()) * (4 + 2 * checks);
+    instructions += real(copy.loadCount()) *
+                    (kInstructionsPerLoad + kInstructionsPerCheck * checks);
     if (schedule.copy == CopyMethod::Registers)
       instructions +=
           real(copy.writeCount() *
                (copy.alongK && copy.run == copy.vector ? 1 : 1 + copy.run / 2));
     double use = copy.alongK ? sectorUse(view, GemmK, schedule.tileK)
                              : sectorUse(view, role, rows);
-    // The first-level cache catches some of what sparse loads waste.
     cacheBytes += real(std::min(rows, view.flatExtent(role)) * schedule.tileK *
                        byteWidth(view.type)) /
-                  std::sqrt(use);
+                  std::pow(use, kSparseLoadExponent);
   }
   bool cores = kernel.instruction->usesMatrixCores();
   double issue = waves * issueClocks(chip) * instructions +
@@ -197,7 +206,7 @@ static double waveClocks(const Work &work, const Schedule &schedule,
   // the SIMDs that it has no wave for.
   double alone =
       work.steps * contend({step * std::max(1.0, 4 / waves) *
-                                (plan.readAhead ? 1.05 : 1.4),
+                                (plan.readAhead ? 1.05 : kLoneStepFactor),
                             kLoadLatencyClocks / real(schedule.stages - 1)}) +
       store + setup + 2 * kLoadLatencyClocks;
   double perUnit = std::ceil(work.tiles / chip.computeUnits);

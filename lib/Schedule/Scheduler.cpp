@@ -290,10 +290,9 @@ nnmlir::rankSchedules(const Gemm &gemm, const Chip &chip, bool singleKernel) {
     else
       ranker.addWaveSchedules(instruction);
   }
-  // Only a batch of products with a vector or two on one side has no use for
-  // tiles.
+  // Only a large batch of products with a very short side has no use for tiles.
   int64_t side = std::min(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN));
-  if (side <= 2 && gemm.a.flatExtent(Batch) >= 2 * side * side)
+  if (side <= 4 && gemm.a.flatExtent(Batch) >= 2 * side * side)
     ranker.addDirectSchedules();
   std::vector<Schedule> best = ranker.takeBest();
   if (best.empty())

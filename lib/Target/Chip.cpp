@@ -65,6 +65,7 @@ static std::vector<Chip> makeChips() {
                         mfma("mfma_16x16x32_f16", F16, 32, 2048),
                         mfma("mfma_16x16x32_bf16", BF16, 32, 2048),
                         mfma("mfma_16x16x64_i8", I8, 64, 4096),
+                        mfma("mfma_16x16x128_fp8", FP8, 128, 4096),
                         mfma("mfma_16x16x32_fp8", FP8, 32, 2048)},
        .features = {"sramecc", "xnack"}, .bufferFlags = kGcnBuffer},
       // On RDNA the unit is the workgroup processor, a pair of compute units.

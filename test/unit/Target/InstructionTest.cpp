@@ -169,6 +169,7 @@ TEST(Instruction, MatchesAmdsTables) {
     }
   std::set<std::string> notTabulated = {
       "gfx942 mfma_16x16x8_xf32", "gfx950 mfma_16x16x32_f16",
-      "gfx950 mfma_16x16x32_bf16", "gfx950 mfma_16x16x64_i8"};
+      "gfx950 mfma_16x16x32_bf16", "gfx950 mfma_16x16x64_i8",
+      "gfx950 mfma_16x16x128_fp8"};
   EXPECT_EQ(absent, notTabulated);
 }
