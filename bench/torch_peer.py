@@ -67,7 +67,9 @@ def copy_bytes_per_us() -> float:
     """Counts the bytes read and the bytes written."""
     source = torch.randn(1 << 28, device="cuda")
     target = torch.empty_like(source)
-    return 2 * float(source.nbytes) / time_us([partial(target.copy_, source)], 2, 5)
+    # In a graph, `copy_` goes to the copy engine, which is slower than a kernel.
+    copy = partial(torch.neg, source, out=target)
+    return 2 * float(source.nbytes) / time_us([copy], 2, 5)
 
 
 def gemm_flops_per_us() -> float:
