@@ -20,6 +20,7 @@ include(NNTargets)
 
 add_subdirectory(include/nn-mlir)
 add_subdirectory(lib)
+add_subdirectory(mlir-miir-c-api)
 add_subdirectory(tools)
 add_subdirectory(bench)
 if(NN_BUILD_TESTS)

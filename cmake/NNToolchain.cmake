@@ -12,32 +12,47 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 
-if(NN_STATIC)
-  # Packaged MLIR and lld archives ask for the shared LLVM. Point them at its
-  # archives, from which the linker takes only what is used.
+# The program or shared library at the end of a link chooses between the shared
+# LLVM and MLIR and their archives, so the project's libraries are compiled once
+# for both. NN_STATIC makes the archives every target's choice.
+set(NN_LINKS_ARCHIVES
+  "$<OR:$<BOOL:${NN_STATIC}>,$<BOOL:$<TARGET_PROPERTY:NN_SELF_CONTAINED>>>")
+
+# Sets `variable` to link items that stand for `shared`, or for the archives
+# that follow it.
+function(nn_shared_or_archives variable shared)
+  list(TRANSFORM ARGN REPLACE ".+" "$<${NN_LINKS_ARCHIVES}:\\0>" OUTPUT_VARIABLE items)
+  set(${variable} ${items} "$<$<NOT:${NN_LINKS_ARCHIVES}>:${shared}>" PARENT_SCOPE)
+endfunction()
+
+# Packaged MLIR and lld archives ask for the shared LLVM. This gives them the
+# same choice; from an archive the linker takes only what is used.
+function(nn_redirect_imported_targets)
   llvm_map_components_to_libnames(archives ${LLVM_TARGETS_TO_BUILD} DTLTO LTO Option)
+  add_library(NNLlvmArchives INTERFACE IMPORTED)
+  target_link_libraries(NNLlvmArchives INTERFACE ${archives})
+  nn_shared_or_archives(llvm LLVM NNLlvmArchives)
   get_directory_property(imported IMPORTED_TARGETS)
   foreach(library IN LISTS imported)
     get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
     if("LLVM" IN_LIST needs)
       list(REMOVE_ITEM needs LLVM)
-      set_target_properties(${library} PROPERTIES
-        INTERFACE_LINK_LIBRARIES "${needs};${archives}")
+      set_property(TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES ${needs} ${llvm})
     endif()
   endforeach()
+endfunction()
+nn_redirect_imported_targets()
+
+if(NN_STATIC)
   add_link_options(-Wl,--as-needed)
 endif()
 
-# Gives `target` LLVM's headers and the named components: from the shared
-# library, or from the archives under NN_STATIC.
+# Gives `target` LLVM's headers and the named components.
 function(nn_link_llvm target)
   target_include_directories(${target} SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-  if(NN_STATIC)
-    llvm_map_components_to_libnames(libraries ${ARGN})
-    target_link_libraries(${target} PUBLIC ${libraries})
-  else()
-    target_link_libraries(${target} PUBLIC LLVM)
-  endif()
+  llvm_map_components_to_libnames(archives ${ARGN})
+  nn_shared_or_archives(libraries LLVM ${archives})
+  target_link_libraries(${target} PUBLIC ${libraries})
 endfunction()
 
 # The same for MLIR libraries.
@@ -45,9 +60,6 @@ function(nn_link_mlir target)
   nn_link_llvm(${target} Support)
   target_include_directories(${target} SYSTEM PUBLIC
     ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
-  if(NN_STATIC)
-    target_link_libraries(${target} PUBLIC ${ARGN})
-  else()
-    target_link_libraries(${target} PUBLIC MLIR)
-  endif()
+  nn_shared_or_archives(libraries MLIR ${ARGN})
+  target_link_libraries(${target} PUBLIC ${libraries})
 endfunction()
