@@ -31,7 +31,7 @@ PROBLEMS = [
 def measure(nn_run: NnRun, conv: Conv, target: str) -> tuple[float, float, float]:
     """Returns the compile's and the process's milliseconds, and its peak megabytes."""
     command = [str(nn_run.path), conv.line(), "--target", target]
-    command += ["--compile-only", "--json"]
+    command += ["--compile-only", "--no-cache", "--json"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout

@@ -34,7 +34,7 @@ class NnRun:
 
     def __call__(self, *args: object) -> subprocess.CompletedProcess[str]:
         """A run that times out gets the status 124, and keeps what it printed."""
-        command = [str(self.path), *map(str, args)]
+        command = [str(self.path), *map(str, args), "--no-cache"]
         try:
             return subprocess.run(
                 command, text=True, capture_output=True, timeout=self.timeout_seconds

@@ -21,6 +21,8 @@ path = [f"{config.build_dir}/bin", config.llvm_tools_dir, str(venv), os.environ[
 config.environment["PATH"] = os.pathsep.join(path)
 # The tests expect the emulator, also on a machine with a GPU.
 config.environment["NN_CUDA_LIBRARY"] = config.environment["NN_HIP_LIBRARY"] = os.devnull
+# No kernel cache, but for tests that name a folder of their own.
+config.environment["NN_CACHE_DIR"] = ""
 config.substitutions.append(("%python", "python3"))
 
 # For REQUIRES lines.

@@ -20,6 +20,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--sweep-seed", type=int, default=0)
 
 
+def pytest_configure() -> None:
+    # No kernel cache, but for tests that name a folder of their own.
+    os.environ["NN_CACHE_DIR"] = ""
+
+
 def chosen_targets(config: pytest.Config) -> list[str]:
     chosen: str | None = config.getoption("targets")
     return chosen.split(",") if chosen else list(AMD_CHIPS)

@@ -7,6 +7,7 @@ function(nn_add_unit_test name)
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/unit)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT NN_CACHE_DIR=)
 endfunction()
 
 add_subdirectory(Problem)

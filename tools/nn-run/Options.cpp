@@ -101,6 +101,8 @@ static std::vector<Option> optionTable(Options &o) {
        setFlag(o.singleKernel)},
       {"--code-object-version", "V", "Of an hsaco: 4, 5 (default) or 6",
        setInteger(o.codeObjectVersion, 4, 6)},
+      {"--no-cache", "", "Neither read nor write the kernel cache",
+       setFlag(o.noCache)},
       {"--launch-extents", "LIST", "Values of dynamic extents: n=3,h=17,w=9",
        [&o](Text text) { return setLaunchExtents(o.launchExtents, text); }},
       {"--workgroups", "N", "Emulate only N workgroups, for huge tensors",

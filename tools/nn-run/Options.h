@@ -30,7 +30,7 @@ struct Options {
   /// Empty unless given.
   std::string target;
   ScheduleChoice schedules;
-  bool singleKernel = false;
+  bool singleKernel = false, noCache = false;
   int64_t codeObjectVersion = CompileOptions().codeObjectVersion;
 
   /// For Action::Emit. No stage means the package.

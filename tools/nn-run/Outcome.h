@@ -21,6 +21,8 @@ struct Outcome {
 
   std::string schedule;
   std::optional<double> compileMilliseconds;
+  /// The time is that of reading the kernel cache.
+  bool cached = false;
   std::optional<uint64_t> workspaceBytes;
   std::vector<KernelSummary> kernels;
   /// For --emit.

@@ -102,6 +102,8 @@ static std::string jsonLine(const Trial &trial, const Outcome &outcome,
     if (outcome.compileMilliseconds)
       writeNumber(json, "compile_ms",
                   outcome.repeatOf ? 0 : *outcome.compileMilliseconds);
+    if (outcome.cached)
+      json.attribute("cached", true);
     if (outcome.workspaceBytes) {
       json.attribute("workspace_bytes", *outcome.workspaceBytes);
       json.attributeArray("kernels", [&] {
@@ -172,7 +174,11 @@ static std::string summary(const Trial &trial, const Outcome &outcome) {
   for (const KernelSummary &kernel : outcome.kernels)
     row("kernel", describeKernel(kernel, !isNvidiaTarget(trial.target)));
   row("workspace", concat(*outcome.workspaceBytes, " B"));
-  row("compiled", "in " + fixed(*outcome.compileMilliseconds, 0) + " ms");
+  row("compiled",
+      outcome.cached
+          ? concat("earlier; read from the cache in ",
+                   fixed(*outcome.compileMilliseconds, 1), " ms")
+          : concat("in ", fixed(*outcome.compileMilliseconds, 0), " ms"));
   if (outcome.verdict && !outcome.error)
     row(outcome.isWrong() ? "WRONG" : "verified", describeCheck(outcome));
   if (outcome.microseconds)

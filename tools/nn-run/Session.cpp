@@ -3,6 +3,7 @@
 #include "Session.h"
 
 #include "Runner.h"
+#include "nn-mlir/Compiler/Cache.h"
 #include "nn-mlir/Reference/Parallel.h"
 #include "nn-mlir/Runtime/Serialization.h"
 #include "nn-mlir/Target/Chip.h"
@@ -43,6 +44,8 @@ private:
   const Options &options;
   Report &report;
   const std::function<void()> &onGpuLost;
+  const KernelCache cache =
+      options.noCache ? KernelCache() : KernelCache::fromEnvironment();
   /// By key: the outcome that repeats get, once the first trial has one.
   std::map<std::string, Outcome> outcomes;
   /// The tensors of the last case that ran on a GPU.
@@ -139,7 +142,8 @@ Status Session::prepare(const Trial &trial, Work &work) const {
   }
 
   auto start = std::chrono::steady_clock::now();
-  Result<Package> package = compile(problem, compileOptions);
+  Result<Package> package =
+      cache.compile(problem, compileOptions, &outcome.cached);
   NN_TRY(package);
   outcome.compileMilliseconds = std::chrono::duration<double, std::milli>(
                                     std::chrono::steady_clock::now() - start)
