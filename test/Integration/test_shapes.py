@@ -138,6 +138,19 @@ def test_a_dynamic_kernel_serves_other_extents(runner, extents):
     runner.verify(runner.share(dynamic), "--launch-extents", extents)
 
 
+@pytest.mark.parametrize("dynamic", ["", "n,h,w"])
+def test_direct_kernels_under_their_best_schedules(runner, dynamic):
+    """Dynamic extents make each thread divide at run time, in a way that ptxas once got wrong."""
+    convs = styled(
+        Conv(16, 96, 96, (same(14), same(14)), groups=96),
+        Conv(3, 10, 20, (same(15, 3, 2), same(17, 5, 3)), groups=10),
+        Conv(8, 64, 64, (same(19, 3, 2), same(18)), groups=32),
+    )
+    convs = in_every_direction(*(replace(conv, dynamic=dynamic) for conv in convs))
+    runner.verify(runner.share(convs), "--schedule", "top:4")
+    assert runner.succeed(convs[0], "--list-schedules").startswith("block=")
+
+
 def test_a_weight_gradient_has_a_form_with_one_kernel_and_no_workspace(runner):
     conv = Conv(8, 16, 8, (same(20), same(20)), direction=BACKWARD_WEIGHT)
     ((record,),) = runner.verify([conv], "--single-kernel")

@@ -270,8 +270,9 @@ void DirectKernel::emit() {
   Values sums = forLoop(emitter, part, steps, parts, zeros,
                         [&](Int step, ValueRange carried) {
                           for (size_t i = reduced.size(); i-- > 0;) {
-                            Int digit;
-                            std::tie(step, digit) = divisors[i].divide(step);
+                            Int digit = step;
+                            if (i > 0)
+                              std::tie(step, digit) = divisors[i].divide(step);
                             start[reduced[i]] = digit * block[reduced[i]];
                           }
                           return multiplyBlock(carried);

@@ -3,12 +3,26 @@
 #include "ViewAccess.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace nnmlir;
 using enum AxisRole;
 
-Divisor::Divisor(Kernel &kernel, const Int &value) : divisor(max(value, 1)) {
+/// The upper half of the product of two unsigned i32 values.
+static Value multiplyHigh(Emitter &b, Vendor vendor, Value lhs, Value rhs) {
+  if (vendor == Vendor::Amd)
+    return arith::MulUIExtendedOp::create(b, lhs, rhs).getHigh();
+  // LLVM would make that a 64-bit product, which ptxas 13.0 can merge wrongly
+  // with a multiplication of its upper half.
+  return LLVM::CallIntrinsicOp::create(b, lhs.getType(),
+                                       b.getStringAttr("llvm.nvvm.mulhi.ui"),
+                                       ValueRange{lhs, rhs})
+      .getResult(0);
+}
+
+Divisor::Divisor(Kernel &kernel, const Int &value)
+    : vendor(kernel.chip.vendor), divisor(max(value, 1)) {
   Emitter &b = kernel.b;
   if (!divisor.constant() && kernel.schedule.indexBits == 32)
     reciprocal =
@@ -23,9 +37,8 @@ std::pair<Int, Int> Divisor::divide(const Int &dividend) const {
   // The reciprocal is short by at most 1, so the estimate is short by less than
   // dividend / 2^32 before it is rounded down: one correction is enough.
   Emitter &b = *divisor.emitter();
-  Int estimate = fromInteger(
-      b, arith::MulUIExtendedOp::create(b, dividend.as(b, 32), reciprocal)
-             .getHigh());
+  Int estimate =
+      fromInteger(b, multiplyHigh(b, vendor, dividend.as(b, 32), reciprocal));
   Int rest = dividend - estimate * divisor;
   Bool exact = within(rest, divisor);
   return {select(exact, estimate, estimate + 1),

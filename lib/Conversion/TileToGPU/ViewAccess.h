@@ -23,6 +23,7 @@ public:
   std::pair<Int, Int> divide(const Int &dividend) const;
 
 private:
+  Vendor vendor;
   Int divisor;
   /// floor((2^32 - 1) / divisor), as an i32; null to divide plainly.
   mlir::Value reciprocal;
