@@ -89,13 +89,28 @@ static LogicalResult lowerOps(gpu::GPUModuleOp module, const Target &chosen,
                              withoutRollback());
 }
 
-static void describeKernel(LLVM::LLVMFuncOp kernel, const Chip &chip) {
+/// How many workgroups ptxas must leave registers for. Without a number it
+/// ignores setmaxnreg, and spills to fit more. With all the registers, it
+/// starts every read of a small tile of FMAs at once and runs out, so those get
+/// 168.
+static int32_t residentWorkgroups(const Chip &chip, const Schedule &schedule) {
+  constexpr int64_t kSmallTileSums = 32, kSmallTileRegisters = 168;
+  const Instruction *instruction = chip.findInstruction(schedule.instruction);
+  int64_t threads = schedule.wavesM * schedule.wavesN * chip.waveSize;
+  if (!instruction || instruction->usesMatrixCores() ||
+      schedule.tileM * schedule.tileN > kSmallTileSums * threads)
+    return 1;
+  return static_cast<int32_t>(std::max<int64_t>(
+      chip.registersPerUnit / (threads * kSmallTileRegisters), 1));
+}
+
+static void describeKernel(LLVM::LLVMFuncOp kernel, const Chip &chip,
+                           const Schedule &schedule) {
   Builder builder(kernel.getContext());
   if (chip.vendor == Vendor::Nvidia) {
-    // This fixes the registers at entry, without which ptxas ignores setmaxnreg
-    // or spills to fit more workgroups.
-    kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    builder.getI32IntegerAttr(1));
+    kernel->setAttr(
+        NVVM::NVVMDialect::getMinctasmAttrName(),
+        builder.getI32IntegerAttr(residentWorkgroups(chip, schedule)));
     // TMA reads a descriptor in place, not from a copy.
     for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
       if (kernel.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))
@@ -143,7 +158,7 @@ struct KernelsToLLVMPass
       kernel->removeAttr(tile::ScheduleAttr::kOnKernel);
       if (ArrayAttr attributes = argumentAttributes.lookup(kernel.getName()))
         kernel.setArgAttrsAttr(attributes);
-      describeKernel(kernel, *target.chip);
+      describeKernel(kernel, *target.chip, schedule.getSchedule());
     }
 
     Builder builder(module.getContext());
