@@ -1,3 +1,4 @@
+add_subdirectory(fuzz)
 add_subdirectory(tools)
 add_subdirectory(unit)
 
