@@ -7,6 +7,7 @@ nn_add_library(NNRuntime
   Invoker.cpp
   LaunchExpr.cpp
   Package.cpp
+  PackageFile.cpp
   Serialization.cpp
   Timing.cpp
   USES NNSupport ${CMAKE_DL_LIBS})

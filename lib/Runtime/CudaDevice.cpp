@@ -91,13 +91,17 @@ private:
                 std::span<const std::byte> arguments,
                 std::span<const uint32_t> offsets, Stream stream) override;
 
+  /// A host that uses the CUDA runtime has the context current already.
   Result<uintptr_t> enter() override {
-    NN_TRY(pushContext(context));
-    return uintptr_t{0};
+    DriverHandle current = nullptr;
+    NN_TRY(getContext(&current));
+    if (current != context)
+      NN_TRY(pushContext(context));
+    return uintptr_t{current != context};
   }
-  Status leave(uintptr_t) override {
+  Status leave(uintptr_t pushed) override {
     DriverHandle popped = nullptr;
-    return popContext(&popped);
+    return pushed ? popContext(&popped) : Status();
   }
   Status allowSharedMemory(DriverHandle function, uint32_t bytes) override {
     if (bytes == 0)
@@ -119,6 +123,7 @@ private:
   DriverFunction<DriverHandle *, int> retainContext{library,
                                                     "cuDevicePrimaryCtxRetain"};
   DriverFunction<int> releaseContext{library, "cuDevicePrimaryCtxRelease_v2"};
+  DriverFunction<DriverHandle *> getContext{library, "cuCtxGetCurrent"};
   DriverFunction<DriverHandle> pushContext{library, "cuCtxPushCurrent_v2"};
   DriverFunction<DriverHandle *> popContext{library, "cuCtxPopCurrent_v2"};
   DriverFunction<DriverHandle *, const void *, unsigned, int *, void **>

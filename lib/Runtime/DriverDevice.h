@@ -85,6 +85,7 @@ public:
 
   /// Starts the driver and selects a card. Refuses when it is not there.
   Status open(int ordinal);
+  DriverLibrary driver() const { return library; }
 
 protected:
   explicit DriverDevice(DriverLibrary library) : library(library) {}

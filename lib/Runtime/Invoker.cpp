@@ -15,15 +15,44 @@ bool isEmpty(const LaunchShape &shape) {
   return std::ranges::count(shape.grid, 0U) > 0;
 }
 
-bool isEmpty(const MemRef &tensor) {
+bool isEmpty(const MemRefView &tensor) {
   return std::ranges::count(tensor.shape, 0) > 0;
+}
+
+Status checkCount(const Package &package, size_t tensorCount) {
+  if (tensorCount != package.tensors.size())
+    return refused("expected ", package.tensors.size(), " tensors, but got ",
+                   tensorCount);
+  return {};
+}
+
+using ViewStorage = std::array<MemRefView, kMaxTensors>;
+
+/// `package` must be valid.
+Result<std::span<const MemRefView>> viewsOf(std::span<const MemRef> tensors,
+                                            const Package &package,
+                                            ViewStorage &storage) {
+  NN_TRY(checkCount(package, tensors.size()));
+  std::ranges::copy(tensors, storage.begin());
+  return std::span<const MemRefView>(storage.data(), tensors.size());
+}
+
+/// Kept out of line, so that the checks around it cost next to nothing.
+template <typename... Parts>
+[[gnu::cold, gnu::noinline]] Error outOfRange(std::optional<int64_t> value,
+                                              int64_t min, int64_t max,
+                                              const Parts &...what) {
+  if (!value)
+    return refused(what..., " cannot be computed for these extents");
+  return refused("expected ", what..., " to be from ", min, " to ", max,
+                 ", but it is ", *value);
 }
 
 /// A valid package's expressions, evaluated for one call. Only its errors
 /// allocate.
 class Call {
 public:
-  Call(const Package &package, std::span<const MemRef> tensors,
+  Call(const Package &package, std::span<const MemRefView> tensors,
        int32_t computeUnits, Workspace workspace = {})
       : package(package), context{tensors, computeUnits}, workspace(workspace) {
   }
@@ -41,15 +70,21 @@ public:
 private:
   /// `what` describes the value in an error.
   template <typename... Parts>
-  Result<int64_t> evaluate(const LaunchExpr &expr, int64_t min, int64_t max,
-                           const Parts &...what) const {
-    std::optional<int64_t> value = expr.evaluate(context);
-    if (!value)
-      return refused(what..., " cannot be computed for these extents");
-    if (*value < min || *value > max)
-      return refused("expected ", what..., " to be from ", min, " to ", max,
-                     ", but it is ", *value);
-    return *value;
+  [[gnu::always_inline]] Result<int64_t> evaluate(const LaunchExpr &expr,
+                                                  int64_t min, int64_t max,
+                                                  const Parts &...what) const {
+    std::optional<int64_t> value = valueOf(expr);
+    if (value && *value >= min && *value <= max)
+      return *value;
+    return outOfRange(value, min, max, what...);
+  }
+
+  /// A call evaluates dozens of expressions, and most are constants.
+  std::optional<int64_t> valueOf(const LaunchExpr &expr) const {
+    const std::vector<LaunchExpr::Step> &steps = expr.postfix();
+    if (steps.size() == 1 && steps[0].op == LaunchExpr::Op::Constant)
+      return steps[0].value;
+    return expr.evaluate(context);
   }
 
   template <typename T>
@@ -71,7 +106,7 @@ private:
                : context.tensors[buffer.tensor].address;
   }
 
-  Status checkStrides(const TensorSpec &spec, const MemRef &tensor) const;
+  Status checkStrides(const TensorSpec &spec, const MemRefView &tensor) const;
   Result<TensorMap> tensorMap(const TensorMapArgument &recipe) const;
 
   const Package &package;
@@ -79,7 +114,7 @@ private:
   Workspace workspace;
 };
 
-Status checkExtents(const TensorSpec &spec, const MemRef &tensor) {
+Status checkExtents(const TensorSpec &spec, const MemRefView &tensor) {
   if (tensor.type != spec.type)
     return refused("expected '", spec.name, "' to hold ", toString(spec.type),
                    ", but it holds ", toString(tensor.type));
@@ -100,7 +135,8 @@ Status checkExtents(const TensorSpec &spec, const MemRef &tensor) {
   return {};
 }
 
-Status Call::checkStrides(const TensorSpec &spec, const MemRef &tensor) const {
+Status Call::checkStrides(const TensorSpec &spec,
+                          const MemRefView &tensor) const {
   if (isEmpty(tensor))
     return {};
   for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
@@ -117,14 +153,12 @@ Status Call::checkStrides(const TensorSpec &spec, const MemRef &tensor) const {
 
 Result<uint64_t> Call::checkShapes() const {
   size_t count = package.tensors.size();
-  if (context.tensors.size() != count)
-    return refused("expected ", count, " tensors, but got ",
-                   context.tensors.size());
+  NN_TRY(checkCount(package, context.tensors.size()));
   for (size_t i = 0; i < count; ++i)
     NN_TRY(checkExtents(package.tensors[i], context.tensors[i]));
   for (const Requirement &requirement : package.requirements) {
-    std::optional<int64_t> lhs = requirement.lhs.evaluate(context);
-    std::optional<int64_t> rhs = requirement.rhs.evaluate(context);
+    std::optional<int64_t> lhs = valueOf(requirement.lhs);
+    std::optional<int64_t> rhs = valueOf(requirement.rhs);
     if (!lhs || !rhs)
       return refused(requirement.message, " (the sizes overflow)");
     if (*lhs > *rhs)
@@ -265,10 +299,26 @@ Result<Invoker> Invoker::create(Device &device, Package package) {
 
 Result<uint64_t>
 Invoker::workspaceBytes(std::span<const MemRef> tensors) const {
+  ViewStorage storage;
+  auto views = viewsOf(tensors, loaded, storage);
+  NN_TRY(views);
+  return workspaceBytes(*views);
+}
+
+Result<uint64_t>
+Invoker::workspaceBytes(std::span<const MemRefView> tensors) const {
   return Call(loaded, tensors, owner->info().computeUnits).checkShapes();
 }
 
 Status Invoker::invoke(std::span<const MemRef> tensors, Workspace workspace,
+                       Stream stream) const {
+  ViewStorage storage;
+  auto views = viewsOf(tensors, loaded, storage);
+  NN_TRY(views);
+  return invoke(*views, workspace, stream);
+}
+
+Status Invoker::invoke(std::span<const MemRefView> tensors, Workspace workspace,
                        Stream stream) const {
   Call call(loaded, tensors, owner->info().computeUnits, workspace);
   Result<uint64_t> neededBytes = call.checkShapes();
@@ -276,11 +326,11 @@ Status Invoker::invoke(std::span<const MemRef> tensors, Workspace workspace,
   NN_TRY(call.checkAddresses(*neededBytes));
 
   // A dry run comes first, so that a later kernel is never refused after an
-  // earlier one has started to write.
+  // earlier one has started to write. The first kernel needs none.
   alignas(TensorMap::kAlignmentBytes) std::array<std::byte, kMaxArgumentBytes>
       arguments;
   for (bool dryRun : {true, false}) {
-    for (size_t i = 0; i < kernels.size(); ++i) {
+    for (size_t i = dryRun ? 1 : 0; i < kernels.size(); ++i) {
       const KernelLaunch &launch = loaded.launches[i];
       Result<LaunchShape> shape = call.launchShape(launch);
       NN_TRY(shape);
@@ -300,7 +350,10 @@ Result<CallPlan> planCall(const Package &package,
                           std::span<const MemRef> tensors,
                           int32_t computeUnits) {
   NN_TRY(validate(package));
-  Call call(package, tensors, computeUnits);
+  ViewStorage storage;
+  auto views = viewsOf(tensors, package, storage);
+  NN_TRY(views);
+  Call call(package, *views, computeUnits);
   Result<uint64_t> workspaceBytes = call.checkShapes();
   NN_TRY(workspaceBytes);
   CallPlan plan{*workspaceBytes};

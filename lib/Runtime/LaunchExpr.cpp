@@ -57,7 +57,7 @@ std::optional<int64_t> leafValue(const LaunchExpr::Step &step,
     return context.computeUnits;
   if (step.tensor >= context.tensors.size())
     return std::nullopt;
-  const std::vector<int64_t> &shape = context.tensors[step.tensor].shape;
+  std::span<const int64_t> shape = context.tensors[step.tensor].shape;
   if (static_cast<uint64_t>(step.value) >= shape.size())
     return std::nullopt;
   return shape[step.value];

@@ -102,6 +102,9 @@ Status check(const KernelLaunch &launch, const Package &package) {
 } // namespace
 
 Status validate(const Package &package) {
+  if (package.tensors.size() > kMaxTensors)
+    return refused("malformed kernel package: it has ", package.tensors.size(),
+                   " tensors, but the limit is ", kMaxTensors);
   for (const TensorSpec &tensor : package.tensors)
     if (Status status = check(tensor); !status)
       return refused("malformed kernel package: tensor '", tensor.name,

@@ -4,7 +4,7 @@
 #define NN_MLIR_RUNTIME_INVOKER_H
 
 #include "nn-mlir/Runtime/Device.h"
-#include "nn-mlir/Runtime/MemRef.h"
+#include "nn-mlir/Runtime/MemRefView.h"
 #include "nn-mlir/Runtime/Package.h"
 
 namespace nnmlir {
@@ -31,10 +31,13 @@ public:
 
   /// The workspace that a call needs. Addresses are not looked at.
   Result<uint64_t> workspaceBytes(std::span<const MemRef> tensors) const;
+  Result<uint64_t> workspaceBytes(std::span<const MemRefView> tensors) const;
 
   /// Enqueues the kernels, or nothing if it refuses the arguments. It neither
   /// allocates nor synchronises, so a graph can capture it.
   Status invoke(std::span<const MemRef> tensors, Workspace workspace = {},
+                Stream stream = nullptr) const;
+  Status invoke(std::span<const MemRefView> tensors, Workspace workspace = {},
                 Stream stream = nullptr) const;
 
 private:

@@ -3,7 +3,7 @@
 #ifndef NN_MLIR_RUNTIME_LAUNCHEXPR_H
 #define NN_MLIR_RUNTIME_LAUNCHEXPR_H
 
-#include "nn-mlir/Runtime/MemRef.h"
+#include "nn-mlir/Runtime/MemRefView.h"
 
 #include <cstdint>
 #include <optional>
@@ -14,7 +14,7 @@ namespace nnmlir {
 
 /// What the expressions of one call are evaluated over.
 struct LaunchContext {
-  std::span<const MemRef> tensors;
+  std::span<const MemRefView> tensors;
   int64_t computeUnits = 1;
 };
 

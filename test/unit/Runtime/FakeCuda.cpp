@@ -128,6 +128,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice card) {
   RETURN(assign(context, reinterpret_cast<void *>(card + 1L)));
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { RETURN(true); }
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  RETURN(assign(context, reinterpret_cast<CUcontext>(
+                             contexts.empty() ? 0 : contexts.back())));
+}
 CUresult cuCtxPushCurrent(CUcontext context) {
   RETURN(contexts.emplace_back(reinterpret_cast<uintptr_t>(context)));
 }

@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <thread>
+#include <unistd.h>
 
 using namespace nnmlir;
 using testing::ElementsAre;
@@ -231,6 +232,40 @@ TEST_P(TensorMapTest, ShowsAMapThatTheDriverRejects) {
 
 INSTANTIATE_TEST_SUITE_P(, TensorMapTest, testing::Values(kCuda),
                          testing::PrintToStringParamName());
+
+/// The installed HIP that the runtime would choose, or null.
+void *loadRealHip() {
+  unsetenv(kHip.variable);
+  (void)openHipDevice();
+  for (const char *name :
+       {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"})
+    if (void *library = dlopen(name, RTLD_NOW | RTLD_NOLOAD))
+      return library;
+  return nullptr;
+}
+
+TEST(RealHip, SaysThatThereIsNoGpu) {
+  if (access("/dev/kfd", F_OK) == 0 || !loadRealHip())
+    GTEST_SKIP() << "needs HIP, and no AMD GPU";
+  Result<std::unique_ptr<Device>> device = openHipDevice();
+  ASSERT_FALSE(device);
+  EXPECT_EQ(device.error().kind, Error::Kind::Refused);
+  EXPECT_THAT(device.error().message,
+              testing::ContainsRegex("returned hipError(No|Invalid)Device"));
+}
+
+class RealHipTest : public GpuTest {};
+INSTANTIATE_TEST_SUITE_P(, RealHipTest, testing::Values(kHip));
+
+TEST_P(RealHipTest, HasEveryFunctionThatIsCalled) {
+  ASSERT_EQ(messageOf(useEverything()), "ok");
+  void *library = loadRealHip();
+  if (!library)
+    GTEST_SKIP() << "needs HIP";
+  EXPECT_GT(driver->calls.size(), 20U);
+  for (const std::string &name : driver->calls)
+    EXPECT_TRUE(dlsym(library, name.c_str())) << name;
+}
 
 TEST(Gpu, SaysWhatIsMissing) {
   hideDrivers();

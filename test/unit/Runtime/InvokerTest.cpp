@@ -2,6 +2,7 @@
 
 #include "nn-mlir/Runtime/Invoker.h"
 
+#include "CountAllocations.h"
 #include "ExamplePackage.h"
 #include "nn-mlir/Runtime/DeviceBuffer.h"
 #include "nn-mlir/Runtime/Timing.h"
@@ -14,21 +15,6 @@
 using namespace nnmlir;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// The sanitizers bring their own operator new.
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if !defined(__SANITIZE_ADDRESS__) && !__has_feature(address_sanitizer)
-static thread_local int64_t heapAllocations = 0;
-void *operator new(size_t bytes) {
-  ++heapAllocations;
-  return std::malloc(bytes);
-}
-void operator delete(void *memory) noexcept { std::free(memory); }
-void operator delete(void *memory, size_t) noexcept { std::free(memory); }
-#define NN_COUNTS_ALLOCATIONS
-#endif
 
 namespace {
 

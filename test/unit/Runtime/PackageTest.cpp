@@ -16,9 +16,10 @@ namespace {
 /// Extents keep `binary` from folding.
 std::optional<int64_t> compute(Op op, int64_t lhs, int64_t rhs) {
   MemRef tensor{.shape = {lhs, rhs}};
+  MemRefView view = tensor;
   return LaunchExpr::binary(op, LaunchExpr::extent(0, 0),
                             LaunchExpr::extent(0, 1))
-      .evaluate({{&tensor, 1}});
+      .evaluate({{&view, 1}});
 }
 
 TEST(LaunchExpr, ComputesEveryOpWithEverySign) {
@@ -47,7 +48,8 @@ TEST(LaunchExpr, NeverWraps) {
 }
 
 TEST(LaunchExpr, ReadsOnlyExtentsThatExist) {
-  std::vector<MemRef> tensors = exampleTensors(3);
+  std::vector<MemRef> owners = exampleTensors(3);
+  std::vector<MemRefView> tensors(owners.begin(), owners.end());
   EXPECT_EQ(LaunchExpr::extent(1, 1).evaluate({tensors}), 3);
   EXPECT_FALSE(LaunchExpr::extent(2, 0).evaluate({tensors}));
   EXPECT_FALSE(LaunchExpr::extent(1, 2).evaluate({tensors}));
@@ -85,6 +87,7 @@ TEST(Package, ValidationNamesTheFault) {
   };
   const std::pair<std::function<void(Package &)>, const char *> cases[] = {
       {[](Package &) {}, "ok"},
+      {[](Package &p) { p.tensors.resize(33); }, "but the limit is 32"},
       {[](Package &p) { p.tensors[0].type = ElementType{200}; },
        "tensor 'x': its element type is unknown"},
       {[](Package &p) { p.tensors[0].strides.pop_back(); }, "but 3 strides"},
