@@ -1,0 +1,18 @@
+//===- Problem.h - The handle of a problem ----------------------*- C++ -*-===//
+
+#ifndef NN_MLIR_C_API_GENERAL_PROBLEM_H
+#define NN_MLIR_C_API_GENERAL_PROBLEM_H
+
+#include "Boundary.h"
+#include "nn-mlir-c/Compiler.h"
+#include "nn-mlir/Problem/ConvRequest.h"
+
+struct NnmlirProblem {
+  explicit NnmlirProblem(nnmlir::ConvRequest request);
+
+  nnmlir::ConvRequest request;
+  /// As NnmlirProblemInfo lends them.
+  std::string direction, notes;
+};
+
+#endif // NN_MLIR_C_API_GENERAL_PROBLEM_H
