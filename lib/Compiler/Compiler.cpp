@@ -42,7 +42,9 @@ public:
 
   /// Builds the problem's module and runs the passes up to `stage`.
   Status lower(const ConvProblem &problem, const CompileOptions &options,
-               Stage stage);
+               Stage stage, const MiirEntry *miir = nullptr);
+  /// The object of the module's gpu.binary, or else the module as text.
+  std::string output();
 
   std::string firstError;
   MLIRContext context;
@@ -71,12 +73,7 @@ static Result<Scheduling> prepare(const ConvProblem &problem,
 /// Returns the options with the target and the schedule spelled out.
 static Result<CompileOptions> decide(const ConvProblem &problem,
                                      CompileOptions options) {
-  StringRef name = options.kernelName;
-  if (name.size() > kMaxNameLength ||
-      (!name.empty() && llvm::isDigit(name.front())) || name == "_" ||
-      !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
-    return refused("expected the kernel name to be a C identifier of at most ",
-                   kMaxNameLength, " characters");
+  NN_TRY(checkKernelName(options.kernelName));
   if (options.codeObjectVersion < 4 || options.codeObjectVersion > 6)
     return refused("expected the code object version 4, 5 or 6, but got ",
                    options.codeObjectVersion);
@@ -92,7 +89,8 @@ static Result<CompileOptions> decide(const ConvProblem &problem,
 }
 
 Status Workbench::lower(const ConvProblem &problem,
-                        const CompileOptions &options, Stage stage) {
+                        const CompileOptions &options, Stage stage,
+                        const MiirEntry *miir) {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   OpBuilder builder(&context);
   Location location = builder.getUnknownLoc();
@@ -112,9 +110,27 @@ Status Workbench::lower(const ConvProblem &problem,
 
   PassManager passes(&context);
 
-  buildPipeline(passes, options, stage);
+  buildPipeline(passes, options, stage, miir);
   if (failed(verify(*module)) || failed(passes.run(*module)))
     return failedWith("compilation failed: ", firstError);
+  return {};
+}
+
+std::string Workbench::output() {
+  for (auto binary : module->getOps<gpu::BinaryOp>())
+    return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().str();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream);
+  return StringRef(text).rtrim().str() + "\n";
+}
+
+Status nnmlir::checkKernelName(std::string_view name) {
+  if (name.size() > kMaxNameLength ||
+      (!name.empty() && llvm::isDigit(name.front())) || name == "_" ||
+      !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+    return refused("expected the kernel name to be a C identifier of at most ",
+                   kMaxNameLength, " characters");
   return {};
 }
 
@@ -134,7 +150,7 @@ nnmlir::listSchedules(const ConvProblem &problem,
   Result<Scheduling> scheduling = prepare(problem, options);
   NN_TRY(scheduling);
   Result<std::vector<Schedule>> ranked = rankSchedules(
-      scheduling->gemm, *scheduling->target.chip, options.singleKernel);
+      scheduling->gemm, *scheduling->target.chip, {options.singleKernel});
   NN_TRY(ranked);
   std::vector<std::string> texts;
   for (const Schedule &schedule : *ranked)
@@ -167,12 +183,17 @@ Result<std::string> nnmlir::emit(const ConvProblem &problem,
   NN_TRY(options);
   Workbench bench;
   NN_TRY(bench.lower(problem, *options, stage));
-  for (auto binary : bench.module->getOps<gpu::BinaryOp>())
-    return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().str();
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  bench.module->print(stream);
-  return StringRef(text).rtrim().str() + "\n";
+  return bench.output();
+}
+
+Result<std::string> nnmlir::compileMiirKernel(const ConvProblem &problem,
+                                              const CompileOptions &given,
+                                              const MiirEntry &entry) {
+  Result<CompileOptions> options = decide(problem, given);
+  NN_TRY(options);
+  Workbench bench;
+  NN_TRY(bench.lower(problem, *options, Stage::Binary, &entry));
+  return bench.output();
 }
 
 /// MLIR's parser recurses once per bracket, and per sign in an affine

@@ -23,7 +23,7 @@ using namespace mlir;
 using namespace nnmlir;
 
 void nnmlir::buildPipeline(OpPassManager &passes, const CompileOptions &options,
-                           Stage stage) {
+                           Stage stage, const MiirEntry *miir) {
   if (stage >= Stage::Gemm)
     passes.addPass(createConvertNNToTilePass());
   if (stage >= Stage::Tile) {
@@ -35,6 +35,9 @@ void nnmlir::buildPipeline(OpPassManager &passes, const CompileOptions &options,
   }
   if (stage >= Stage::Gpu)
     passes.addPass(createConvertTileToGPUPass());
+  if (stage >= Stage::Gpu && miir)
+    passes.addPass(createConvertKernelsToMiirPass(
+        {miir->kernelId, {1, 0, 2}, miir->memrefs, miir->workspace}));
   if (stage >= Stage::Llvm) {
     passes.addPass(createConvertKernelsToLLVMPass({options.codeObjectVersion}));
     passes.addPass(

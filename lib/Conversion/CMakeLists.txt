@@ -1,6 +1,7 @@
 nn_add_mlir_library(NNConversions
   KernelsToBinary/KernelsToBinary.cpp
   KernelsToLLVM/KernelsToLLVM.cpp
+  KernelsToMiir/KernelsToMiir.cpp
   NNToTile/NNToTile.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp

@@ -76,7 +76,8 @@ static double meanReduction(const Gemm &gemm) {
   double length = 1;
   for (size_t i : gemm.a.axesOf(GemmK)) {
     double extent = real(gemm.axes()[i].paddedExtent());
-    if (const ViewDim *clip = findClip(gemm, i)) {
+    if (const ViewDim *clip =
+            gemm.axes()[i].clipped ? findClip(gemm, i) : nullptr) {
       double share = real(clip->extent.typical);
       for (size_t batch : gemm.a.axesOf(Batch))
         if (clip->coefficients[batch] != 0)
@@ -117,7 +118,7 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
 
 static double ringClocks(const Work &work, const Schedule &schedule,
                          const KernelPlan &kernel, const RingPlan &plan,
-                         const Chip &chip) {
+                         double units) {
   // Each wgmma reads its 64 rows of A and all its rows of B.
   double rowBytes = real(schedule.tileK * byteWidth(kernel.a.type));
   double reads =
@@ -142,7 +143,7 @@ static double ringClocks(const Work &work, const Schedule &schedule,
                          kRingLatencyClocks / real(schedule.stages - 1)});
   double multiply = work.steps * step,
          store = kRingTileClocks + ringStoreClocks(work, schedule, kernel);
-  double rounds = std::ceil(work.tiles / chip.computeUnits);
+  double rounds = std::ceil(work.tiles / units);
   double round = schedule.teams == 1
                      ? multiply + store
                      : contend({multiply, (multiply + store) / 2});
@@ -164,7 +165,7 @@ static double sectorUse(const View &view, AxisRole along, int64_t tileExtent) {
 
 static double waveClocks(const Work &work, const Schedule &schedule,
                          const KernelPlan &kernel, const WavePlan &plan,
-                         const Chip &chip) {
+                         const Chip &chip, double units) {
   double waves = real(schedule.wavesM * schedule.wavesN);
 
   double instructions = 20 + real(plan.sharedReads), cacheBytes = 0;
@@ -209,7 +210,7 @@ static double waveClocks(const Work &work, const Schedule &schedule,
                                 (plan.readAhead ? 1.05 : kLoneStepFactor),
                             kLoadLatencyClocks / real(schedule.stages - 1)}) +
       store + setup + 2 * kLoadLatencyClocks;
-  double perUnit = std::ceil(work.tiles / chip.computeUnits);
+  double perUnit = std::ceil(work.tiles / units);
   double resident = real(std::clamp<int64_t>(
       std::min(chip.sharedBytesPerUnit / plan.sharedBytes,
                chip.registersPerUnit / (plan.threads * plan.registers)),
@@ -249,7 +250,7 @@ static double linesPerAccess(const View &view, const Schedule &schedule,
 
 static double directClocks(const Gemm &gemm, const Schedule &schedule,
                            const KernelPlan &kernel, const DirectPlan &plan,
-                           const Chip &chip) {
+                           const Chip &chip, double units) {
   double steps = 1;
   for (size_t axis : gemm.a.axesOf(GemmK))
     steps *= real(gemm.axes()[axis].extent.typical / schedule.block[axis]);
@@ -275,9 +276,8 @@ static double directClocks(const Gemm &gemm, const Schedule &schedule,
     lines += count * linesPerAccess(*views[i], schedule, plan, chip.waveSize) *
              (views[i] == &kernel.c ? 3 : 1);
   }
-  double waves =
-      std::ceil(real(tileCount(gemm, schedule)) / chip.computeUnits) *
-      real(plan.threads / chip.waveSize);
+  double waves = std::ceil(real(tileCount(gemm, schedule)) / units) *
+                 real(plan.threads / chip.waveSize);
   double resident =
       real(std::min<int64_t>(
                chip.registersPerUnit / (plan.threads * plan.registers), 8) *
@@ -301,19 +301,21 @@ static double touchedElements(const View &view) {
 }
 
 static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
-                           const KernelPlan &plan, const Chip &chip) {
+                           const KernelPlan &plan, const Chip &chip,
+                           double units) {
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
-    return directClocks(gemm, schedule, plan, *direct, chip);
+    return directClocks(gemm, schedule, plan, *direct, chip, units);
   Work work = countWork(gemm, schedule, plan);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
-    return ringClocks(work, schedule, plan, *ring, chip);
+    return ringClocks(work, schedule, plan, *ring, units);
   return waveClocks(work, schedule, plan, std::get<WavePlan>(plan.details),
-                    chip);
+                    chip, units);
 }
 
 double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
-                                    const KernelPlan &plan, const Chip &chip) {
-  double clocks = kernelClocks(gemm, schedule, plan, chip);
+                                    const KernelPlan &plan, const Chip &chip,
+                                    int computeUnits) {
+  double clocks = kernelClocks(gemm, schedule, plan, chip, computeUnits);
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
   for (const View *view : gemm.views())
     bytes += touchedElements(*view) * real(byteWidth(view->type)) *

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
-#include <set>
+#include <span>
 
 using namespace nnmlir;
 
@@ -19,37 +19,45 @@ static int64_t vectorAlong(View view, size_t axis) {
   for (Axis &other : view.axes)
     other.role = AxisRole::Batch;
   view.axes[axis].role = AxisRole::GemmM;
-  return vectorWidth(simplify(view), AxisRole::GemmM);
+  return vectorWidth(simplify(std::move(view)), AxisRole::GemmM);
+}
+
+std::vector<int64_t> nnmlir::axisVectors(const View &view) {
+  std::vector<int64_t> vectors(view.axes.size(), 1);
+  for (size_t axis = 0; axis < vectors.size(); ++axis)
+    if (view.soleDim(axis) && view.typicalStride(axis) == 1)
+      vectors[axis] = vectorAlong(view, axis);
+  return vectors;
 }
 
 static BlockAccess planAccess(const View &view,
+                              const std::vector<int64_t> &vectors,
                               const std::vector<int64_t> &block) {
   BlockAccess access;
-  for (size_t axis = 0; axis < block.size(); ++axis) {
-    const ViewDim *dim = view.soleDim(axis);
-    if (block[axis] == 1 || !dim || view.typicalStride(axis) != 1)
-      continue;
-    if (int64_t width = std::gcd(vectorAlong(view, axis), block[axis]);
+  for (size_t axis = 0; axis < block.size(); ++axis)
+    if (int64_t width = std::gcd(vectors[axis], block[axis]);
         width > access.vector) {
       access.vector = width;
-      access.vectorDim = dim - view.dims.data();
+      access.vectorDim = view.soleDim(axis) - view.dims.data();
     }
-  }
 
+  std::vector<int64_t> indices;
+  indices.reserve(64);
   for (const ViewDim &dim : view.dims) {
-    // Windows overlap, so a block has fewer indices than points.
-    std::set<int64_t> indices = {0};
+    indices = {0};
     bool checked = view.isBounded(dim);
     for (size_t axis = 0; axis < block.size(); ++axis) {
       if (dim.coefficients[axis] == 0 || block[axis] == 1)
         continue;
       checked |= overhangs(view.axes[axis], block[axis]);
-      for (int64_t index : std::set(indices))
+      for (size_t i = 0, count = indices.size(); i < count; ++i)
         for (int64_t step = 1; step < block[axis]; ++step)
-          indices.insert(index + step * dim.coefficients[axis]);
+          indices.push_back(indices[i] + step * dim.coefficients[axis]);
     }
     access.checked.push_back(checked);
-    access.count *= std::ssize(indices);
+    // Windows overlap, so a block has fewer indices than points.
+    std::ranges::sort(indices);
+    access.count *= std::ranges::unique(indices).begin() - indices.begin();
   }
   access.count /= access.vector;
   return access;
@@ -82,7 +90,8 @@ static std::vector<size_t> orderDigits(const View &largest,
 }
 
 Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
-                                      const View &c, const Schedule &schedule) {
+                                      const View &c, const DirectViews &vectors,
+                                      const Schedule &schedule) {
   const std::vector<int64_t> &block = schedule.block;
   if (block.size() != a.axes.size())
     return refused("expected the block to have ", a.axes.size(),
@@ -102,11 +111,12 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   if (plan.multiplies > kMaxMultiplies)
     return refused("expected a block of at most ", kMaxMultiplies, " products");
 
-  plan.accesses = {planAccess(a, block), planAccess(b, block),
-                   planAccess(c, block)};
+  plan.accesses = {planAccess(a, vectors[0], block),
+                   planAccess(b, vectors[1], block),
+                   planAccess(c, vectors[2], block)};
   // The loads are in flight together, and the smaller operand stays unpacked.
   int64_t loaded = 0, unpacked = INT64_MAX;
-  for (const BlockAccess &access : {plan.accesses[0], plan.accesses[1]}) {
+  for (const BlockAccess &access : std::span(plan.accesses).first(2)) {
     loaded += access.count * ceilDiv(access.vector * byteWidth(a.type), 4);
     unpacked = std::min(unpacked, access.count * access.vector);
   }

@@ -115,6 +115,12 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
       perBatch, saturatingMul(gemm.a.flatExtent(Batch), schedule.splits));
 }
 
+int64_t nnmlir::maxWorkgroups(const Chip &chip, int64_t threads) {
+  // AMD counts a grid in threads, with 32 bits.
+  return chip.vendor == Vendor::Amd ? int64_t{UINT32_MAX} / threads
+                                    : int64_t{INT32_MAX};
+}
+
 int64_t KernelPlan::threads() const {
   return std::visit([](const auto &plan) { return plan.threads; }, details);
 }
@@ -128,19 +134,42 @@ static View simplifyWithout(View view, AxisRole absent) {
   for (Axis &axis : view.axes)
     if (axis.role == absent)
       axis = {};
-  return simplify(view);
+  return simplify(std::move(view));
 }
 
-Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
-                                      const View &c, const Schedule &schedule,
-                                      const Chip &chip) {
-  if (schedule.indexBits == 32 && std::max({a.reachBytes(), b.reachBytes(),
-                                            c.reachBytes()}) > kMaxNarrowBytes)
+ViewPlanner::ViewPlanner(const View &a, const View &b, const View &c,
+                         bool direct)
+    : direct(direct), plan{nullptr, direct ? a : simplifyWithout(a, GemmN),
+                           direct ? b : simplifyWithout(b, GemmM)},
+      operandReachBytes(std::max(a.reachBytes(), b.reachBytes())) {
+  if (direct)
+    directViews = {axisVectors(a), axisVectors(b)};
+  setResult(c);
+}
+
+void ViewPlanner::setResult(const View &c) {
+  resultReachBytes = c.reachBytes();
+  plan.c = direct ? c : simplifyWithout(c, GemmK);
+  if (direct)
+    directViews[2] = axisVectors(c);
+  else
+    waveViews = summarise(plan.a, plan.b, plan.c);
+}
+
+Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
+                                                const Chip &chip) {
+  if (schedule.indexBits == 32 &&
+      std::max(operandReachBytes, resultReachBytes) > kMaxNarrowBytes)
     return refused("the problem is too large for index=32");
-  if (schedule.isDirect()) {
-    Result<DirectPlan> direct = planDirect(a, b, c, schedule);
-    NN_TRY(direct);
-    return KernelPlan{nullptr, a, b, c, *direct};
+  auto take = [&](auto details) -> Status {
+    NN_TRY(details);
+    plan.details = std::move(*details);
+    return {};
+  };
+  const View &a = plan.a, &b = plan.b, &c = plan.c;
+  if (direct) {
+    NN_TRY(take(planDirect(a, b, c, directViews, schedule)));
+    return &plan;
   }
   const Instruction *instruction = chip.findInstruction(schedule.instruction);
   if (!instruction)
@@ -161,46 +190,85 @@ Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
   if (ring != (instruction->form == Instruction::Form::Wgmma))
     return refused("copy=tma and wgmma need each other");
 
-  KernelPlan plan{instruction, simplifyWithout(a, GemmN),
-                  simplifyWithout(b, GemmM), simplifyWithout(c, GemmK)};
-  auto take = [&](auto details) -> Status {
-    NN_TRY(details);
-    plan.details = std::move(*details);
-    return {};
-  };
-  NN_TRY(ring ? take(planRing(plan.a, plan.b, plan.c, schedule, chip,
-                              *instruction))
-              : take(planWaves(plan.a, plan.b, plan.c, schedule, chip,
-                               *instruction)));
+  plan.instruction = instruction;
+  NN_TRY(ring ? take(planRing(a, b, c, schedule, chip, *instruction))
+              : take(planWaves(waveViews, schedule, chip, *instruction)));
   if (plan.sharedBytes() > chip.sharedBytes)
     return refused("the kernel would need ", plan.sharedBytes(),
                    " bytes of shared memory, but ", chip.name, " has ",
                    chip.sharedBytes);
-  return plan;
+  return &plan;
 }
 
-Result<KernelPlan> nnmlir::planKernel(const Gemm &original,
-                                      const Schedule &schedule,
-                                      const Chip &chip) {
+Result<KernelPlan> ViewPlanner::complete(const Schedule &schedule,
+                                         const Chip &chip) {
+  NN_TRY(outline(schedule, chip));
+  KernelPlan result = plan;
+  if (auto *waves = std::get_if<WavePlan>(&result.details))
+    layOutWaves(*waves, waveViews, schedule, *result.instruction);
+  return result;
+}
+
+GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
+    : gemm(applySchedule(original, schedule)), wide(needsWideIndices(gemm)),
+      whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
+
+GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
+  int64_t step = schedule.copy == CopyMethod::Tma ? schedule.tileK : 0;
+  return variants
+      .try_emplace({schedule.isDirect(), schedule.swap, step}, gemm, schedule)
+      .first->second;
+}
+
+Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   const Instruction *instruction = chip.findInstruction(schedule.instruction);
-  if (instruction && instruction->operands == OperandKind::TF32 &&
-      !original.tf32)
+  if (instruction && instruction->operands == OperandKind::TF32 && !gemm.tf32)
     return refused(instruction->name, " needs a problem that allows TF32");
-  Gemm gemm = applySchedule(original, schedule);
+  Variant &variant = variantOf(schedule);
   if (schedule.indexBits == 32 &&
-      (needsWideIndices(gemm) || tileCount(gemm, schedule) > kMaxNarrowExtent))
+      (variant.wide || tileCount(variant.gemm, schedule) > kMaxNarrowExtent))
     return refused("the problem is too large for index=32");
-  if (schedule.splits > 1) {
-    gemm.c = partialSumsView(gemm, schedule.splits);
-    if (!std::ranges::all_of(gemm.c.dims, [](const ViewDim &dim) {
+  if (schedule.splits == 1)
+    return &variant.whole;
+  if (schedule.splits != variant.splits) {
+    View sums = partialSumsView(variant.gemm, schedule.splits);
+    if (!std::ranges::all_of(sums.dims, [](const ViewDim &dim) {
           return dim.extent.isStatic();
         }))
       return refused("a split reduction needs a result of static size");
-    if (gemm.c.reachBytes() > kMaxWorkspaceBytes)
+    if (sums.reachBytes() > kMaxWorkspaceBytes)
       return refused(
           "a split reduction would need more than 1 GiB of workspace");
+    if (!variant.split)
+      variant.split = variant.whole;
+    variant.split->setResult(sums);
+    variant.splits = schedule.splits;
   }
-  return planKernel(gemm.a, gemm.b, gemm.c, schedule, chip);
+  return &*variant.split;
+}
+
+Result<const KernelPlan *> GemmPlanner::outline(const Schedule &schedule) {
+  Result<ViewPlanner *> views = viewsOf(schedule);
+  NN_TRY(views);
+  return (*views)->outline(schedule, chip);
+}
+
+Result<KernelPlan> GemmPlanner::complete(const Schedule &schedule) {
+  Result<ViewPlanner *> views = viewsOf(schedule);
+  NN_TRY(views);
+  return (*views)->complete(schedule, chip);
+}
+
+Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
+                                      const View &c, const Schedule &schedule,
+                                      const Chip &chip) {
+  return ViewPlanner(a, b, c, schedule.isDirect()).complete(schedule, chip);
+}
+
+Result<KernelPlan> nnmlir::planKernel(const Gemm &gemm,
+                                      const Schedule &schedule,
+                                      const Chip &chip) {
+  return GemmPlanner(gemm, chip).complete(schedule);
 }
 
 View nnmlir::flatResultView(const View &c) {

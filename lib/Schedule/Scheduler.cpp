@@ -29,29 +29,38 @@ struct TileShape {
 
 class Ranker {
 public:
-  Ranker(const Gemm &gemm, const Chip &chip, bool singleKernel)
-      : gemm(gemm), chip(chip), singleKernel(singleKernel) {}
+  /// With `firstOnly`, the search ends at its first legal schedule.
+  Ranker(const Gemm &gemm, const Chip &chip, const ScheduleLimits &limits,
+         bool firstOnly)
+      : gemm(gemm), chip(chip), limits(limits), firstOnly(firstOnly),
+        computeUnits(limits.computeUnits > 0 ? limits.computeUnits
+                                             : chip.computeUnits),
+        planner(gemm, chip) {}
 
-  void addRingSchedules(const Instruction &instruction);
-  void addWaveSchedules(const Instruction &instruction);
-  void addDirectSchedules();
+  Status search();
   std::vector<Schedule> takeBest();
 
 private:
+  void addRingSchedules(const Instruction &instruction);
+  void addWaveSchedules(const Instruction &instruction);
+  void addDirectSchedules();
+  bool isDone() const { return firstOnly && !found.empty(); }
   Schedule start(const Instruction &instruction, TileShape shape,
                  int64_t rowBytes, bool swap) const;
   bool overhangs(const Schedule &schedule, TileShape least,
                  int64_t leastK) const;
-  std::set<int64_t>
-  splitCounts(const Schedule &schedule,
-              std::initializer_list<int64_t> tilesPerUnit) const;
+  std::set<int64_t> splitCounts(const Schedule &schedule,
+                                std::initializer_list<int64_t> tilesPerUnit);
   std::optional<double> add(Schedule schedule);
   double addBlock(const std::vector<int64_t> &block);
   void growBlock(std::vector<int64_t> block);
 
   const Gemm &gemm;
   const Chip &chip;
-  bool singleKernel;
+  ScheduleLimits limits;
+  bool firstOnly;
+  int computeUnits;
+  GemmPlanner planner;
   std::vector<std::pair<double, Schedule>> found;
   std::map<std::vector<int64_t>, double> blockEstimates;
 };
@@ -84,16 +93,16 @@ bool Ranker::overhangs(const Schedule &schedule, TileShape least,
 /// 1, and the splits that give each compute unit about so many tiles.
 std::set<int64_t>
 Ranker::splitCounts(const Schedule &schedule,
-                    std::initializer_list<int64_t> tilesPerUnit) const {
+                    std::initializer_list<int64_t> tilesPerUnit) {
   std::set<int64_t> counts = {1};
-  if (singleKernel)
+  if (limits.singleKernel)
     return counts;
-  Gemm applied = applySchedule(gemm, schedule);
+  const Gemm &applied = planner.applied(schedule);
   int64_t tiles = tileCount(applied, schedule);
   int64_t steps = ceilDiv(applied.a.flatExtent(GemmK), schedule.tileK);
   for (int64_t wanted : tilesPerUnit) {
     int64_t count =
-        std::min({wanted * chip.computeUnits / tiles, steps / 4, kMaxSplits});
+        std::min({wanted * computeUnits / tiles, steps / 4, kMaxSplits});
     // Leave no part empty.
     if (count > 1)
       counts.insert(ceilDiv(steps, ceilDiv(steps, count)));
@@ -115,14 +124,16 @@ static bool isTooLong(const KernelPlan &plan) {
 
 /// The estimate, if the schedule is legal and worth compiling.
 std::optional<double> Ranker::add(Schedule schedule) {
-  Gemm applied = applySchedule(gemm, schedule);
-  if (needsWideIndices(applied))
-    schedule.indexBits = 64;
-  Result<KernelPlan> plan = planKernel(gemm, schedule, chip);
-  if (!plan || isTooLong(*plan))
+  if (isDone())
     return std::nullopt;
-  found.emplace_back(estimateMicroseconds(applied, schedule, *plan, chip),
-                     schedule);
+  if (planner.isWide(schedule))
+    schedule.indexBits = 64;
+  Result<const KernelPlan *> plan = planner.outline(schedule);
+  if (!plan || isTooLong(**plan))
+    return std::nullopt;
+  double estimate = estimateMicroseconds(planner.applied(schedule), schedule,
+                                         **plan, chip, computeUnits);
+  found.emplace_back(estimate, std::move(schedule));
   return found.back().first;
 }
 
@@ -190,17 +201,21 @@ void Ranker::addWaveSchedules(const Instruction &instruction) {
   int64_t leastK = instruction.usesMatrixCores() ? 64 : 32;
   for (TileShape shape : kShapes)
     for (int64_t rowBytes : {128, 64, 32}) {
+      if (isDone())
+        return;
       Schedule schedule = start(instruction, shape, rowBytes, swap);
       if (overhangs(schedule, {16, 16, 1, 1}, leastK / byteWidth(gemm.a.type)))
         continue;
       for (int64_t splits : splitCounts(schedule, {1, 2, 4})) {
-        Schedule split = schedule;
-        split.splits = splits;
-        Schedule async = split;
-        async.copy = CopyMethod::Async;
-        async.stages = rowBytes == 128 ? 3 : 4;
-        if (chip.vendor != Vendor::Nvidia || !add(async))
-          add(split);
+        schedule.splits = splits;
+        if (chip.vendor == Vendor::Nvidia) {
+          Schedule async = schedule;
+          async.copy = CopyMethod::Async;
+          async.stages = rowBytes == 128 ? 3 : 4;
+          if (add(std::move(async)))
+            continue;
+        }
+        add(schedule);
       }
     }
 }
@@ -220,9 +235,9 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
   std::set<int64_t> counts = {1};
   for (int64_t perUnit : {1, 2, 4})
     counts.insert(std::clamp<int64_t>(
-        std::min(perUnit * chip.computeUnits * DirectPlan::kThreads / threads,
+        std::min(perUnit * computeUnits * DirectPlan::kThreads / threads,
                  steps / 4),
-        1, singleKernel ? 1 : kMaxSplits));
+        1, limits.singleKernel ? 1 : kMaxSplits));
   for (int64_t splits : counts)
     best = std::min(best,
                     add({.splits = splits, .block = block}).value_or(INFINITY));
@@ -231,7 +246,8 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
 
 /// Grows a block an axis at a time, for as long as the estimate falls.
 void Ranker::growBlock(std::vector<int64_t> block) {
-  for (double best = addBlock(block), before = INFINITY; best < before;) {
+  for (double best = addBlock(block), before = INFINITY;
+       best < before && !isDone();) {
     before = best;
     const std::vector<int64_t> grown = block;
     for (size_t axis = 0; axis < block.size(); ++axis) {
@@ -256,7 +272,7 @@ void Ranker::growBlock(std::vector<int64_t> block) {
 void Ranker::addDirectSchedules() {
   std::vector<int64_t> block(gemm.axes().size(), 1);
   growBlock(block);
-  for (size_t axis = block.size(); axis-- > 0;) {
+  for (size_t axis = block.size(); axis-- > 0 && !isDone();) {
     const Size &extent = gemm.axes()[axis].extent;
     if (extent.isStatic() && extent.factor > 1 &&
         extent.factor <= kLargestBlock) {
@@ -267,37 +283,56 @@ void Ranker::addDirectSchedules() {
 }
 
 std::vector<Schedule> Ranker::takeBest() {
-  std::ranges::stable_sort(found, {},
-                           [](const auto &entry) { return entry.first; });
+  // Of equal estimates, the one found first wins.
+  std::vector<std::pair<double, size_t>> order;
+  order.reserve(found.size());
+  for (const auto &entry : found)
+    order.emplace_back(entry.first, order.size());
+  std::ranges::sort(order);
+  order.resize(std::min(order.size(), kMaxCandidates));
   std::vector<Schedule> best;
-  for (size_t i = 0; i < std::min(found.size(), kMaxCandidates); ++i)
-    best.push_back(std::move(found[i].second));
+  best.reserve(order.size());
+  for (auto [estimate, position] : order)
+    best.push_back(std::move(found[position].second));
   return best;
 }
 
-Result<std::vector<Schedule>>
-nnmlir::rankSchedules(const Gemm &gemm, const Chip &chip, bool singleKernel) {
+Status Ranker::search() {
   NN_TRY(checkSupported(gemm, chip));
   OperandKind kind = gemm.tf32 && chip.multiplies(OperandKind::TF32)
                          ? OperandKind::TF32
                          : operandKind(gemm.a.type);
-  Ranker ranker(gemm, chip, singleKernel);
+  bool tiled = false;
   for (const Instruction &instruction : chip.instructions) {
-    if (instruction.operands != kind)
+    if (instruction.operands != kind ||
+        (instruction.usesMatrixCores() && !limits.matrixCores))
       continue;
+    tiled = true;
     if (instruction.form == Instruction::Form::Wgmma)
-      ranker.addRingSchedules(instruction);
+      addRingSchedules(instruction);
     else
-      ranker.addWaveSchedules(instruction);
+      addWaveSchedules(instruction);
   }
   // Only a large batch of products with a very short side has no use for tiles.
   int64_t side = std::min(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmN));
-  if (side <= 4 && gemm.a.flatExtent(Batch) >= 2 * side * side)
-    ranker.addDirectSchedules();
-  std::vector<Schedule> best = ranker.takeBest();
-  if (best.empty())
+  if (!tiled || (side <= 4 && gemm.a.flatExtent(Batch) >= 2 * side * side))
+    addDirectSchedules();
+  if (found.empty())
     return refused("no schedule fits the problem on ", chip.name);
-  return best;
+  return {};
+}
+
+Result<std::vector<Schedule>>
+nnmlir::rankSchedules(const Gemm &gemm, const Chip &chip,
+                      const ScheduleLimits &limits) {
+  Ranker ranker(gemm, chip, limits, /*firstOnly=*/false);
+  NN_TRY(ranker.search());
+  return ranker.takeBest();
+}
+
+Status nnmlir::checkSchedulable(const Gemm &gemm, const Chip &chip,
+                                const ScheduleLimits &limits) {
+  return Ranker(gemm, chip, limits, /*firstOnly=*/true).search();
 }
 
 Result<Schedule> nnmlir::chooseSchedule(const Gemm &gemm, const Chip &chip,
@@ -305,7 +340,7 @@ Result<Schedule> nnmlir::chooseSchedule(const Gemm &gemm, const Chip &chip,
                                         bool singleKernel) {
   if (text.empty()) {
     Result<std::vector<Schedule>> ranked =
-        rankSchedules(gemm, chip, singleKernel);
+        rankSchedules(gemm, chip, {singleKernel});
     NN_TRY(ranked);
     return ranked->front();
   }

@@ -40,6 +40,7 @@ int64_t Axis::knownMultiple() const {
 
 std::vector<size_t> View::axesOf(AxisRole role) const {
   std::vector<size_t> positions;
+  positions.reserve(axes.size());
   for (size_t i = 0; i < axes.size(); ++i)
     if (axes[i].role == role)
       positions.push_back(i);
@@ -155,12 +156,13 @@ void View::eraseAxis(size_t axis) {
 
 static void splitDims(View &view) {
   std::vector<ViewDim> dims;
-  for (const ViewDim &dim : view.dims) {
+  dims.reserve(view.dims.size() + view.axes.size());
+  for (ViewDim &dim : view.dims) {
     int sides = view.involves(dim, AxisRole::GemmM) +
                 view.involves(dim, AxisRole::GemmN) +
                 view.involves(dim, AxisRole::GemmK);
     if (dim.offset != 0 || sides > 1 || view.isBounded(dim)) {
-      dims.push_back(dim);
+      dims.push_back(std::move(dim));
       continue;
     }
     for (size_t i = 0; i < view.axes.size(); ++i) {
@@ -194,8 +196,8 @@ static bool mergeAxes(View &view, size_t outer, size_t inner) {
   return true;
 }
 
-View nnmlir::simplify(const View &view) {
-  View result = view;
+View nnmlir::simplify(View view) {
+  View result = std::move(view);
   for (size_t i = result.axes.size(); i-- > 0;) {
     Axis &axis = result.axes[i];
     axis.origin = i;

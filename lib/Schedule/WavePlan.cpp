@@ -22,6 +22,27 @@ AxisRole nnmlir::storeSide(const View &c) {
                                                       : AxisRole::GemmN;
 }
 
+static WaveViews::Operand summariseOperand(const View &view, AxisRole side) {
+  bool alongK = prefers(view, AxisRole::GemmK, side);
+  return {alongK, vectorWidth(view, alongK ? AxisRole::GemmK : side),
+          std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
+            return view.isBounded(dim) && view.involves(dim, side) &&
+                   view.involves(dim, AxisRole::GemmK);
+          })};
+}
+
+WaveViews nnmlir::summarise(const View &a, const View &b, const View &c) {
+  AxisRole side = storeSide(c);
+  return {summariseOperand(a, AxisRole::GemmM),
+          summariseOperand(b, AxisRole::GemmN), byteWidth(a.type), side,
+          vectorWidth(c, side)};
+}
+
+/// How many numbers have no other bits than those of `mask`.
+static int64_t countWithin(int64_t mask) {
+  return int64_t{1} << std::popcount(static_cast<uint64_t>(mask));
+}
+
 /// The offsets in [0, size) that have none of the bits of `taken`.
 static std::vector<int64_t> remainingOffsets(int64_t size,
                                              const BitMap &taken) {
@@ -31,34 +52,50 @@ static std::vector<int64_t> remainingOffsets(int64_t size,
   return rest.distinctImages();
 }
 
-static CopyPlan planCopy(const View &view, AxisRole side, int64_t rows,
-                         int64_t columns, int64_t threads, int64_t waveSize) {
-  int64_t bytes = byteWidth(view.type), widest = kWidestAccessBytes / bytes;
+static CopyPlan planCopy(const WaveViews::Operand &operand, int64_t bytes,
+                         int64_t rows, int64_t columns, int64_t threads,
+                         int64_t waveSize) {
+  int64_t widest = kWidestAccessBytes / bytes;
   int64_t perThread = rows * columns / threads;
   CopyPlan plan;
-  plan.alongK = prefers(view, AxisRole::GemmK, side);
+  plan.alongK = operand.alongK;
   if (plan.alongK) {
     // Each row costs registers for its address, so a thread takes few rows.
-    plan.vector = std::min(vectorWidth(view, AxisRole::GemmK), perThread);
+    plan.vector = std::min(operand.vector, perThread);
     plan.run = std::clamp(perThread / 4, plan.vector, widest);
-    int64_t across = columns / plan.run;
-    plan.columnOfThread.append(across, plan.run).append(threads / across, 0);
-    plan.rowOfThread.append(across, 0).append(threads / across, 1);
+    plan.threadsAcross = columns / plan.run;
+    plan.threadsDown = threads / plan.threadsAcross;
   } else {
     // The thread transposes its block, and should have whole words to write.
-    plan.vector =
-        std::clamp<int64_t>(perThread * bytes / 4, 1, vectorWidth(view, side));
+    plan.vector = std::clamp<int64_t>(perThread * bytes / 4, 1, operand.vector);
     plan.run = std::min(perThread / plan.vector, widest);
     // Locating a column is paid for in every step, so a thread takes few. But a
     // wave that lies along the rows shares its columns, and locates them once.
-    int64_t down = std::min(rows / plan.vector,
-                            std::max(waveSize, threads * plan.run / columns));
-    plan.rowOfThread.append(down, plan.vector).append(threads / down, 0);
-    plan.columnOfThread.append(down, 0).append(threads / down, plan.run);
+    plan.threadsDown = std::min(
+        rows / plan.vector, std::max(waveSize, threads * plan.run / columns));
+    plan.threadsAcross = threads / plan.threadsDown;
+  }
+  auto remaining = [](int64_t size, int64_t takers, int64_t step) {
+    return countWithin((size - 1) & ~(std::max<int64_t>(takers - 1, 0) * step));
+  };
+  plan.rowCount =
+      remaining(rows, plan.threadsDown, plan.alongK ? 1 : plan.vector);
+  plan.columnCount = remaining(columns, plan.threadsAcross, plan.run);
+  return plan;
+}
+
+/// Neighbouring threads lie along the side of the loads.
+static void layOutCopy(CopyPlan &plan, int64_t rows, int64_t columns) {
+  int64_t down = plan.threadsDown, across = plan.threadsAcross;
+  if (plan.alongK) {
+    plan.columnOfThread.append(across, plan.run).append(down, 0);
+    plan.rowOfThread.append(across, 0).append(down, 1);
+  } else {
+    plan.rowOfThread.append(down, plan.vector).append(across, 0);
+    plan.columnOfThread.append(down, 0).append(across, plan.run);
   }
   plan.rows = remainingOffsets(rows, plan.rowOfThread);
   plan.columns = remainingOffsets(columns, plan.columnOfThread);
-  return plan;
 }
 
 /// Places a wave's rows so that each lane's sums come in runs of `vector`, and
@@ -66,7 +103,7 @@ static CopyPlan planCopy(const View &view, AxisRole side, int64_t rows,
 static BitMap placeForStores(const BitMap &ofLane, int64_t waveRows,
                              int64_t rows, int64_t vector) {
   BitMap place = BitMap::scale(rows);
-  int64_t laneRuns = ofLane.ranks().mask() + 1, nextOwn = 1, nextLane = vector;
+  int64_t laneRuns = countWithin(ofLane.mask()), nextOwn = 1, nextLane = vector;
   for (int bit = 0; bit < log2Exact(waveRows); ++bit) {
     if (ofLane.mask() >> bit & 1) {
       place.images[bit] = nextLane;
@@ -97,28 +134,29 @@ static void spreadWrites(SidePlan &side, int64_t rowBytes) {
 }
 
 /// Registers that a copy keeps across a step: its data and its addresses.
-static int64_t copyRegisters(const View &view, AxisRole side,
+static int64_t copyRegisters(const WaveViews::Operand &operand, int64_t bytes,
                              const CopyPlan &plan, const Schedule &schedule) {
-  int64_t words = ceilDiv(plan.vector * byteWidth(view.type), 4);
+  int64_t words = ceilDiv(plan.vector * bytes, 4);
   int64_t data =
       schedule.copy == CopyMethod::Registers ? plan.loadCount() * words : 0;
   // A transposed block is built beside the one that was loaded.
   if (!plan.alongK && plan.vector > 1)
     data *= 2;
-  int64_t perLine =
-      1 + std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
-        return view.isBounded(dim) && view.involves(dim, side) &&
-               view.involves(dim, AxisRole::GemmK);
-      });
-  auto rows = static_cast<int64_t>(plan.rows.size()),
-       columns = static_cast<int64_t>(plan.columns.size());
+  int64_t perLine = 1 + operand.sharedBounds;
+  int64_t rows = plan.rowCount, columns = plan.columnCount;
   (plan.alongK ? columns : rows) /= plan.vector;
   int64_t addresses = rows * perLine + columns + plan.loadCount();
   return data + addresses * schedule.indexBits / 32 +
          std::min<int64_t>(plan.writeCount(), 8);
 }
 
-Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
+/// The row or column of the sums that a lane starts at.
+static const BitMap &sumsOfLane(const Instruction &instruction, AxisRole side) {
+  return side == AxisRole::GemmM ? instruction.c.rowOfLane
+                                 : instruction.c.columnOfLane;
+}
+
+Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                                    const Schedule &schedule, const Chip &chip,
                                    const Instruction &instruction) {
   for (int64_t size : {schedule.tileM, schedule.tileN, schedule.tileK,
@@ -136,8 +174,8 @@ Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
   plan.threads = schedule.wavesM * schedule.wavesN * chip.waveSize;
   if (plan.threads > 256)
     return refused("expected at most 256 threads, but got ", plan.threads);
-  int64_t bytes = byteWidth(a.type), rowBytes = schedule.tileK * bytes;
-  int64_t laneGroups = instruction.a.columnOfLane.ranks().mask() + 1;
+  int64_t bytes = views.elementBytes, rowBytes = schedule.tileK * bytes;
+  int64_t laneGroups = countWithin(instruction.a.columnOfLane.mask());
   plan.chunkBytes =
       std::max(kWidestAccessBytes, instruction.k / laneGroups * bytes);
   plan.sliceBytes = plan.chunkBytes * laneGroups;
@@ -152,37 +190,29 @@ Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
   plan.registers = 16 * schedule.indexBits / 32;
   for (AxisRole role : {AxisRole::GemmM, AxisRole::GemmN}) {
     bool isM = role == AxisRole::GemmM;
-    const View &view = isM ? a : b;
+    const WaveViews::Operand &operand = isM ? views.a : views.b;
     SidePlan &side = isM ? plan.a : plan.b;
     int64_t rows = isM ? schedule.tileM : schedule.tileN;
     int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
     side.repeats = waveRows / (isM ? instruction.m : instruction.n);
     side.bytes = rows * rowBytes;
-    side.copy =
-        planCopy(view, role, rows, schedule.tileK, plan.threads, chip.waveSize);
+    side.copy = planCopy(operand, bytes, rows, schedule.tileK, plan.threads,
+                         chip.waveSize);
     if (schedule.copy == CopyMethod::Async &&
         (!side.copy.alongK || side.copy.vector * bytes < 4))
       return refused("copy=async needs operands that are contiguous along "
                      "gemmK in aligned words");
 
-    side.placeOfRow = BitMap::scale(rows);
-    if (role == storeSide(c)) {
-      const BitMap &ofLane =
-          isM ? instruction.c.rowOfLane : instruction.c.columnOfLane;
-      plan.storeVector = std::min(vectorWidth(c, role),
-                                  waveRows / (ofLane.ranks().mask() + 1));
-      side.placeOfRow =
-          placeForStores(ofLane, waveRows, rows, plan.storeVector);
-    }
-    side.offsetOfRow = swizzledRows(rows, rowBytes);
-    if (!side.copy.alongK)
-      spreadWrites(side, rowBytes);
+    if (role == views.storeSide)
+      plan.storeVector = std::min(
+          views.storeVector,
+          waveRows / countWithin(sumsOfLane(instruction, role).mask()));
 
     int64_t laneRows =
-        (isM ? instruction.a : instruction.b).rowOfSlot.ranks().mask() + 1;
+        countWithin((isM ? instruction.a : instruction.b).rowOfSlot.mask());
     sliceRegisters += side.repeats * laneRows * plan.chunkBytes / 4;
     plan.registers +=
-        copyRegisters(view, role, side.copy, schedule) + plan.slices;
+        copyRegisters(operand, bytes, side.copy, schedule) + plan.slices;
   }
 
   plan.multiplies =
@@ -205,4 +235,24 @@ Result<WavePlan> nnmlir::planWaves(const View &a, const View &b, const View &c,
     plan.registers += sliceRegisters;
   plan.sharedBytes = schedule.stages * (plan.a.bytes + plan.b.bytes);
   return plan;
+}
+
+void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
+                         const Schedule &schedule,
+                         const Instruction &instruction) {
+  int64_t rowBytes = schedule.tileK * views.elementBytes;
+  for (AxisRole role : {AxisRole::GemmM, AxisRole::GemmN}) {
+    bool isM = role == AxisRole::GemmM;
+    SidePlan &side = isM ? plan.a : plan.b;
+    int64_t rows = isM ? schedule.tileM : schedule.tileN;
+    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
+    layOutCopy(side.copy, rows, schedule.tileK);
+    side.placeOfRow = role == views.storeSide
+                          ? placeForStores(sumsOfLane(instruction, role),
+                                           waveRows, rows, plan.storeVector)
+                          : BitMap::scale(rows);
+    side.offsetOfRow = swizzledRows(rows, rowBytes);
+    if (!side.copy.alongK)
+      spreadWrites(side, rowBytes);
+  }
 }

@@ -36,6 +36,9 @@ enum class Stage : uint8_t { NN, Gemm, Tile, Gpu, Llvm, Asm, Binary };
 /// Refuses an unknown target, naming the known ones.
 Status checkTarget(std::string_view target);
 
+/// Refuses a name that is neither empty nor a C identifier.
+Status checkKernelName(std::string_view name);
+
 /// Whether the 8-bit floats of `target`, which must be known, are the FNUZ
 /// kinds rather than the OCP ones.
 bool hasFnuzFloats(std::string_view target);
@@ -53,6 +56,20 @@ Result<Package> compile(const ConvProblem &problem,
 /// Compiles as far as `stage`. Stage::NN needs no target.
 Result<std::string> emit(const ConvProblem &problem,
                          const CompileOptions &options, Stage stage);
+
+/// One kernel of a problem, as a Miir host launches it.
+struct MiirEntry {
+  unsigned kernelId = 0;
+  /// Each tensor arrives as a StridedMemRef5D, not as a bare pointer.
+  bool memrefs = false;
+  /// A workspace follows the filter, the input and the output.
+  bool workspace = false;
+};
+
+/// A code object that holds that kernel alone, under `options.kernelName`.
+Result<std::string> compileMiirKernel(const ConvProblem &problem,
+                                      const CompileOptions &options,
+                                      const MiirEntry &entry);
 
 /// Reads an MLIR module with one function that applies one `nn` op to its
 /// arguments. The tensors are named arg0, arg1 and so on.

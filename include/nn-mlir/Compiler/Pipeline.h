@@ -18,9 +18,10 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// Registers each pass, and the whole pipeline as `nn-compile`.
 void registerPasses();
 
-/// Adds the passes that take a module from the `nn` dialect to `stage`.
+/// Adds the passes that take a module from the `nn` dialect to `stage`. With
+/// `miir`, its function must take the input, the filter and the output.
 void buildPipeline(mlir::OpPassManager &passes, const CompileOptions &options,
-                   Stage stage);
+                   Stage stage, const MiirEntry *miir = nullptr);
 
 } // namespace nnmlir
 

@@ -34,6 +34,27 @@ def ConvertTileToGPUPass : Pass<"convert-tile-to-gpu", "::mlir::ModuleOp"> {
     "::mlir::vector::VectorDialect"];
 }
 
+def ConvertKernelsToMiirPass : Pass<"convert-kernels-to-miir", "::mlir::ModuleOp"> {
+  let summary = "Keeps one kernel, with the arguments that a Miir host passes";
+  let description = [{
+    Accepts one function whose launches, after `convert-tile-to-gpu`, pass only
+    the `tile.address` of its arguments or of one `gpu.alloc`. Erases every
+    launch and kernel but one, which gets the first kernel's name.
+
+    That kernel then takes each of the function's arguments, used or not, and
+    with `workspace` one more. Each is a pointer or, with `memrefs`, the fields
+    of a `StridedMemRef5D`: two pointers and eleven `i32`, of which it reads the
+    second pointer alone. The launch passes poison for what the kernel ignores.
+  }];
+  let options = [
+    Option<"kernelId", "kernel-id", "unsigned", "0", "The launch to keep">,
+    ListOption<"order", "order", "unsigned", "The function's arguments in the kernel's order, if that differs">,
+    Option<"memrefs", "memrefs", "bool", "false", "Take memref descriptors, not bare pointers">,
+    Option<"workspace", "workspace", "bool", "false", "Take a workspace after the tensors">,
+  ];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
 def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers distributed kernels to `llvm` with `rocdl` or `nvvm`";
   let description = [{

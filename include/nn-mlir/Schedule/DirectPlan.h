@@ -47,9 +47,15 @@ struct DirectPlan {
 /// Whether the last block along an axis can reach past its extent.
 bool overhangs(const Axis &axis, int64_t block);
 
+/// Per axis, the most elements that one access can take along it.
+std::vector<int64_t> axisVectors(const View &view);
+/// That of A, B and C.
+using DirectViews = std::array<std::vector<int64_t>, 3>;
+
 /// Takes views as they are, not simplified; `c` may have the part as one more
 /// axis.
 Result<DirectPlan> planDirect(const View &a, const View &b, const View &c,
+                              const DirectViews &vectors,
                               const Schedule &schedule);
 
 } // namespace nnmlir

@@ -13,6 +13,8 @@
 #include "nn-mlir/Schedule/RingPlan.h"
 #include "nn-mlir/Schedule/WavePlan.h"
 
+#include <map>
+#include <tuple>
 #include <variant>
 
 namespace nnmlir {
@@ -43,6 +45,9 @@ View partialSumsView(const Gemm &gemm, int64_t splits);
 /// applySchedule. A direct kernel's tile is the blocks of one workgroup.
 int64_t tileCount(const Gemm &gemm, const Schedule &schedule);
 
+/// The most workgroups in one launch. With more tiles, they loop over them.
+int64_t maxWorkgroups(const Chip &chip, int64_t threads);
+
 struct KernelPlan {
   /// Null for a direct kernel.
   const Instruction *instruction = nullptr;
@@ -62,6 +67,60 @@ Result<KernelPlan> planKernel(const View &a, const View &b, const View &c,
 /// Plans the main kernel of a GEMM, or says why the schedule cannot serve.
 Result<KernelPlan> planKernel(const Gemm &gemm, const Schedule &schedule,
                               const Chip &chip);
+
+/// Plans the kernels that multiply tiles of three views, one at a time.
+class ViewPlanner {
+public:
+  ViewPlanner(const View &a, const View &b, const View &c, bool direct);
+  /// Leaves out what layOutWaves adds. The next call overwrites the plan.
+  Result<const KernelPlan *> outline(const Schedule &schedule,
+                                     const Chip &chip);
+  Result<KernelPlan> complete(const Schedule &schedule, const Chip &chip);
+  /// Replaces the view that the kernel writes.
+  void setResult(const View &c);
+
+private:
+  bool direct;
+  KernelPlan plan;
+  WaveViews waveViews;
+  DirectViews directViews;
+  int64_t operandReachBytes, resultReachBytes = 0;
+};
+
+/// Plans many schedules of one GEMM, which must outlive it. Most of a plan's
+/// cost lies in its views, which depend on few of a schedule's fields, so they
+/// are made once for each value of those.
+class GemmPlanner {
+public:
+  GemmPlanner(const Gemm &gemm, const Chip &chip) : gemm(gemm), chip(chip) {}
+
+  /// What applySchedule gives, and needsWideIndices of that.
+  const Gemm &applied(const Schedule &schedule) {
+    return variantOf(schedule).gemm;
+  }
+  bool isWide(const Schedule &schedule) { return variantOf(schedule).wide; }
+  /// As in ViewPlanner.
+  Result<const KernelPlan *> outline(const Schedule &schedule);
+  Result<KernelPlan> complete(const Schedule &schedule);
+
+private:
+  struct Variant {
+    Variant(const Gemm &original, const Schedule &schedule);
+    Gemm gemm;
+    bool wide;
+    ViewPlanner whole;
+    /// For split reductions, with the workspace of `splits` parts.
+    std::optional<ViewPlanner> split;
+    int64_t splits = 1;
+  };
+  Variant &variantOf(const Schedule &schedule);
+  Result<ViewPlanner *> viewsOf(const Schedule &schedule);
+
+  const Gemm &gemm;
+  const Chip &chip;
+  /// By whether the kernel is direct, `swap`, and the step that TMA pads to.
+  std::map<std::tuple<bool, int64_t, int64_t>, Variant> variants;
+};
 
 /// The kernel that adds up the parts of a split reduction.
 struct SumPlan {

@@ -10,12 +10,26 @@ namespace nnmlir {
 /// What the cost model expects a schedule to take, in microseconds. `gemm` is
 /// from applySchedule, and `plan` from planKernel.
 double estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
-                            const KernelPlan &plan, const Chip &chip);
+                            const KernelPlan &plan, const Chip &chip,
+                            int computeUnits);
 
-/// The best few legal schedules, the best first; never none. `singleKernel`
-/// rules out split reductions.
+/// What a caller allows, and what it knows of the card.
+struct ScheduleLimits {
+  /// Rules out split reductions.
+  bool singleKernel = false;
+  /// Without them, a chip with no scalar row for the type gets direct kernels.
+  bool matrixCores = true;
+  /// 0 stands for the chip's best-known card.
+  int computeUnits = 0;
+};
+
+/// The best few legal schedules, the best first; never none.
 Result<std::vector<Schedule>> rankSchedules(const Gemm &gemm, const Chip &chip,
-                                            bool singleKernel);
+                                            const ScheduleLimits &limits);
+
+/// Whether rankSchedules would succeed. Stops at the first legal schedule.
+Status checkSchedulable(const Gemm &gemm, const Chip &chip,
+                        const ScheduleLimits &limits);
 
 /// The schedule that `text` gives if it is legal, or the best if `text` is
 /// empty.

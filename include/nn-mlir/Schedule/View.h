@@ -122,7 +122,7 @@ struct View {
 /// The same matrix on as few axes as possible. Axes of extent 1 go; a dimension
 /// that is never out of bounds becomes one dimension per axis, unless it ties
 /// two sides of the matrix together; and axes that are contiguous merge.
-View simplify(const View &view);
+View simplify(View view);
 
 /// How many elements, at most 16 bytes, one aligned access can take along a
 /// role of a simplified view, from any multiple of that count.

@@ -22,15 +22,15 @@ struct CopyPlan {
   bool alongK = true;
   /// Consecutive columns that one write to shared memory takes.
   int64_t run = 1;
+  /// The threads form a grid over the tile.
+  int64_t threadsDown = 1, threadsAcross = 1;
+  /// The lengths of `rows` and `columns`.
+  int64_t rowCount = 1, columnCount = 1;
   BitMap rowOfThread, columnOfThread;
   std::vector<int64_t> rows, columns;
 
-  int64_t loadCount() const {
-    return static_cast<int64_t>(rows.size() * columns.size()) / vector;
-  }
-  int64_t writeCount() const {
-    return static_cast<int64_t>(rows.size() * columns.size()) / run;
-  }
+  int64_t loadCount() const { return rowCount * columnCount / vector; }
+  int64_t writeCount() const { return rowCount * columnCount / run; }
 };
 
 /// One side of the tile: the rows of A, or those of B.
@@ -70,10 +70,32 @@ struct WavePlan {
 /// The side of a simplified result along which stores should run.
 AxisRole storeSide(const View &c);
 
+/// All that a plan needs to know of the views, whatever the schedule.
+struct WaveViews {
+  struct Operand {
+    bool alongK = true;
+    /// The widest load along that side.
+    int64_t vector = 1;
+    /// Bounded dimensions whose index depends on both the row and the column.
+    int64_t sharedBounds = 0;
+  };
+  Operand a, b;
+  int64_t elementBytes = 0;
+  AxisRole storeSide = AxisRole::GemmN;
+  int64_t storeVector = 1;
+};
+
 /// Takes simplified views.
-Result<WavePlan> planWaves(const View &a, const View &b, const View &c,
-                           const Schedule &schedule, const Chip &chip,
-                           const Instruction &instruction);
+WaveViews summarise(const View &a, const View &b, const View &c);
+
+/// Decides every number, and leaves the maps and lists empty: judging a
+/// schedule needs none of them.
+Result<WavePlan> planWaves(const WaveViews &views, const Schedule &schedule,
+                           const Chip &chip, const Instruction &instruction);
+
+/// Fills in the maps and lists.
+void layOutWaves(WavePlan &plan, const WaveViews &views,
+                 const Schedule &schedule, const Instruction &instruction);
 
 } // namespace nnmlir
 

@@ -281,7 +281,9 @@ TEST(Scheduler, RanksSomeLegalSchedulesForEveryProblem) {
     SCOPED_TRACE(concat(chip.name, " ", describe(problem)));
     Gemm gemm = valueOf(toImplicitGemm(problem)).gemm;
     Result<std::vector<Schedule>> ranked =
-        rankSchedules(gemm, chip, singleKernel);
+        rankSchedules(gemm, chip, {singleKernel});
+    ASSERT_EQ(errorOf(checkSchedulable(gemm, chip, {singleKernel})),
+              errorOf(ranked));
     ASSERT_EQ(errorOf(ranked), "");
     ASSERT_FALSE(ranked->empty());
     std::set<std::string> texts;
@@ -292,8 +294,9 @@ TEST(Scheduler, RanksSomeLegalSchedulesForEveryProblem) {
           << text;
       KernelPlan plan = valueOf(planKernel(gemm, schedule, chip));
       ASSERT_LE(plan.threads(), 1024) << text;
-      double microseconds = estimateMicroseconds(applySchedule(gemm, schedule),
-                                                 schedule, plan, chip);
+      double microseconds =
+          estimateMicroseconds(applySchedule(gemm, schedule), schedule, plan,
+                               chip, chip.computeUnits);
       ASSERT_TRUE(std::isfinite(microseconds) && microseconds > 0) << text;
     }
     ASSERT_EQ(valueOf(chooseSchedule(gemm, chip, "", singleKernel)),

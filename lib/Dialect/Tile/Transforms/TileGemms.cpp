@@ -312,10 +312,7 @@ void GemmTiler::run(StringRef name) {
   if (schedule.indexBits == 32 && !isStatic)
     requireNarrowIndices(hostExtents);
 
-  // AMD counts a grid in threads, with 32 bits.
-  int64_t gridLimit = chip.vendor == Vendor::Amd
-                          ? int64_t{UINT32_MAX} / plan.threads()
-                          : int64_t{INT32_MAX};
+  int64_t gridLimit = maxWorkgroups(chip, plan.threads());
   bool persistent = schedule.copy == CopyMethod::Tma;
   bool loops = persistent || tileCount(gemm, schedule) > gridLimit ||
                (!isStatic && schedule.indexBits == 64);
