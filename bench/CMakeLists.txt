@@ -2,6 +2,7 @@ if(NN_BUILD_TESTS)
   nn_add_program(nn-emulator-bench EmulatorBench.cpp USES NNEmulatorKit)
   nn_add_program(nn-compiler-bench CompilerBench.cpp USES NNToolsCommon NNReference)
 endif()
+nn_add_program(nn-miir-bench MiirBench.cpp USES miir-v6)
 
 # It is meant to be copied to a machine that has only a GPU driver.
 nn_add_program(nn-invoke-bench InvokeBench.cpp USES NNCApiRuntime)

@@ -65,7 +65,7 @@ Result<std::vector<ConvRequest>> nnmlir::parseProblem(std::string_view text) {
   if (!tensile && !miir)
     return parseDriverLine(text);
   Result<ConvRequest> request =
-      tensile ? parseTensileLine(text) : parseMiirRequest(text);
+      tensile ? parseTensileLine(text) : parseMiirRequest(join(words, " "));
   NN_TRY(request);
   return std::vector{std::move(*request)};
 }

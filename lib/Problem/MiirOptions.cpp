@@ -4,6 +4,8 @@
 
 #include "Syntax.h"
 
+#include <algorithm>
+
 using namespace nnmlir;
 
 // clang-format off
@@ -23,13 +25,32 @@ static constexpr FlagName kOptionalKeys[] = {
 static constexpr std::array<std::string_view, 3> kTensorPrefixes = {"in", "fil",
                                                                     "out"};
 
+/// Hosts parse on a hot path, where `concat` would take most of the time.
+static std::string glue(std::string_view first, std::string_view second) {
+  return std::string(first).append(second);
+}
+
+/// Unlike a pasted command, a host's string has no quotes or comments.
+static Words splitAtSpaces(std::string_view text) {
+  auto isSpace = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  Words words;
+  words.reserve(2 * (std::size(kRequiredKeys) + std::size(kOptionalKeys)));
+  for (auto end = text.begin();;) {
+    auto begin = std::find_if_not(end, text.end(), isSpace);
+    if (begin == text.end())
+      return words;
+    end = std::find_if(begin, text.end(), isSpace);
+    words.emplace_back(begin, end);
+  }
+}
+
 static Result<Direction> parseOperation(std::string_view text) {
   static constexpr std::pair<std::string_view, Direction> kSuffixes[] = {
       {"", Direction::Forward},
       {"_bwd_data", Direction::BackwardData},
       {"_bwd_weight", Direction::BackwardWeight}};
   for (auto [suffix, direction] : kSuffixes)
-    if (text == concat("conv2d", suffix) || text == concat("conv", suffix))
+    if (text == glue("conv2d", suffix) || text == glue("conv", suffix))
       return direction;
   return refused("expected --operation (", quote(text),
                  ") to be conv2d, conv2d_bwd_data or conv2d_bwd_weight");
@@ -37,7 +58,7 @@ static Result<Direction> parseOperation(std::string_view text) {
 
 static SpatialAxis readAxis(Flags &flags, char letter) {
   auto read = [&](std::string_view prefix, int64_t absent) {
-    return flags.integerIn(concat(prefix, "_", letter), absent, absent,
+    return flags.integerIn(glue(prefix, "_") + letter, absent, absent,
                            kMaxExtent);
   };
   SpatialAxis axis = {.input = read("in", 1),
@@ -69,8 +90,8 @@ static Status readTensors(const Flags &flags, ConvRequest &request) {
   ConvProblem &problem = request.problem;
   for (TensorRole role : kTensorRoles) {
     std::string_view prefix = kTensorPrefixes[static_cast<size_t>(role)];
-    std::string layoutKey = concat(prefix, "_layout");
-    std::string typeKey = concat(prefix, "_type");
+    std::string layoutKey = glue(prefix, "_layout");
+    std::string typeKey = glue(prefix, "_type");
     Result<std::string> layout = parseLayout(flags.text(layoutKey), problem,
                                              role, flags.spelling(layoutKey));
     NN_TRY(layout);
@@ -89,7 +110,7 @@ Result<MiirOptions> nnmlir::parseMiirOptions(std::string_view text) {
                              std::end(kRequiredKeys));
   keys.insert(keys.end(), std::begin(kOptionalKeys), std::end(kOptionalKeys));
   MiirOptions options;
-  Words words = splitWords(text);
+  Words words = splitAtSpaces(text);
   Result<Flags> flags = Flags::parse(words, keys, &options.unknownKeys);
   NN_TRY(flags);
   for (const FlagName &key : kRequiredKeys)
@@ -102,7 +123,7 @@ Result<MiirOptions> nnmlir::parseMiirOptions(std::string_view text) {
   options.perfConfig = flags->text("perf_config");
 
   ConvRequest &request = options.request;
-  request.text = join(words, " ");
+  request.text = text;
   request.kernelName = flags->text("kernel_name");
   request.target = flags->text("arch");
   constexpr std::string_view kTriple = "amdgcn-amd-amdhsa:";

@@ -6,6 +6,7 @@ nn_add_library(NNRuntime
   HipDevice.cpp
   Invoker.cpp
   LaunchExpr.cpp
+  MiirInvoker.cpp
   Package.cpp
   PackageFile.cpp
   Serialization.cpp

@@ -20,6 +20,7 @@ struct MiirOptions {
   std::vector<std::string> unknownKeys;
 };
 
+/// Takes the text as a host sends it: words between white space, and no quotes.
 Result<MiirOptions> parseMiirOptions(std::string_view text);
 
 } // namespace nnmlir

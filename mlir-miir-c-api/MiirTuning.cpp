@@ -1,0 +1,93 @@
+//===- MiirTuning.cpp - perf_config values as schedules -------------------===//
+//
+// A host compiles and times every value that the library accepts, out of as
+// many as 13,440. So a value is accepted only if it describes the tile of one
+// of the cost model's best few schedules.
+//
+//===----------------------------------------------------------------------===//
+
+#include "MiirTuning.h"
+
+#include "nn-mlir/Problem/Text.h"
+#include "nn-mlir/Target/BitMap.h"
+
+#include <algorithm>
+
+using namespace nnmlir;
+
+namespace {
+/// A tile in the host's terms, whose m counts channels and whose n pixels.
+struct HostTile {
+  int64_t m, n, k, waveM, waveN, threads;
+};
+} // namespace
+
+static HostTile describe(const Schedule &schedule, size_t rank,
+                         const MiirOptions &options, int64_t waveSize) {
+  // A direct kernel has no tile, and takes one by its rank.
+  if (schedule.isDirect())
+    return {32 << rank % 3,     32 << rank / 3 % 3, 32, 32, 32,
+            256 >> rank / 9 % 3};
+  HostTile tile = {schedule.tileM,
+                   schedule.tileN,
+                   schedule.tileK,
+                   schedule.tileM / schedule.wavesM,
+                   schedule.tileN / schedule.wavesN,
+                   schedule.wavesM * schedule.wavesN * waveSize};
+  // Our gemmM counts the pixels, but for the weight gradient's.
+  if ((options.request.problem.direction == Direction::BackwardWeight) ==
+      (schedule.swap != 0)) {
+    std::swap(tile.m, tile.n);
+    std::swap(tile.waveM, tile.waveN);
+  }
+  return tile;
+}
+
+static bool isPowerIn(int64_t value, int64_t least, int64_t most) {
+  return isPowerOfTwo(value) && value >= least && value <= most;
+}
+
+/// Workgroup size; m, n and k per block; m and n per thread, which choose
+/// nothing. The host's k is too short for us, and counts 8 bytes here.
+static bool matchesScalarForm(std::span<const int64_t> fields,
+                              const HostTile &tile, int64_t elementBytes) {
+  return fields.size() == 6 &&
+         fields[0] == std::clamp<int64_t>(tile.threads, 64, 256) &&
+         fields[1] == std::clamp<int64_t>(tile.m, 32, 128) &&
+         fields[2] == std::clamp<int64_t>(tile.n, 32, 128) &&
+         fields[3] == std::clamp<int64_t>(tile.k * elementBytes / 8, 4, 16) &&
+         isPowerIn(fields[4], 2, 4) && isPowerIn(fields[5], 2, 4);
+}
+
+/// m, n and k packs per block; m and n per wave; the k of a pack; and two
+/// flags, which choose nothing.
+static bool matchesMatrixForm(std::span<const int64_t> fields,
+                              const HostTile &tile, bool int8) {
+  return fields.size() == 8 &&
+         fields[0] == std::clamp<int64_t>(tile.m, 16, 256) &&
+         fields[1] == std::clamp<int64_t>(tile.n, 4, 256) &&
+         isPowerIn(fields[2], 1, 32) && isPowerIn(fields[5], 4, 8) &&
+         fields[2] * fields[5] == std::min<int64_t>(tile.k, int8 ? 256 : 64) &&
+         fields[3] == std::clamp<int64_t>(tile.waveM, 4, 128) &&
+         fields[4] == std::clamp<int64_t>(tile.waveN, 16, 128) &&
+         (fields[6] == 0 || fields[6] == 1) &&
+         (fields[7] == 0 || fields[7] == 1);
+}
+
+const Schedule *nnmlir::selectSchedule(const MiirOptions &options,
+                                       const Chip &chip,
+                                       std::span<const Schedule> candidates) {
+  Result<std::vector<int64_t>> fields =
+      parseIntegers(options.perfConfig, "--perf_config");
+  if (!fields)
+    return nullptr;
+  const ConvProblem &problem = options.request.problem;
+  ElementType type = problem.tensor(problem.operandRoles()[0]).type;
+  for (size_t rank = 0; rank < candidates.size(); ++rank) {
+    HostTile tile = describe(candidates[rank], rank, options, chip.waveSize);
+    if (options.matrixCores ? matchesMatrixForm(*fields, tile, isInteger(type))
+                            : matchesScalarForm(*fields, tile, byteWidth(type)))
+      return &candidates[rank];
+  }
+  return nullptr;
+}
