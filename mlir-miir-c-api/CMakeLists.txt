@@ -1,2 +1,2 @@
 add_subdirectory(General)
-include(${CMAKE_CURRENT_SOURCE_DIR}/Miir.cmake OPTIONAL)
+include(Miir.cmake)
