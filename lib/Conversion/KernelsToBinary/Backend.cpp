@@ -15,9 +15,11 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <csignal>
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
@@ -91,6 +93,23 @@ static Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   return {};
 }
 
+/// lld asks LLVM to remove its output on a signal, and the first such request
+/// replaces the process's signal handlers and the thread's signal stack. This
+/// makes that request, for `path`, and then gives the host its own back.
+static void keepHostSignals(llvm::StringRef path) {
+  constexpr int kStandardSignals = 32;
+  struct sigaction actions[kStandardSignals] = {};
+  stack_t stack = {};
+  sigaltstack(nullptr, &stack);
+  for (int number = 1; number < kStandardSignals; ++number)
+    sigaction(number, nullptr, &actions[number]);
+  llvm::sys::RemoveFileOnSignal(path);
+  llvm::sys::DontRemoveFileOnSignal(path);
+  for (int number = 1; number < kStandardSignals; ++number)
+    sigaction(number, &actions[number], nullptr);
+  sigaltstack(&stack, nullptr);
+}
+
 /// lld reads and writes only files.
 static Result<std::string> link(llvm::StringRef object) {
   llvm::SmallString<128> input, output;
@@ -112,6 +131,8 @@ static Result<std::string> link(llvm::StringRef object) {
                       error.message());
   llvm::FileRemover removeOutput(output);
 
+  static std::once_flag signalsKept;
+  std::call_once(signalsKept, keepHostSignals, output.str());
   std::string messages;
   llvm::raw_string_ostream log(messages);
   // lld keeps global state.

@@ -3,13 +3,15 @@
 |* Usage: beside OUR_LIBRARY LLVM_LIBRARY...
 |*
 |* Loads each LLVM before and after ours, with all symbols global. Ours must
-|* compile; the other must not see its targets, and must still work.
+|* compile; the other must not see its targets, and must still work. The
+|* process keeps its signal handlers.
 |*
 \*===----------------------------------------------------------------------===*/
 
 #include "nn-mlir-c/Compiler.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,7 +66,10 @@ static void share(const char *ourPath, const char *llvmPath, int llvmFirst) {
   if (llvmFirst)
     load(llvmPath);
   void *ours = load(ourPath), *llvm = load(llvmPath);
+  signal(SIGINT, SIG_IGN);
   compile(ours);
+  REQUIRE(signal(SIGINT, SIG_DFL) == SIG_IGN);
+  REQUIRE(signal(SIGSEGV, SIG_DFL) == SIG_DFL);
   REQUIRE(!CALL(llvm, LLVMGetFirstTarget)());
   CALL(llvm, LLVMInitializeAMDGPUTargetInfo)();
   REQUIRE(CALL(llvm, LLVMGetFirstTarget)());
