@@ -28,6 +28,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/Gather.cpp
   TileToGPU/GlobalMemory.cpp
   TileToGPU/GpuKernel.cpp
+  TileToGPU/OperandLoads.cpp
   TileToGPU/RingPipeline.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp
@@ -37,6 +38,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/TileToGPU.cpp
   TileToGPU/TmaDescriptor.cpp
   TileToGPU/ViewAccess.cpp
+  TileToGPU/WarpTile.cpp
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp
   TileToGPU/WavePipeline.cpp

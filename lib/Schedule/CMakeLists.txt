@@ -1,6 +1,7 @@
 nn_add_library(NNSchedule
   CostModel.cpp
   CtcPlan.cpp
+  DirectCost.cpp
   DirectPlan.cpp
   DropoutPlan.cpp
   GatherPlan.cpp
@@ -11,6 +12,7 @@ nn_add_library(NNSchedule
   KernelPlan.cpp
   OpSchedule.cpp
   PackedGroups.cpp
+  RingCost.cpp
   RingPlan.cpp
   Schedule.cpp
   ScheduleText.cpp
@@ -19,7 +21,9 @@ nn_add_library(NNSchedule
   Swizzle.cpp
   Tail.cpp
   TensorMapPlan.cpp
+  TileOrder.cpp
   View.cpp
+  WaveCost.cpp
   WavePlan.cpp
   XorwowJump.cpp
   USES NNProblem NNTarget)

@@ -3,6 +3,7 @@
 #include "nn-mlir/Schedule/KernelPlan.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
 #include "nn-mlir/Schedule/Tail.h"
+#include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -121,7 +122,7 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
       if (gemm.axes()[i].role != GemmK)
         threads = saturatingMul(
             threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
-    return ceilDiv(threads, DirectPlan::kThreads);
+    return ceilDiv(threads, schedule.threads);
   }
   int64_t perBatch =
       saturatingMul(ceilDiv(gemm.a.flatExtent(GemmM), schedule.tileM),
@@ -174,6 +175,8 @@ Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
                                            const Chip &chip) {
   if (schedule.gather || schedule.pack)
     return refused("gather and pack need copy=tma");
+  if (schedule.resident != Factor::None || schedule.multicast != Factor::None)
+    return refused("resident and multicast need copy=tma");
   if (schedule.halo > 1 && !isWoven(chip, *plan.instruction))
     return refused("a halo needs copy=tma, or AMD's matrix cores");
   if (!waveViews || waveViews->halo != schedule.halo) {
@@ -269,6 +272,7 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   if (schedule.indexBits == 32 &&
       (variant.wide || tileCount(variant.gemm, schedule) > kMaxNarrowExtent))
     return refused("the problem is too large for index=32");
+  NN_TRY(checkTileOrder(variant.gemm, schedule));
   if (schedule.splits == 1)
     return &variant.whole;
   if (schedule.splits != variant.splits) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -74,6 +75,9 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
 
 static Status planLoads(const View &whole, AxisRole side,
                         const Schedule &schedule, RingOperand &operand) {
+  Factor factor = side == GemmM ? Factor::A : Factor::B;
+  operand.resident = schedule.resident == factor;
+  operand.multicast = schedule.multicast == factor;
   operand.rows = side == GemmM ? schedule.tileM : schedule.tileN;
   if (schedule.halo > 1) {
     Result<HaloOperand> halo = planHalo(whole, side, schedule.halo);
@@ -92,7 +96,7 @@ static Status planLoads(const View &whole, AxisRole side,
           : planOperand(view, side, schedule);
   if (map)
     operand.boxes = std::move(*map);
-  else if (schedule.gather)
+  else if (schedule.gather && !operand.multicast)
     NN_TRY(planThreads(view, side, schedule, operand));
   else
     return map.error();
@@ -120,24 +124,48 @@ void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
   }
 }
 
+static Status placeOperands(const View &a, const Schedule &schedule,
+                            const Chip &chip, RingPlan &plan) {
+  for (RingOperand *operand : {&plan.a, &plan.b}) {
+    operand->strideBytes =
+        ceilDiv(operand->bytes, kSwizzlePeriodBytes) * kSwizzlePeriodBytes;
+    if (operand->resident)
+      plan.residentBytes = saturatingMul(
+          ceilDiv(a.flatExtent(GemmK), schedule.tileK), operand->strideBytes);
+    else
+      operand->offsetBytes = std::exchange(
+          plan.stageBytes, plan.stageBytes + operand->strideBytes);
+  }
+  if (plan.residentBytes > chip.sharedBytes)
+    return refused("the resident operand does not fit in shared memory");
+  for (RingOperand *operand : {&plan.a, &plan.b})
+    if (operand->resident)
+      operand->offsetBytes = schedule.stages * plan.stageBytes;
+    else
+      operand->strideBytes = plan.stageBytes;
+  plan.storeOffset = schedule.stages * plan.stageBytes + plan.residentBytes;
+  return {};
+}
+
 static Status planStore(const View &c, const Schedule &schedule,
                         const Chip &chip, RingPlan &plan) {
   int64_t columns = schedule.tileN / schedule.wavesN;
+  bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
+  plan.storeSide = transposed ? GemmM : GemmN;
   plan.storeWidth = std::gcd<int64_t>(columns, 64);
+  if (transposed && plan.storeWidth != 64)
+    return refused("a staged store along gemmM needs multiples of 64 columns");
   if (byteWidth(c.type) != 2 || plan.storeWidth < 16)
     return refused(
         "a staged store needs 16-bit results in multiples of 16 columns");
   plan.storeBufferBytes = kWarpRows * plan.storeWidth * 2;
   plan.storeBuffers = 1;
-  if (schedule.store == StoreMethod::Staged) {
-    if (innerStride(c, GemmN) > innerStride(c, GemmM))
-      return refused("a staged store needs a result whose neighbours in memory "
-                     "lie along gemmN");
+  if (schedule.store == StoreMethod::Staged)
     return {};
-  }
 
   Result<TensorMapPlan> map =
-      planTensorMap(c, GemmN, GemmM, plan.storeWidth, kWarpRows);
+      planTensorMap(c, plan.storeSide, transposed ? GemmN : GemmM,
+                    plan.storeWidth, kWarpRows);
   if (!map)
     return refused("TMA cannot store C: ", map.error().message);
   // Only then do the dimensions' ends drop all that lies past the axes' ends.
@@ -201,12 +229,7 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   NN_TRY(planLoads(b, GemmN, schedule, plan.b));
   if (schedule.gather && !plan.a.gather && !plan.b.gather)
     return refused("gather=1 has nothing to do: TMA can load both operands");
-  auto aligned = [](int64_t bytes) {
-    return ceilDiv(bytes, kSwizzlePeriodBytes) * kSwizzlePeriodBytes;
-  };
-  plan.b.offsetBytes = aligned(plan.a.bytes);
-  plan.stageBytes = plan.b.offsetBytes + aligned(plan.b.bytes);
-  plan.storeOffset = schedule.stages * plan.stageBytes;
+  NN_TRY(placeOperands(a, schedule, chip, plan));
   if (schedule.store != StoreMethod::Direct)
     NN_TRY(planStore(c, schedule, chip, plan));
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <vector>
 
 using namespace nnmlir;
@@ -34,6 +35,7 @@ static const std::vector<NumberField> &numberFields() {
       {"halo", {&Schedule::halo}, 1, 32},
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
+      {"threads", {&Schedule::threads}, 64, 256},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"index", {&Schedule::indexBits}, 32, 64},
@@ -44,6 +46,7 @@ static const std::vector<NumberField> &numberFields() {
 using Names = std::array<std::string_view, 3>;
 static constexpr Names kCopyNames = {"registers", "async", "tma"};
 static constexpr Names kStoreNames = {"direct", "staged", "tma"};
+static constexpr Names kFactorNames = {"none", "a", "b"};
 
 std::string nnmlir::toString(const Schedule &schedule) {
   const Schedule defaults;
@@ -59,10 +62,15 @@ std::string nnmlir::toString(const Schedule &schedule) {
     for (auto member : field.members)
       text += concat(member == field.members[0] ? "=" : "x", schedule.*member);
   }
-  if (schedule.copy != defaults.copy)
-    text += concat(",copy=", kCopyNames[static_cast<size_t>(schedule.copy)]);
-  if (schedule.store != defaults.store)
-    text += concat(",store=", kStoreNames[static_cast<size_t>(schedule.store)]);
+  auto addName = [&](std::string_view key, const Names &names, auto member) {
+    if (schedule.*member != defaults.*member)
+      text +=
+          concat(",", key, "=", names[static_cast<size_t>(schedule.*member)]);
+  };
+  addName("resident", kFactorNames, &Schedule::resident);
+  addName("multicast", kFactorNames, &Schedule::multicast);
+  addName("copy", kCopyNames, &Schedule::copy);
+  addName("store", kStoreNames, &Schedule::store);
   return text;
 }
 
@@ -116,6 +124,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
       NN_TRY(parseName(kCopyNames, key, value, schedule.copy));
     else if (key == "store")
       NN_TRY(parseName(kStoreNames, key, value, schedule.store));
+    else if (key == "resident")
+      NN_TRY(parseName(kFactorNames, key, value, schedule.resident));
+    else if (key == "multicast")
+      NN_TRY(parseName(kFactorNames, key, value, schedule.multicast));
     else if (key == "mma")
       schedule.instruction = value;
     else
@@ -124,9 +136,15 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.isDirect() &&
       schedule != Schedule{.splits = schedule.splits,
                            .indexBits = schedule.indexBits,
-                           .block = schedule.block})
+                           .block = schedule.block,
+                           .threads = schedule.threads})
     return refused("expected a schedule with a 'block' to have no other fields "
-                   "than 'splits' and 'index'");
+                   "than 'threads', 'splits' and 'index'");
+  if (!schedule.isDirect() && schedule.threads != Schedule().threads)
+    return refused("expected 'threads' only in a schedule with a 'block'");
+  if (!std::has_single_bit(static_cast<uint64_t>(schedule.threads)))
+    return refused("expected the schedule's 'threads' (", schedule.threads,
+                   ") to be 64, 128 or 256");
   if (!schedule.isDirect() &&
       (schedule.instruction.empty() || schedule.tileM == 0))
     return refused("expected the schedule to give 'mma' and 'tile'");

@@ -3,6 +3,7 @@
 #include "nn-mlir/Schedule/Scheduler.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
 #include "nn-mlir/Schedule/Tail.h"
+#include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +17,8 @@ static constexpr size_t kMaxCandidates = 24;
 /// Longer loop bodies take LLVM too long, and gain nothing.
 static constexpr int64_t kMaxMultipliesPerStep = 512;
 static constexpr int64_t kMaxLoadsPerStep = 40;
-static constexpr int64_t kLargestBlock = 8;
+static constexpr int64_t kLargestBlock = 14, kLongestWindow = 8;
+static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 200;
 
 /// The workgroups of one part of a split reduction stream the same operands,
 /// and find them in the cache only while they keep in step. With deeper rings
@@ -53,7 +55,8 @@ private:
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
   void addHaloVariants(Schedule schedule, int64_t taps);
-  void addRingVariants(const Schedule &schedule);
+  void addRingVariants(Schedule schedule);
+  void addRingStores(const Schedule &schedule);
   void addWaveSchedules(const Instruction &instruction, int64_t groups);
   void addWaveVariants(Schedule schedule);
   std::set<int64_t> packSizes(const Instruction &instruction) const;
@@ -133,10 +136,10 @@ Ranker::splitCounts(const Schedule &schedule,
 
 static bool isTooLong(const KernelPlan &plan) {
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
-    return direct->multiplies > kMaxMultipliesPerStep ||
+    return direct->multiplies > kMaxBlockMultiplies ||
            direct->accesses[0].count + direct->accesses[1].count +
                    direct->accesses[2].count >
-               3 * kMaxLoadsPerStep;
+               kMaxBlockAccesses;
   const auto *waves = std::get_if<WavePlan>(&plan.details);
   return waves && (waves->multiplies > kMaxMultipliesPerStep ||
                    waves->a.copy.loadCount() + waves->b.copy.loadCount() >
@@ -159,14 +162,16 @@ std::optional<double> Ranker::add(Schedule schedule) {
 
 /// With each count of splits, and the best store that is legal. Which that is
 /// is open where the result allows only narrow vectors.
-void Ranker::addRingVariants(const Schedule &schedule) {
+void Ranker::addRingStores(const Schedule &schedule) {
   Schedule least = schedule;
   least.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(least);
   if (!plan)
     return;
-  int64_t stageBytes = std::get<RingPlan>((*plan)->details).stageBytes;
-  bool narrow = vectorWidth((*plan)->c, GemmN) < 8;
+  const auto &ring = std::get<RingPlan>((*plan)->details);
+  int64_t stageBytes = ring.stageBytes,
+          room = chip.sharedBytes - ring.residentBytes - 1024;
+  bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
   for (int64_t splits : splitCounts(schedule, {1, 2})) {
     Schedule split = schedule;
     split.splits = splits;
@@ -176,8 +181,7 @@ void Ranker::addRingVariants(const Schedule &schedule) {
                            : store == StoreMethod::Staged ? 16384
                                                           : 32768;
       split.store = store;
-      split.stages = std::min<int64_t>(
-          (chip.sharedBytes - storeBytes - 1024) / stageBytes, 8);
+      split.stages = std::min<int64_t>((room - storeBytes) / stageBytes, 8);
       if (splits > 1)
         split.stages =
             std::min(split.stages,
@@ -189,6 +193,23 @@ void Ranker::addRingVariants(const Schedule &schedule) {
         break;
     }
   }
+}
+
+/// With each way to load an operand less often. Only the smaller can stay, and
+/// only where a workgroup has several tiles.
+void Ranker::addRingVariants(Schedule schedule) {
+  addRingStores(schedule);
+  const Gemm &applied = planner.applied(schedule);
+  Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
+  bool repeats = tileCount(applied, schedule) > computeUnits;
+  for (Factor resident : {Factor::None, smaller})
+    for (Factor multicast : {Factor::None, Factor::A, Factor::B}) {
+      schedule.resident = resident;
+      schedule.multicast = multicast;
+      if (resident != multicast && (resident == Factor::None || repeats) &&
+          (multicast == Factor::None || !limits.singleKernel))
+        addRingStores(schedule);
+    }
 }
 
 /// Whether padding for TMA adds a quarter or more to a side.
@@ -269,8 +290,8 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
 std::set<int64_t> Ranker::packSizes(const Instruction &instruction) const {
   std::set<int64_t> sizes = {1};
   int64_t side = shorterSide(gemm);
-  if (chip.vendor != Vendor::Amd || !instruction.usesMatrixCores() ||
-      side == 1 || side >= instruction.m || gemm.a.flatExtent(Batch) == 1)
+  if (!instruction.usesMatrixCores() || side == 1 || side >= instruction.m ||
+      gemm.a.flatExtent(Batch) == 1)
     return sizes;
   for (int64_t rows : {instruction.m, 2 * instruction.m}) {
     int64_t count = rows / side;
@@ -359,14 +380,15 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
         count, ceilDiv(gemm.axes()[axis].extent.typical, block[axis]));
   }
   std::set<int64_t> counts = {1};
-  for (int64_t perUnit : {1, 2, 4})
+  for (int64_t perUnit : {256, 512, 1024})
     counts.insert(std::clamp<int64_t>(
-        std::min(perUnit * computeUnits * DirectPlan::kThreads / threads,
-                 steps / 4),
-        1, limits.singleKernel ? 1 : kMaxSplits));
+        std::min(perUnit * computeUnits / threads, steps / 2), 1,
+        limits.singleKernel ? 1 : kMaxSplits));
   for (int64_t splits : counts)
-    best = std::min(best,
-                    add({.splits = splits, .block = block}).value_or(INFINITY));
+    for (int64_t size : {256, 128, 64})
+      best = std::min(best,
+                      add({.splits = splits, .block = block, .threads = size})
+                          .value_or(INFINITY));
   return best;
 }
 
@@ -379,8 +401,11 @@ void Ranker::growBlock(std::vector<int64_t> block) {
     for (size_t axis = 0; axis < block.size(); ++axis) {
       int64_t extent = gemm.axes()[axis].extent.typical;
       std::vector<int64_t> next = grown;
-      while (++next[axis] <=
-             std::min({extent, 2 * grown[axis], kLargestBlock})) {
+      // To about twice the size, and to the next divisor.
+      for (bool divided = false;
+           ++next[axis] <= std::min(extent, kLargestBlock) &&
+           (next[axis] <= 2 * grown[axis] || !divided);) {
+        divided |= extent % next[axis] == 0;
         if (!isPowerOfTwo(next[axis]) && extent % next[axis] != 0)
           continue;
         if (double estimate = addBlock(next); estimate < best) {
@@ -401,7 +426,7 @@ void Ranker::addDirectSchedules() {
   for (size_t axis = block.size(); axis-- > 0 && !isDone();) {
     const Size &extent = gemm.axes()[axis].extent;
     if (extent.isStatic() && extent.factor > 1 &&
-        extent.factor <= kLargestBlock) {
+        extent.factor <= kLongestWindow) {
       block[axis] = extent.factor;
       growBlock(block);
     }
@@ -436,15 +461,15 @@ void Ranker::addTail(Schedule schedule, double toBeat) {
 /// For the schedules that would be best if their last round were full. Tails
 /// have not been timed on NVIDIA, where only a forced schedule has one.
 void Ranker::addTails() {
-  if (chip.vendor != Vendor::Amd || limits.singleKernel || !limits.tails ||
-      isDone())
+  if (limits.singleKernel || !limits.tails || isDone())
     return;
   double toBeat = INFINITY;
   std::vector<std::pair<double, size_t>> bounds;
   for (size_t i = 0; i < found.size(); ++i) {
     const auto &[estimate, schedule] = found[i];
     toBeat = std::min(toBeat, kTailGain * estimate);
-    if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect())
+    if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect() ||
+        schedule.resident != Factor::None || schedule.multicast != Factor::None)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /

@@ -1,6 +1,7 @@
 //===- SkippedTaps.cpp - Taps that lie wholly in padding ------------------===//
 
 #include "nn-mlir/Schedule/SkippedTaps.h"
+#include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
 
@@ -84,15 +85,18 @@ std::optional<SkippedTaps> nnmlir::findSkippedTaps(const Gemm &gemm,
   auto outermost = std::ranges::find_if(gemm.axes(), [](const Axis &axis) {
     return axis.role == GemmK && (axis.extent != 1 || axis.granule != 1);
   });
-  if (schedule.isDirect() || outermost == gemm.axes().end() ||
-      !outermost->extent.isStatic() || outermost->extent.factor > kMostTaps ||
+  // A resident operand is loaded by the steps of the first tile.
+  if (schedule.isDirect() || schedule.resident != Factor::None ||
+      outermost == gemm.axes().end() || !outermost->extent.isStatic() ||
+      outermost->extent.factor > kMostTaps ||
       std::ranges::any_of(gemm.axes(), &Axis::clipped))
     return std::nullopt;
   auto tap = static_cast<size_t>(outermost - gemm.axes().begin());
   for (AxisRole side : {GemmM, GemmN}) {
     std::optional<SkippedTaps> skipped =
         findIn(side == GemmM ? gemm.a : gemm.b, side, tap);
-    if (!skipped || skipped->reductionPerTap % schedule.tileK != 0)
+    if (!skipped || skipped->reductionPerTap % schedule.tileK != 0 ||
+        side == pairedSide(schedule))
       continue;
     skipped->keptShare =
         keptShare(*skipped, side == GemmM ? schedule.tileM : schedule.tileN);

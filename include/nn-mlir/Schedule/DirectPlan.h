@@ -32,16 +32,18 @@ struct DirectPlan {
   /// Stands, in `digits`, for the part of a split reduction.
   static constexpr size_t kPart = SIZE_MAX;
 
-  static constexpr int64_t kThreads = 256;
-
   /// Of A, B and C.
   std::array<BlockAccess, 3> accesses;
   /// The axes whose blocks a thread's number counts, the fastest first.
   std::vector<size_t> digits;
   /// Per block.
   int64_t sums = 1, multiplies = 1;
+  /// The operand of which a block reads more, and how many of those loads are
+  /// in flight before the products that need them. The other's all are.
+  size_t streamed = 0;
+  int64_t loadsAhead = 0;
   int64_t registers = 0;
-  int64_t threads = kThreads, sharedBytes = 0;
+  int64_t threads = 0, sharedBytes = 0;
 };
 
 /// Whether the last block along an axis can reach past its extent.

@@ -29,8 +29,11 @@ struct RingOperand {
   /// The rows along the operand's side that a step loads, and in how many
   /// copies: a filter has one for each tap of a halo.
   int64_t rows = 0, copies = 1;
-  /// Where it starts in a stage, and what a step loads.
-  int64_t offsetBytes = 0, bytes = 0;
+  /// A resident operand has a buffer for each step of a tile, and any other
+  /// one for each stage.
+  bool resident = false, multicast = false;
+  /// Where the first buffer is, how far apart they are, and what a step loads.
+  int64_t offsetBytes = 0, strideBytes = 0, bytes = 0;
 };
 
 struct RingPlan {
@@ -44,10 +47,13 @@ struct RingPlan {
   /// What setmaxnreg gives each side; 0 where the even share is enough.
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
-  /// Shared memory holds the stages (A, then B, in each), then the store
-  /// buffers, then the barriers.
-  int64_t stageBytes = 0;
-  /// Each warp stages `storeWidth` columns of its rows at a time.
+  /// Shared memory holds the stages (A, then B, in each), then a resident
+  /// operand, then the store buffers, then the barriers.
+  int64_t stageBytes = 0, residentBytes = 0;
+  /// The side along which a staged store's rows run. For gemmM, a warpgroup
+  /// transposes its sums.
+  AxisRole storeSide = AxisRole::GemmN;
+  /// Each warp stores 16 rows of `storeWidth` elements at a time.
   int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
   int64_t storeOffset = 0, barrierOffset = 0, sharedBytes = 0;
 };

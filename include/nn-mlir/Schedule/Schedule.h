@@ -32,6 +32,9 @@ enum class StoreMethod : uint8_t {
   Tma,
 };
 
+/// One of a GEMM's two operands, after any swap.
+enum class Factor : uint8_t { None, A, B };
+
 inline constexpr int64_t kMaxSplits = 4096;
 
 /// The text form is a comma-separated list of the fields, such as
@@ -74,11 +77,19 @@ struct Schedule {
   int64_t indexBits = 32;
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
-  /// direct kernel, which has no fields but this, `splits` and `index`.
+  /// direct kernel, which has no fields but this, `threads`, `splits` and
+  /// `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
   int64_t tail = 0;
+  /// `resident`: a or b, with copy=tma, stays in shared memory from tile to
+  /// tile.
+  Factor resident = Factor::None;
+  /// `multicast`: a or b, with copy=tma, is loaded once for two workgroups.
+  Factor multicast = Factor::None;
+  /// `threads`: with a `block`, those of a workgroup: 64, 128 or 256.
+  int64_t threads = 256;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

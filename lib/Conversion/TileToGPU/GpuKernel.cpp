@@ -37,13 +37,19 @@ GpuKernel::GpuKernel(gpu::GPUFuncOp source, gpu::LaunchFuncOp launch,
   wave = fromInteger(b, uniform(b, chip, (thread / chip.waveSize).as(b, 32)));
 }
 
-void GpuKernel::finish() {
+void GpuKernel::finish(int64_t clusterSize) {
   gpu::ReturnOp::create(b);
   source.erase();
   Value dynamicShared = sharedAtLaunch(host, chip, sharedBytes);
+  std::optional<gpu::KernelDim3> cluster;
+  if (clusterSize > 1) {
+    Value one = Int(1).value(host);
+    cluster = {Int(clusterSize).value(host), one, one};
+  }
   gpu::LaunchFuncOp::create(host, function, launch.getGridSizeOperandValues(),
                             launch.getBlockSizeOperandValues(), dynamicShared,
-                            hostOperands);
+                            hostOperands, /*asyncTokenType=*/nullptr,
+                            /*asyncDependencies=*/{}, cluster);
   launch.erase();
 }
 
@@ -125,12 +131,12 @@ Values GpuKernel::emitBlock(Block &block, Operation *last, Values state,
   return state;
 }
 
-void GpuKernel::emitBody(Operation *last, ValueRange state,
-                         function_ref<Values(ValueRange)> emit) {
+Values GpuKernel::emitBody(Operation *last, ValueRange state,
+                           function_ref<Values(ValueRange)> emit) {
   for (BlockArgument argument : source.getArguments())
     if (argument.getType().isIndex())
       mapping.map(argument, extentArgument({argument}));
-  emitBlock(source.front(), last, state, emit);
+  return emitBlock(source.front(), last, state, emit);
 }
 
 Int GpuKernel::ofThread(const BitMap &map) {

@@ -43,12 +43,12 @@ public:
   GpuKernel(mlir::gpu::GPUFuncOp source, mlir::gpu::LaunchFuncOp launch,
             int64_t sharedBytes);
   /// Replaces the old kernel and its launch.
-  void finish();
+  void finish(int64_t clusterSize = 1);
 
   /// Clones the old kernel's body without its tile ops, and calls `emit` in
   /// place of `last`. The loops around that op carry `state` through `emit`.
-  void emitBody(mlir::Operation *last, mlir::ValueRange state,
-                llvm::function_ref<Values(mlir::ValueRange)> emit);
+  Values emitBody(mlir::Operation *last, mlir::ValueRange state,
+                  llvm::function_ref<Values(mlir::ValueRange)> emit);
   /// An index of the old kernel, in the latest clone.
   Int index(mlir::Value old) { return {b, mapping.lookup(old)}; }
 

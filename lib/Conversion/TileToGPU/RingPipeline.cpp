@@ -8,10 +8,14 @@
 // With `gather`, the first and the last warpgroup produce alternate stages, and
 // `full` also counts the warps that have written their rows.
 //
+// With `multicast`, two workgroups take turns to load an operand for both. So a
+// stage is empty only when the consumers of both have arrived.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Gather.h"
 #include "Lowerings.h"
+#include "OperandLoads.h"
 #include "StagedStore.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -29,19 +33,15 @@ struct Cursor {
   Int stage, phase;
 };
 
-/// The boxes that make up one operand's tile.
-class OperandLoads {
-public:
-  OperandLoads(GpuKernel &kernel, tile::CopyOp copy, const View &view,
-               AxisRole side, const RingOperand &operand,
-               const TmaDescriptor &map);
-  void issue(const Int &k, const Int &stage, Value barrier) const;
+/// What a producer is about to load.
+struct Step {
+  Int k;
+  Cursor cursor;
+  Bool inFirstTile;
 
-private:
-  ViewAccess access;
-  const RingOperand &operand;
-  const TmaDescriptor &map;
-  SmallVector<ViewAccess::Coordinates> boxes;
+  Bool needs(const RingOperand &operand) const {
+    return operand.resident ? inFirstTile : true;
+  }
 };
 
 class Ring {
@@ -78,13 +78,22 @@ private:
     return {select(wraps, 0, cursor.stage + 1),
             select(wraps, cursor.phase ^ 1, cursor.phase)};
   }
+  Int bufferOf(const RingOperand &operand, const Int &k,
+               const Cursor &cursor) const {
+    return (operand.resident ? k / schedule.tileK : cursor.stage) *
+               operand.strideBytes +
+           operand.offsetBytes;
+  }
+  bool isPaired() const { return schedule.multicast != Factor::None; }
 
   void initialise();
   void produce();
-  Values produceTile(ValueRange state);
-  Values gatherTile(ValueRange state);
-  void expectBytes(Value landed, int64_t bytes);
-  OperandLoads loadsOf(AxisRole side);
+  void produceTiles();
+  void acquire(const Cursor &cursor, function_ref<void()> fill);
+  std::vector<OperandLoads> tmaLoads();
+  void issue(ArrayRef<OperandLoads> loads, const Step &step);
+  void gather(const Step &step);
+  void release(const Cursor &after, const Bool &condition);
   void consume();
   void consumeTile(const WarpgroupMma &mma, const Cursor &first,
                    function_ref<Value()> takeTurn);
@@ -100,44 +109,6 @@ private:
 };
 
 } // namespace
-
-/// What a step loads from: with a halo, a view whose reduction lacks the taps.
-static const View &loadedView(const View &view, const RingOperand &operand) {
-  return operand.halo ? operand.halo->view : view;
-}
-
-OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
-                           const View &view, AxisRole side,
-                           const RingOperand &operand, const TmaDescriptor &map)
-    : access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
-      operand(operand), map(map) {
-  int64_t step = map.plan.inner == side ? map.plan.width : map.plan.rows;
-  for (int64_t tap = 0; tap < operand.copies; ++tap)
-    for (int64_t offset = 0; offset < operand.rows; offset += step) {
-      // A box wholly past the end feeds only sums that are dropped. It repeats
-      // the last one, as its own coordinates might not be ones that TMA
-      // accepts.
-      Int row = kernel.index(copy.getRow());
-      if (offset > 0)
-        row = min(row + offset, (access.length(side) - 1) / step * step);
-      boxes.push_back(access.batch());
-      access.decode(side, row, boxes.back());
-      access.decode(side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM,
-                    tap, boxes.back());
-    }
-}
-
-void OperandLoads::issue(const Int &k, const Int &stage, Value barrier) const {
-  int64_t boxBytes =
-              map.plan.width * map.plan.rows * byteWidth(access.view.type),
-          offset = operand.offsetBytes;
-  for (ViewAccess::Coordinates coordinates : boxes) {
-    access.decode(AxisRole::GemmK, k / access.kernel.schedule.halo,
-                  coordinates);
-    map.load(coordinates, stage + offset, barrier);
-    offset += boxBytes;
-  }
-}
 
 Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
            tile::StoreOp store)
@@ -162,87 +133,134 @@ void Ring::initialise() {
         if (*map)
           (*map)->prefetch();
       int64_t producers = (mapA || mapB ? 1 : 0) + 4 * schedule.gather;
-      for (int64_t i = 0; i < 2 * schedule.stages + schedule.teams; ++i)
-        NVVM::MBarrierInitOp::create(
-            b, barrier(i),
-            Int(i < schedule.stages ? producers : teamWarps).as(b, 32),
-            /*predicate=*/nullptr);
+      auto expect = [&](Value barrier, int64_t arrivals) {
+        NVVM::MBarrierInitOp::create(b, barrier, Int(arrivals).as(b, 32),
+                                     /*predicate=*/nullptr);
+      };
+      for (int64_t stage = 0; stage < schedule.stages; ++stage) {
+        expect(full(stage), producers);
+        expect(empty(stage), isPaired() ? 2 * teamWarps : teamWarps);
+      }
+      for (int64_t team = 0; team < schedule.teams; ++team)
+        expect(turn(team), teamWarps);
       NVVM::FenceMbarrierInitOp::create(b);
     });
   });
   kernel.barrier();
+  if (isPaired()) {
+    NVVM::ClusterArriveRelaxedOp::create(b, b.getUnitAttr());
+    NVVM::ClusterWaitOp::create(b, b.getUnitAttr());
+  }
   // All of that overlaps with the kernel before.
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
-OperandLoads Ring::loadsOf(AxisRole side) {
-  if (side == AxisRole::GemmM)
-    return {
-        kernel, pipeline.getCopy(0), loadedView(plan.a, ring.a), side, ring.a,
-        *mapA};
-  return {kernel, pipeline.getCopy(1), loadedView(plan.b, ring.b), side, ring.b,
-          *mapB};
+/// Those of the operands that TMA loads.
+std::vector<OperandLoads> Ring::tmaLoads() {
+  std::vector<OperandLoads> loads;
+  if (mapA)
+    loads.emplace_back(kernel, pipeline.getCopy(0), loadedView(plan.a, ring.a),
+                       AxisRole::GemmM, ring.a, *mapA);
+  if (mapB)
+    loads.emplace_back(kernel, pipeline.getCopy(1), loadedView(plan.b, ring.b),
+                       AxisRole::GemmN, ring.b, *mapB);
+  return loads;
 }
 
-void Ring::expectBytes(Value landed, int64_t bytes) {
+void Ring::issue(ArrayRef<OperandLoads> loads, const Step &step) {
+  Value landed = full(step.cursor.stage);
+  Int bytes;
+  for (const OperandLoads &load : loads)
+    bytes = bytes + select(step.needs(load.operand), load.operand.bytes, 0);
   NVVM::MBarrierArriveExpectTxOp::create(
-      b, Type(), landed, Int(bytes).as(b, 32), NVVM::MemScopeKind::CTA,
+      b, Type(), landed, bytes.as(b, 32), NVVM::MemScopeKind::CTA,
       /*relaxed=*/false, /*predicate=*/nullptr);
-}
-
-Values Ring::gatherTile(ValueRange state) {
-  auto fill = [&](const Int &k, const Cursor &cursor) {
-    wait(empty(cursor.stage), cursor.phase ^ 1);
-    Value landed = full(cursor.stage);
-    Int stage = cursor.stage * ring.stageBytes;
-    ifThen(b, Bool(mapA || mapB) & equal(kernel.wave % 4, 3), [&] {
-      ifThen(b, electLane(b), [&] {
-        expectBytes(landed, (mapA ? ring.a : ring.b).bytes);
-        loadsOf(mapA ? AxisRole::GemmM : AxisRole::GemmN)
-            .issue(k, stage, landed);
-      });
+  for (const OperandLoads &load : loads) {
+    Bool issues = step.needs(load.operand);
+    if (load.operand.multicast)
+      issues = equal((step.cursor.stage + step.cursor.phase +
+                      Int(b, gpu::BlockIdOp::create(b, gpu::Dimension::x))) %
+                         2,
+                     0);
+    ifThen(b, issues, [&] {
+      load.issue(step.k, bufferOf(load.operand, step.k, step.cursor), landed);
     });
-    if (ring.a.gather)
-      gatherStep(kernel, pipeline.getCopy(0), *ring.a.gather, k / schedule.halo,
-                 stage, 0);
-    if (ring.b.gather)
-      gatherStep(kernel, pipeline.getCopy(1), *ring.b.gather, k / schedule.halo,
-                 stage + ring.b.offsetBytes,
-                 ring.a.gather ? ring.a.gather->rows / 32 % 4 : 0);
-    NVVM::FenceProxyOp::create(
-        b, NVVM::ProxyKind::async_shared,
-        NVVM::SharedSpaceAttr::get(b.getContext(),
-                                   NVVM::SharedSpace::shared_cta));
-    NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
-    arriveOncePerWarp(landed, true);
-  };
-  return forLoop(b, kernel.index(pipeline.getBegin()),
-                 kernel.index(pipeline.getEnd()), schedule.tileK, state,
-                 [&](Int k, ValueRange carried) {
-                   Cursor cursor = unpack(carried);
-                   ifThen(b, equal(cursor.stage % 2, min(kernel.wave / 4, 1)),
-                          [&] { fill(k, cursor); });
-                   return pack(next(cursor));
-                 });
+  }
 }
 
-Values Ring::produceTile(ValueRange state) {
-  OperandLoads loadsA = loadsOf(AxisRole::GemmM),
-               loadsB = loadsOf(AxisRole::GemmN);
-  return forLoop(b, kernel.index(pipeline.getBegin()),
-                 kernel.index(pipeline.getEnd()), schedule.tileK, state,
-                 [&](Int k, ValueRange carried) {
-                   Cursor cursor = unpack(carried);
-                   // On a new barrier, the phase before the first counts as
-                   // complete.
-                   wait(empty(cursor.stage), cursor.phase ^ 1);
-                   Value landed = full(cursor.stage);
-                   expectBytes(landed, ring.a.bytes + ring.b.bytes);
-                   Int stage = cursor.stage * ring.stageBytes;
-                   loadsA.issue(k, stage, landed);
-                   loadsB.issue(k, stage, landed);
-                   return pack(next(cursor));
-                 });
+void Ring::gather(const Step &step) {
+  ifThen(b, Bool(mapA || mapB) & equal(kernel.wave % 4, 3),
+         [&] { ifThen(b, electLane(b), [&] { issue(tmaLoads(), step); }); });
+  int64_t firstWarp = 0;
+  for (auto [number, operand] : llvm::enumerate(std::array{&ring.a, &ring.b})) {
+    if (!operand->gather)
+      continue;
+    ifThen(b, step.needs(*operand), [&] {
+      gatherStep(kernel, pipeline.getCopy(number), *operand->gather,
+                 step.k / schedule.halo,
+                 bufferOf(*operand, step.k, step.cursor), firstWarp);
+    });
+    firstWarp = operand->gather->rows / 32 % 4;
+  }
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(b.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
+  syncWarp(b);
+  arriveOncePerWarp(full(step.cursor.stage), true);
+}
+
+/// Calls `fill` once a stage is empty, if it is this producer's.
+void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
+  Bool own =
+      schedule.gather ? equal(cursor.stage % 2, min(kernel.wave / 4, 1)) : true;
+  ifThen(b, own, [&] {
+    // On a new barrier, the phase before the first counts as complete.
+    wait(empty(cursor.stage), cursor.phase ^ 1);
+    fill();
+  });
+}
+
+void Ring::produceTiles() {
+  // A cursor, and whether any tile has been loaded.
+  Values last =
+      kernel.emitBody(store, Values(3, Int(0).value(b)), [&](ValueRange state) {
+        std::vector<OperandLoads> loads =
+            schedule.gather ? std::vector<OperandLoads>() : tmaLoads();
+        Bool inFirstTile = equal(Int(b, state[2]), 0);
+        Values after =
+            forLoop(b, kernel.index(pipeline.getBegin()),
+                    kernel.index(pipeline.getEnd()), schedule.tileK,
+                    state.drop_back(), [&](Int k, ValueRange carried) {
+                      Step step{k, unpack(carried), inFirstTile};
+                      acquire(step.cursor, [&] {
+                        schedule.gather ? gather(step) : issue(loads, step);
+                      });
+                      return pack(next(step.cursor));
+                    });
+        after.push_back(Int(1).value(b));
+        return after;
+      });
+  // The barriers must outlast the other workgroup's arrivals.
+  if (isPaired())
+    forLoop(b, 0, schedule.stages, 1, pack(unpack(last)),
+            [&](Int, ValueRange carried) {
+              acquire(unpack(carried), [] {});
+              return pack(next(unpack(carried)));
+            });
+}
+
+/// Tells the producers that a warp is done with the stage before `after`.
+void Ring::release(const Cursor &after, const Bool &condition) {
+  Value own =
+      empty(select(equal(after.stage, 0), schedule.stages, after.stage) - 1);
+  if (!isPaired())
+    return arriveOncePerWarp(own, condition);
+  ifThen(b, within(kernel.lane, 2) & condition, [&] {
+    Value either = NVVM::MapaOp::create(b, clusterPointerType(b), own,
+                                        kernel.lane.as(b, 32));
+    NVVM::MBarrierArriveOp::create(b, Type(), either, /*count=*/Value());
+  });
 }
 
 /// `takeTurn` waits for the team's turn, and gives the barrier of the next, if
@@ -256,11 +274,6 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
   Value nextTurn = takeTurn();
   Int begin = kernel.index(pipeline.getBegin()),
       end = kernel.index(pipeline.getEnd());
-  auto release = [&](const Cursor &after, const Bool &condition) {
-    arriveOncePerWarp(
-        empty(select(equal(after.stage, 0), schedule.stages, after.stage) - 1),
-        condition);
-  };
   if (nextTurn)
     arriveOncePerWarp(nextTurn, atMost(end, begin));
   Values initial = pack(first);
@@ -270,7 +283,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
         Cursor cursor = unpack(carried);
         wait(full(cursor.stage), cursor.phase);
         Values sums =
-            mma.multiply(cursor.stage * ring.stageBytes, carried.drop_front(2));
+            mma.multiply(bufferOf(ring.a, k, cursor),
+                         bufferOf(ring.b, k, cursor), carried.drop_front(2));
         if (nextTurn)
           arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
@@ -327,14 +341,9 @@ void Ring::consume() {
 
 void Ring::produce() {
   if (schedule.gather)
-    return kernel.emitBody(store, pack({0, 0}),
-                           [&](ValueRange state) { return gatherTile(state); });
-  ifThen(b, equal(kernel.wave, 0), [&] {
-    ifThen(b, electLane(b), [&] {
-      kernel.emitBody(store, pack({0, 0}),
-                      [&](ValueRange state) { return produceTile(state); });
-    });
-  });
+    return produceTiles();
+  ifThen(b, equal(kernel.wave, 0),
+         [&] { ifThen(b, electLane(b), [&] { produceTiles(); }); });
 }
 
 void Ring::emit() {

@@ -9,47 +9,39 @@ using namespace mlir;
 using namespace nnmlir;
 using enum AxisRole;
 
-SwizzledOffset WarpTile::chunkOfLane(GpuKernel &kernel) const {
-  return kernel.swizzledOfThread(
-      BitMap::scale(across(), kChunkBytes)
-          .append(BitMap::scale(down()).then(offsetOfRow)));
-}
-
-SwizzledOffset WarpTile::matrixRowOfLane(GpuKernel &kernel) const {
-  return kernel.swizzledOfThread(BitMap(offsetOfRow).append(2, kChunkBytes));
-}
-
-void nnmlir::syncWarp(Emitter &b) {
-  NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
-}
-
 StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
                                const WarpTile &tile, int64_t spareRegisters)
     : kernel(kernel), b(kernel.b), tile(tile), spareRegisters(spareRegisters) {
   const Int &lane = kernel.lane;
   for (Value value : op.getEpilogueViews()) {
-    auto add = [&](Route route, const Int &row, const Int &column,
+    auto add = [&](Route route, const std::pair<Int, Int> &start,
                    int64_t vector, int64_t elementsPerPiece) {
       FusedOperand &loads = operands.emplace_back(
           kernel, value,
-          FusedOperand::Start{tile.firstRow + row, kernel.schedule.tileM},
-          FusedOperand::Start{tile.firstColumn + column, kernel.schedule.tileN},
-          GemmN, vector);
+          FusedOperand::Start{start.first, kernel.schedule.tileM},
+          FusedOperand::Start{start.second, kernel.schedule.tileN},
+          route == Route::Chunks ? tile.along : GemmN, vector);
       tensors.push_back({route, &loads});
       registersPerPiece += loads.registersFor(elementsPerPiece);
+    };
+    auto inSums = [&](const Int &row, const Int &column) {
+      return std::pair(tile.firstRow + row, tile.firstColumn + column);
     };
     View view = FusedOperand::viewOf(value);
     constexpr int64_t kChunk = WarpTile::kChunkColumns;
     int64_t perLane = tile.width / 2;
     if (!FusedOperand::varies(view, GemmN))
-      add(Route::Own, lane / 4, 0, 1, 2);
+      add(Route::Own, inSums(lane / 4, 0), 1, 2);
     else if (!FusedOperand::varies(view, GemmM))
-      add(Route::Columns, 0, lane % (tile.width / 2) * 2, 2, 2);
-    else if (byteWidth(view.type) == 2 && vectorWidth(view, GemmN) == kChunk)
-      add(Route::Chunks, lane / tile.across(), lane % tile.across() * kChunk,
+      add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
+    else if (byteWidth(view.type) == 2 &&
+             vectorWidth(view, tile.along) == kChunk)
+      add(Route::Chunks,
+          tile.orient(tile.firstLine + lane / tile.across(),
+                      tile.firstElement + lane % tile.across() * kChunk),
           kChunk, perLane);
     else
-      add(Route::Own, lane / 4, lane % 4 * 2, 2, perLane);
+      add(Route::Own, inSums(lane / 4, lane % 4 * 2), 2, perLane);
   }
   if (!tensors.empty())
     requestUpTo(spareRegisters / registersPerPiece);
@@ -61,8 +53,10 @@ void StagedOperands::requestUpTo(int64_t pieces) {
     for (const Tensor &tensor : tensors) {
       FusedOperand &loads = *tensor.loads;
       if (tensor.route == Route::Chunks) {
-        for (int64_t i = 0; i < kWarpRows; i += tile.down())
-          loads.request(row + i, column);
+        for (int64_t line = 0; line < kWarpRows; line += tile.down()) {
+          auto [i, j] = tile.orient<int64_t>(line, 0);
+          loads.request(row + i, column + j);
+        }
         continue;
       }
       int64_t width = tensor.route == Route::Own ? tile.width : 2;
@@ -86,27 +80,29 @@ void StagedOperands::release(size_t piece) {
 
 /// One ldmatrix takes 16 columns, as the stmatrix of the results does.
 void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer) {
-  SwizzledOffset chunk = tile.chunkOfLane(kernel),
-                 matrixRow = tile.matrixRowOfLane(kernel);
-  for (int64_t i = 0; i < kWarpRows; i += tile.down())
+  SwizzledOffset chunk = tile.chunkOfLane(kernel);
+  for (int64_t line = 0; line < kWarpRows; line += tile.down()) {
+    auto [i, j] = tile.orient<int64_t>(line, 0);
     kernel.storeShared(
-        fromWords(b, tensor.loads->loaded(inHand.row + i, inHand.column).first,
+        fromWords(b,
+                  tensor.loads->loaded(inHand.row + i, inHand.column + j).first,
                   rawType(b, WarpTile::kChunkBytes)),
-        chunk.at(buffer, tile.offsetOfRow(i)));
-  syncWarp(b);
+        chunk.at(buffer, tile.offsetOfLine(line)));
+  }
+  tile.synchronize(kernel);
   auto blocksType = LLVM::LLVMStructType::getLiteral(
       b.getContext(), SmallVector<Type>(4, b.getI32Type()));
   for (int64_t j = 0; j < tile.width; j += 16) {
     Value blocks = NVVM::LdMatrixOp::create(
-        b, blocksType, kernel.sharedPointer(matrixRow.at(buffer, j * 2)), 4,
-        NVVM::MMALayout::row,
+        b, blocksType, tile.matrixRowOfLane(kernel, buffer, j), 4,
+        tile.matrixLayout(),
         NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
         NVVM::LdStMatrixEltType::B16);
     for (int64_t block = 0; block < 4; ++block)
       tensor.words[{block % 2 * 8, j + block / 2 * 8}] = {
           LLVM::ExtractValueOp::create(b, blocks, block)};
   }
-  syncWarp(b);
+  tile.synchronize(kernel);
 }
 
 void StagedOperands::distribute(size_t piece, const Int &buffer) {

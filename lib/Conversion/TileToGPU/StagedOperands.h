@@ -11,37 +11,11 @@
 #define NN_MLIR_CONVERSION_TILETOGPU_STAGEDOPERANDS_H
 
 #include "Epilogue.h"
+#include "WarpTile.h"
 
 #include <deque>
 
 namespace nnmlir {
-
-/// One warp's share of a tile, and its staging buffers' layout.
-struct WarpTile {
-  static constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
-
-  /// 16 rows by `width` columns, from the warp's first.
-  struct Piece {
-    int64_t row, column;
-  };
-
-  Int firstRow, firstColumn;
-  int64_t width;
-  std::vector<Piece> pieces;
-  /// In a buffer.
-  BitMap offsetOfRow;
-
-  /// When the lanes take a chunk each, so many lie side by side, and they cover
-  /// so many rows.
-  int64_t across() const { return width / kChunkColumns; }
-  int64_t down() const { return 32 / across(); }
-  /// Where a lane's first chunk is, and the row that it names to ldmatrix or
-  /// stmatrix.
-  SwizzledOffset chunkOfLane(GpuKernel &kernel) const;
-  SwizzledOffset matrixRowOfLane(GpuKernel &kernel) const;
-};
-
-void syncWarp(Emitter &b);
 
 class StagedOperands {
 public:

@@ -1,8 +1,8 @@
 //===- StagedStore.h - tile.store through shared memory ---------*- C++ -*-===//
 //
 // A lane of a wgmma holds pairs of columns, too short for efficient stores of
-// 16-bit results. So each warp lays its 16 rows out in a buffer of its own, a
-// piece at a time, and stores whole rows. No barrier joins the warps.
+// 16-bit results. So the sums pass through buffers a piece at a time, and each
+// warp stores whole lines from its own. WarpTile.h has the layout.
 //
 //===----------------------------------------------------------------------===//
 

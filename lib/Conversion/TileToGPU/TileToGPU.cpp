@@ -149,7 +149,7 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
     lowerRingPipeline(kernel, *plan, pipeline, store);
   else
     lowerWavePipeline(kernel, *plan, pipeline, store);
-  kernel.finish();
+  kernel.finish(schedule.multicast == Factor::None ? 1 : 2);
   return {};
 }
 

@@ -19,6 +19,12 @@ Bool nnmlir::electLane(Emitter &b) {
           NVVM::ElectSyncOp::create(b, b.getI1Type(), /*membermask=*/Value())};
 }
 
+Type nnmlir::clusterPointerType(Emitter &b) {
+  return LLVM::LLVMPointerType::get(
+      b.getContext(),
+      llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
+}
+
 static Value describe(GpuKernel &kernel, tile::ViewOp op, const View &view,
                       const TensorMapPlan &plan, bool written) {
   Emitter &host = kernel.host;
@@ -87,7 +93,8 @@ void TmaDescriptor::prefetch() const {
 }
 
 void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
-                         const Int &buffer, Value barrier) const {
+                         const Int &buffer, Value barrier,
+                         bool multicast) const {
   Emitter &b = kernel.b;
   Values indices, offsets;
   for (auto [i, dim] : llvm::enumerate(plan.dims)) {
@@ -105,11 +112,17 @@ void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
     indices.push_back((corner + dim.lowerCorner).as(b, 32));
     offsets.push_back(ViewAccess::indexOf(tap, coordinates).as(b, 16));
   }
+  Value destination = kernel.sharedPointer(buffer), workgroups;
+  if (multicast) {
+    destination =
+        LLVM::AddrSpaceCastOp::create(b, clusterPointerType(b), destination);
+    workgroups = Int(0b11).as(b, 16);
+  }
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, kernel.sharedPointer(buffer), descriptor, indices, barrier, offsets,
-      /*multicastMask=*/nullptr, /*l2CacheHint=*/nullptr,
+      b, destination, descriptor, indices, barrier, offsets, workgroups,
+      /*l2CacheHint=*/nullptr,
       plan.im2col ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
-      /*isCTAOnly=*/true, /*group=*/nullptr, /*predicate=*/nullptr);
+      /*isCTAOnly=*/!multicast, /*group=*/nullptr, /*predicate=*/nullptr);
 }
 
 void TmaDescriptor::store(const ViewAccess::Coordinates &coordinates,

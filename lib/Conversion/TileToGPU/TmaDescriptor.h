@@ -11,6 +11,9 @@ namespace nnmlir {
 /// condition needs no loop over the lanes.
 Bool electLane(Emitter &b);
 
+/// Of the shared memory of any workgroup in the cluster.
+mlir::Type clusterPointerType(Emitter &b);
+
 /// A TMA descriptor: made on the host, and an argument of the kernel.
 class TmaDescriptor {
 public:
@@ -19,9 +22,10 @@ public:
 
   void prefetch() const;
   /// Loads the box that starts at `coordinates` to an offset in shared memory,
-  /// and counts its bytes on an mbarrier.
+  /// and counts its bytes on an mbarrier. With `multicast`, both happen in each
+  /// workgroup of a pair.
   void load(const ViewAccess::Coordinates &coordinates, const Int &buffer,
-            mlir::Value barrier) const;
+            mlir::Value barrier, bool multicast) const;
   /// Stores such a box, as part of the thread's current bulk group.
   void store(const ViewAccess::Coordinates &coordinates,
              const Int &buffer) const;

@@ -69,13 +69,13 @@ static NVVM::WGMMATypes wgmmaType(ElementType type) {
                                      : tf32;
 }
 
-Values WarpgroupMma::multiply(const Int &stage, ValueRange initial) const {
+Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
+                              ValueRange initial) const {
   Emitter &b = kernel.b;
   const Instruction &instruction = *plan.instruction;
   int64_t rowUnits = kernel.schedule.tapK() * byteWidth(plan.a.type) / 16;
-  Int startA = base + firstRow * rowUnits + stage / 16;
-  Int startB =
-      base + firstColumn * rowUnits + ring.b.offsetBytes / 16 + stage / 16;
+  Int startA = base + firstRow * rowUnits + bufferA / 16;
+  Int startB = base + firstColumn * rowUnits + bufferB / 16;
   auto shape = NVVM::MMAShapeAttr::get(
       b.getContext(), instruction.m, static_cast<int>(columns), instruction.k);
   NVVM::WGMMATypes type = wgmmaType(plan.a.type);
@@ -101,10 +101,6 @@ Values WarpgroupMma::multiply(const Int &stage, ValueRange initial) const {
     }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
   return sums;
-}
-
-Int WarpgroupMma::warpRow() const {
-  return firstRow + kernel.wave % 4 * kWarpRows;
 }
 
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {

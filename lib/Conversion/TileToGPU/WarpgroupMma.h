@@ -15,15 +15,16 @@ public:
   WarpgroupMma(GpuKernel &kernel, const KernelPlan &plan, const Int &member);
 
   Values zeroSums() const;
-  /// Issues the products of the stage at an offset in shared memory, and
+  /// Issues the products of the buffers at two offsets in shared memory, and
   /// commits them as one group.
-  Values multiply(const Int &stage, mlir::ValueRange sums) const;
+  Values multiply(const Int &bufferA, const Int &bufferB,
+                  mlir::ValueRange sums) const;
   /// Only once the products have been waited for.
   ThreadSums locate(mlir::ValueRange sums) const;
 
-  /// Where this warp's sums start in the tile.
-  Int warpRow() const;
-  Int warpColumn() const { return firstColumn; }
+  /// Where the warpgroup's sums start in the tile.
+  Int row() const { return firstRow; }
+  Int column() const { return firstColumn; }
 
 private:
   mlir::Value descriptor(const RingOperand &operand, const Int &start,

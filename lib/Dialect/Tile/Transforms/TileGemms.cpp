@@ -10,6 +10,7 @@
 #include "nn-mlir/Dialect/Utils/Expr.h"
 #include "nn-mlir/Dialect/Utils/Types.h"
 #include "nn-mlir/Schedule/Scheduler.h"
+#include "nn-mlir/Schedule/TileOrder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -122,7 +123,7 @@ Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
          llvm::zip(gemm.axes(), values, schedule.block))
       if (axis.role != GemmK)
         threads = threads * ceilDiv(value.count, block);
-    return ceilDiv(threads, DirectPlan::kThreads);
+    return ceilDiv(threads, schedule.threads);
   }
   Int rows = ceilDiv(length(GemmM, values), schedule.tileM);
   Int columns = ceilDiv(length(GemmN, values), schedule.tileN);
@@ -227,24 +228,26 @@ Value GemmTiler::emitView(Value source, View view, AxisRole absent,
 
 void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
                          Int tile) {
-  // Neighbouring tiles share their rows of the larger operand, and tiles that
-  // run at the same time share their part of the reduction, so both are found
-  // in the cache.
+  // See TileOrder.h.
   auto takeDigit = [](Int &number, const Int &base) {
     Int digit = number % base;
     number = number / base;
     return digit;
   };
-  Int rowTiles = ceilDiv(length(GemmM, values), schedule.tileM),
-      columnTiles = ceilDiv(length(GemmN, values), schedule.tileN);
-  bool rowsFirst = gemm.a.elementCount() < gemm.b.elementCount();
+  int64_t pairRows = pairedSide(schedule) == GemmM ? 2 : 1,
+          pairColumns = pairedSide(schedule) == GemmN ? 2 : 1;
+  Int rowTiles = ceilDiv(length(GemmM, values), pairRows * schedule.tileM),
+      columnTiles =
+          ceilDiv(length(GemmN, values), pairColumns * schedule.tileN);
+  bool rowsFirst = fastSide(gemm, schedule) == GemmM;
+  Int row = takeDigit(tile, pairRows), column = takeDigit(tile, pairColumns);
   Int fast = takeDigit(tile, rowsFirst ? rowTiles : columnTiles);
   Int batches = length(Batch, values), batch = takeDigit(tile, batches);
   Int slow = schedule.splits == 1
                  ? tile
                  : takeDigit(tile, rowsFirst ? columnTiles : rowTiles);
-  Int row = (rowsFirst ? fast : slow) * schedule.tileM,
-      column = (rowsFirst ? slow : fast) * schedule.tileN;
+  row = ((rowsFirst ? fast : slow) * pairRows + row) * schedule.tileM;
+  column = ((rowsFirst ? slow : fast) * pairColumns + column) * schedule.tileN;
   Int part = schedule.splits == 1 ? 0 : tile;
   // Clipping makes some batches longer than others. Rotating them keeps a
   // workgroup that strides over the tiles from always meeting the long one.
@@ -358,9 +361,14 @@ void GemmTiler::run(StringRef name) {
   bool loops = persistent || tileCount(gemm, schedule) > gridLimit ||
                (!isStatic && schedule.indexBits == 64);
   Int workgroups = countTiles(hostExtents);
-  if (loops)
-    workgroups = min(workgroups, persistent ? Int(b, ComputeUnitsOp::create(b))
-                                            : Int(gridLimit));
+  if (persistent) {
+    Int units(b, ComputeUnitsOp::create(b));
+    if (int64_t multiple = gridMultiple(gemm, schedule); multiple > 1)
+      units = max(units / multiple, 1) * multiple;
+    workgroups = min(workgroups, units);
+  } else if (loops) {
+    workgroups = min(workgroups, gridLimit);
+  }
 
   Values operands = tensors;
   if (schedule.splits > 1) {

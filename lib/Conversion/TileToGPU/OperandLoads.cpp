@@ -1,0 +1,39 @@
+//===- OperandLoads.cpp - The TMA boxes of one operand's tile -------------===//
+
+#include "OperandLoads.h"
+
+using namespace mlir;
+using namespace nnmlir;
+
+OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
+                           const View &view, AxisRole side,
+                           const RingOperand &operand, const TmaDescriptor &map)
+    : access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
+      operand(operand), map(map) {
+  int64_t step = map.plan.inner == side ? map.plan.width : map.plan.rows;
+  for (int64_t tap = 0; tap < operand.copies; ++tap)
+    for (int64_t offset = 0; offset < operand.rows; offset += step) {
+      // A box wholly past the end feeds only sums that are dropped. It repeats
+      // the last one, as its own coordinates might not be ones that TMA
+      // accepts.
+      Int row = kernel.index(copy.getRow());
+      if (offset > 0)
+        row = min(row + offset, (access.length(side) - 1) / step * step);
+      boxes.push_back(access.batch());
+      access.decode(side, row, boxes.back());
+      access.decode(side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM,
+                    tap, boxes.back());
+    }
+}
+
+void OperandLoads::issue(const Int &k, const Int &buffer, Value barrier) const {
+  int64_t boxBytes =
+              map.plan.width * map.plan.rows * byteWidth(access.view.type),
+          offset = 0;
+  for (ViewAccess::Coordinates coordinates : boxes) {
+    access.decode(AxisRole::GemmK, k / access.kernel.schedule.halo,
+                  coordinates);
+    map.load(coordinates, buffer + offset, barrier, operand.multicast);
+    offset += boxBytes;
+  }
+}

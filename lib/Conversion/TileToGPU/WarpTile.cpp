@@ -1,0 +1,58 @@
+//===- WarpTile.cpp - A warp's share of a staged store --------------------===//
+
+#include "WarpTile.h"
+
+using namespace mlir;
+using namespace nnmlir;
+
+WarpTile::WarpTile(GpuKernel &kernel, const RingPlan &ring, const Int &row,
+                   const Int &column)
+    : along(ring.storeSide), width(ring.storeWidth),
+      firstRow(row + kernel.wave % 4 * kWarpRows), firstColumn(column),
+      firstLine(isTransposed() ? column + kernel.wave % 4 * kWarpRows
+                               : firstRow),
+      firstElement(isTransposed() ? row : column),
+      offsetOfLine(swizzledRows(kWarpRows, width * 2)) {
+  const Schedule &schedule = kernel.schedule;
+  for (int64_t i = 0; i < schedule.tileM / schedule.wavesM; i += 4 * kWarpRows)
+    for (int64_t j = 0; j < schedule.tileN / schedule.wavesN; j += width)
+      pieces.push_back({i, j});
+}
+
+SwizzledOffset WarpTile::chunkOfLane(GpuKernel &kernel) const {
+  return kernel.swizzledOfThread(
+      BitMap::scale(across(), kChunkBytes)
+          .append(BitMap::scale(down()).then(offsetOfLine)));
+}
+
+/// The four blocks are two rows of blocks, then two columns.
+Value WarpTile::matrixRowOfLane(GpuKernel &kernel, const Int &buffer,
+                                int64_t column) const {
+  if (!isTransposed())
+    return kernel.sharedPointer(
+        kernel.swizzledOfThread(BitMap(offsetOfLine).append(2, kChunkBytes))
+            .at(buffer, column * 2));
+  BitMap ofThread = BitMap::scale(8)
+                        .then(offsetOfLine)
+                        .append(2, kChunkBytes)
+                        .append(2, offsetOfLine(8))
+                        .append(4, 2 * kChunkBytes);
+  int64_t lineBytes = width * 2;
+  return kernel.sharedPointer(kernel.swizzledOfThread(ofThread).at(
+      buffer - kernel.wave % 4 * (kWarpRows * lineBytes), column * lineBytes));
+}
+
+void WarpTile::synchronize(GpuKernel &kernel) const {
+  Emitter &b = kernel.b;
+  syncWarp(b);
+  // The first warpgroup produces, so barrier 0 stays the workgroup's.
+  if (isTransposed())
+    NVVM::BarrierOp::create(b, TypeRange(), (kernel.wave / 4).as(b, 32),
+                            Int(kWarpgroupThreads).as(b, 32),
+                            /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/Value());
+}
+
+void nnmlir::syncWarp(Emitter &b) {
+  NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
+}

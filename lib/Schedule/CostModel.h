@@ -1,0 +1,52 @@
+//===- CostModel.h - What the kinds of kernel share -------------*- C++ -*-===//
+
+#ifndef NN_MLIR_SCHEDULE_COSTMODEL_H
+#define NN_MLIR_SCHEDULE_COSTMODEL_H
+
+#include "nn-mlir/Schedule/KernelPlan.h"
+
+#include <cmath>
+
+namespace nnmlir {
+
+inline constexpr double kSharedBytesPerClock = 128, kSectorBytes = 32;
+
+/// The quantities of a kernel with tiles.
+struct Work {
+  double tiles, steps;
+  /// Per step.
+  double multiplyClocks, loadBytes;
+  /// Per tile.
+  double storeBytes;
+};
+
+inline double real(int64_t value) { return static_cast<double>(value); }
+
+/// Four SIMDs each issue an instruction per clock, or one per four for 64
+/// lanes.
+inline double issueClocks(const Chip &chip) {
+  return chip.waveSize == 64 ? 1 : 0.25;
+}
+
+/// Like max, but resources that are almost as busy also get in the way.
+inline double contend(std::initializer_list<double> clocks) {
+  double sum = 0;
+  for (double value : clocks)
+    sum += value * value * value * value;
+  return std::sqrt(std::sqrt(sum));
+}
+
+/// The clocks of a whole kernel on so many compute units, were main memory no
+/// limit.
+double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,
+                  const KernelPlan &kernel, const RingPlan &plan, double units);
+double waveClocks(const Work &work, const Schedule &schedule,
+                  const KernelPlan &kernel, const WavePlan &plan,
+                  const Chip &chip, double units);
+double directClocks(const Gemm &gemm, const Schedule &schedule,
+                    const KernelPlan &kernel, const DirectPlan &plan,
+                    const Chip &chip, double units);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_COSTMODEL_H

@@ -1,0 +1,169 @@
+//===- RingCost.cpp - The time of a kernel with TMA and wgmma -------------===//
+
+#include "CostModel.h"
+#include "nn-mlir/Schedule/TileOrder.h"
+
+#include <algorithm>
+#include <tuple>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+static constexpr double kRingStartClocks = 250;
+static constexpr double kRingStepClocks = 12;
+static constexpr double kRingTileClocks = 790;
+static constexpr double kRingLatencyClocks = 430;
+static constexpr double kWgmmaReadShare = 0.72;
+static constexpr double kTmaWriteShare = 0.31;
+static constexpr double kTmaRowClocks = 1.2;
+static constexpr double kTmaByteClocks = 0.0011;
+static constexpr double kTmaBoxClocks = 6.4;
+static constexpr double kTmaIm2colBoxClocks = 27;
+static constexpr double kFilledRowCost = 5.7;
+static constexpr double kFilledChannelCost = 2.9;
+/// Of a transposed tile that holds several taps, and so nearly the same lines.
+static constexpr double kRepeatedRowCost = 0.58;
+/// Where some compute units are idle, the others get more of the L2 cache and
+/// of the power.
+static constexpr double kIdleUnitShare = 0.15;
+static constexpr double kRingCacheBytesPerClock = 60;
+
+// Of pairs of workgroups.
+static constexpr double kPairStartClocks = 400;
+static constexpr double kPairStepClocks = 10;
+static constexpr double kMulticastLoadShare = 0.7;
+
+// Of their stores.
+/// The share of one team's stores that holds up the other's products.
+static constexpr double kStoreInterference = 0.33;
+static constexpr double kTmaStoreBytesPerClock = 26;
+static constexpr double kStorePieceClocks = 19;
+static constexpr double kTransposedPieceClocks = 25;
+static constexpr double kStagedStoreClocks = 22;
+static constexpr double kDirectStoreClocks = 67;
+static constexpr double kStoredSectorClocks = 0.47;
+
+// Of threads that gather.
+static constexpr double kGatherLatencyClocks = 390;
+static constexpr double kGatherLoadClocks = 16;
+static constexpr double kGatherLineClocks = 0.69;
+
+/// The sectors that one store of a warp touches. It has so many runs, each of
+/// `count` elements along a side.
+static double storedSectors(const View &c, AxisRole side, int64_t runs,
+                            int64_t count) {
+  double apartBytes = std::min(
+      real(innerStride(c, side)) * real(byteWidth(c.type)), kSectorBytes);
+  double aligned = real(vectorWidth(c, side) * byteWidth(c.type));
+  return real(runs) *
+         std::min(real(count),
+                  real(count) * apartBytes / kSectorBytes + 1 - aligned / 16);
+}
+
+/// Clocks for one team to store a tile.
+static double ringStoreClocks(const Work &work, const Schedule &schedule,
+                              const View &c, const RingPlan &plan) {
+  double warpgroups = real(schedule.wavesM * schedule.wavesN),
+         elements = work.storeBytes / real(byteWidth(c.type));
+  int64_t vector = vectorWidth(c, plan.storeSide);
+  if (schedule.store == StoreMethod::Direct) {
+    vector = std::min<int64_t>(vector, 2);
+    double sectors = std::min(storedSectors(c, GemmN, 8, 8),
+                              storedSectors(c, GemmM, 4 * vector, 8));
+    return elements / real(32 * vector) *
+           (kDirectStoreClocks / 4 / warpgroups +
+            kStoredSectorClocks * sectors);
+  }
+  double staging =
+      real(schedule.tileM * schedule.tileN) / real(64 * plan.storeWidth) *
+      (plan.storeSide == GemmN ? kStorePieceClocks : kTransposedPieceClocks) /
+      warpgroups;
+  if (schedule.store == StoreMethod::Tma)
+    return staging + work.storeBytes / warpgroups / kTmaStoreBytesPerClock;
+  int64_t run = std::min(plan.storeWidth, 32 * vector);
+  return staging +
+         elements / real(32 * vector) *
+             (kStagedStoreClocks / 4 / warpgroups +
+              kStoredSectorClocks *
+                  storedSectors(c, plan.storeSide, 32 * vector / run, run));
+}
+
+/// TMA works a row of a box at a time, and is slower where it must fill in.
+static double tmaClocks(const View &view, const RingOperand &operand,
+                        AxisRole side, int64_t tile) {
+  const TensorMapPlan &map = operand.boxes;
+  auto filled = [](int64_t extent, int64_t size) {
+    return 1 - real(extent) / real(ceilDiv(extent, size) * size);
+  };
+  double rowBytes = real(map.width * byteWidth(view.type)),
+         rows = real(operand.bytes) / rowBytes;
+  int64_t channels = map.dims[0].index.extent.typical;
+  double share = 1 + kFilledChannelCost * filled(channels, map.width);
+  if (map.inner != side)
+    share += kFilledRowCost * filled(view.flatExtent(side), tile);
+  else if (map.im2col)
+    share += kRepeatedRowCost * std::max(real(tile) / real(channels) - 1, 0.0);
+  return rows * (kTmaRowClocks + kTmaByteClocks * rowBytes) * share +
+         rows / real(map.rows) *
+             (map.im2col ? kTmaIm2colBoxClocks : kTmaBoxClocks);
+}
+
+double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
+                          const Schedule &schedule, const KernelPlan &kernel,
+                          const RingPlan &plan, double units) {
+  double multiple = real(gridMultiple(gemm, schedule));
+  double grid = std::max(std::floor(units / multiple), 1.0) * multiple,
+         rounds = std::ceil(work.tiles / grid) * std::ceil(grid / units);
+  // Each wgmma reads its 64 rows of A and all its rows of B.
+  double reads =
+      real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
+      real(schedule.tileK * byteWidth(kernel.a.type));
+  double loading = 0, shared = kWgmmaReadShare * reads / kSharedBytesPerClock,
+         waiting = 0, warpsAtWork = 0, cacheBytes = 0;
+  for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
+                                     std::tuple(&kernel.b, &plan.b, GemmN)}) {
+    const std::optional<GatherPlan> &threads = operand->gather;
+    double share = operand->resident ? 1 / rounds : 1;
+    cacheBytes += share * real(operand->bytes) / (operand->multicast ? 2 : 1);
+    shared += share * real(operand->bytes) / kSharedBytesPerClock *
+              (threads ? 1 : kTmaWriteShare);
+    if (!threads) {
+      loading += (operand->multicast ? kMulticastLoadShare : share) *
+                 tmaClocks(*view, *operand, side,
+                           side == GemmM ? schedule.tileM : schedule.tileN);
+      continue;
+    }
+    // Gathered rows pass through the memory that wgmma reads, and each of two
+    // warpgroups waits for its loads.
+    double warps = share * real(threads->rows) / 32;
+    shared += warps * threads->loadsPerRow * threads->linesPerLoad *
+              kGatherLineClocks;
+    warpsAtWork += warps;
+    waiting += warps * (kGatherLatencyClocks +
+                        kGatherLoadClocks * threads->loadsPerRow);
+  }
+  if (schedule.gather)
+    waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork / 2;
+  double relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
+  bool paired = schedule.multicast != Factor::None;
+  // A stage is filled, multiplied, and released only after the next one is.
+  double lap =
+      kRingLatencyClocks + loading + 2 * waiting + 2 * work.multiplyClocks;
+  double step = kRingStepClocks + (paired ? kPairStepClocks : 0) +
+                contend({work.multiplyClocks, shared, waiting, loading,
+                         lap / real(schedule.stages)});
+  double multiply = work.steps * step / relief,
+         storing = ringStoreClocks(work, schedule, kernel.c, plan),
+         store = kRingTileClocks + storing;
+  double round = schedule.teams == 1
+                     ? multiply + store
+                     : contend({multiply + kStoreInterference * storing,
+                                (multiply + store) / 2});
+  double tileBytes = work.steps * cacheBytes + work.storeBytes;
+  for (const View &view : gemm.fused)
+    if (view.elementCount() >= gemm.c.elementCount())
+      tileBytes += work.storeBytes;
+  return contend({(rounds - 1) * round + multiply + store,
+                  work.tiles / units * tileBytes / kRingCacheBytesPerClock}) +
+         kRingStartClocks + (paired ? kPairStartClocks : 0);
+}

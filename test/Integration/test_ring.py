@@ -1,0 +1,102 @@
+"""Hopper kernels with a resident operand, with multicast, or with a store that transposes."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, NCHW, Axis, Conv, same
+from test_code_quality import LOST_SPEED, assemble, needs_ptxas
+
+BLOCK = ("bias", "residual", "relu")
+# Every workgroup gets several tiles, and both sides have an even count that overhangs.
+POINTWISE = Conv(41, 200, 232, (Axis(30), Axis(31)))
+WINDOW = Conv(70, 56, 56, (same(30), same(33)))
+FUSED = [replace(conv, epilogue=BLOCK) for conv in (POINTWISE, WINDOW)]
+GROUPED = Conv(20, 192, 384, (Axis(32), Axis(32)), groups=3)
+# Tiles near the top and the bottom would leave out taps.
+DILATED = Conv(8, 64, 256, (Axis(32, 3, 1, 12, 12, 12), same(32, 1)))
+STRIDED = Conv(32, 256, 64, (same(32, 3, 2),) * 2, direction=BACKWARD_DATA)
+WEIGHTS = Conv(16, 256, 256, (same(14), same(14)), direction=BACKWARD_WEIGHT)
+PLANES = [replace(conv, layouts=NCHW) for conv in (POINTWISE, FUSED[0])]
+HALOS = [WINDOW, FUSED[1], replace(WINDOW, direction=BACKWARD_DATA)]
+
+CASES = [
+    ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
+    ("128x64x64,resident=b", [replace(POINTWISE, dynamic="n,h"), replace(POINTWISE, n=1)]),
+    ("128x128x64,stages=3,waves=2x1,multicast=a,store=tma", [POINTWISE, DILATED, STRIDED]),
+    ("128x128x64,stages=4,teams=2,multicast=b,store=staged", [FUSED[0], DILATED, STRIDED]),
+    ("128x128x64,stages=5,teams=2,resident=b,multicast=a,store=tma", [POINTWISE, FUSED[0]]),
+    ("128x128x64,stages=4,splits=5,multicast=a", [WEIGHTS]),
+    ("128x128x64,stages=4,splits=60,multicast=b", [WEIGHTS]),
+    ("128x64x192,stages=3,teams=2,halo=3,resident=b,store=staged", HALOS),
+    ("128x64x192,stages=3,teams=2,halo=3,multicast=b,store=staged", HALOS),
+    ("64x256x192,stages=3,teams=2,halo=3,swap=1,resident=a,store=staged", HALOS),
+    ("128x128x64,stages=4,teams=2,swap=1,store=tma", [POINTWISE, FUSED[0], GROUPED]),
+    ("128x256x64,stages=3,waves=2x1,swap=1,store=tma", [POINTWISE, FUSED[0]]),
+    ("64x256x64,stages=3,waves=1x2,swap=1,store=staged", [POINTWISE, FUSED[0], STRIDED]),
+    ("128x128x64,stages=4,teams=2,gather=1,resident=b,store=staged", PLANES),
+    ("64x128x64,stages=4,teams=2,gather=1,swap=1,multicast=a,store=staged", PLANES),
+    ("128x64x64,stages=4,teams=2,gather=1,resident=b", [Conv(16, 3, 64, (same(99, 7, 2),) * 2)]),
+]
+each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
+
+
+def schedule_of(fields):
+    return f"mma=wgmma_f16,copy=tma,tile={fields}"
+
+
+@each_case
+def test_results(runner, fields, convs):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    runner.verify(convs, "--schedule", schedule_of(fields), "--timeout", 10)
+
+
+@needs_ptxas
+@pytest.mark.targets("sm_90")
+@each_case
+def test_code(runner, fields, convs):
+    for conv in convs if runner.exhaustive else convs[-1:]:
+        run = assemble(runner, conv, "--schedule", schedule_of(fields))
+        assert run.returncode == 0, run.stderr
+        assert not re.findall(LOST_SPEED, run.stderr)
+        ptx = (runner.folder / "kernel.ptx").read_text()
+        assert ("multicast::cluster" in ptx) == ("multicast" in fields)
+        transposes = "store" in fields and ("swap" in fields) != (conv.layouts == NCHW)
+        assert bool(re.search(r"stmatrix\S*\.trans", ptx)) == transposes
+
+
+@pytest.mark.targets("sm_90")
+@pytest.mark.parametrize(
+    ("conv", "fields", "multiple"),
+    [
+        (GROUPED, "128x16x64,resident=b", 24),
+        (POINTWISE, "128x48x64,resident=b", 5),
+        (POINTWISE, "128x48x64,multicast=b", 2),
+    ],
+)
+def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multiple):
+    ((record,),) = runner.batch([conv], "--compile-only", "--schedule", schedule_of(fields))
+    assert record["kernels"][0]["grid"][0] == 132 // multiple * multiple
+
+
+@pytest.mark.parametrize(
+    ("conv", "fields", "reason"),
+    [
+        (WINDOW, "128x64x64,multicast=a", "even count of tiles"),
+        (replace(WINDOW, dynamic="n"), "128x64x64,multicast=b", "static, even count"),
+        (POINTWISE, "128x128x64,resident=b,multicast=b", "different operands"),
+        (POINTWISE, "128x128x64,resident=b,splits=2", "whole reduction"),
+        (STRIDED, "128x128x64,resident=b", "whole reduction"),
+        (replace(POINTWISE, c=2048), "128x128x64,resident=b", "does not fit in shared memory"),
+        (PLANES[0], "128x128x64,gather=1,multicast=a", "TMA cannot load A"),
+        (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
+        (POINTWISE, "128x128x64,resident=c", "to be none, a or b"),
+    ],
+)
+def test_refusals(nn_run, conv, fields, reason):
+    options = "--target", "sm_90", "--schedule", schedule_of(fields), "--compile-only"
+    run = nn_run(conv.line(), *options)
+    assert run.returncode == 2
+    assert reason in run.stderr
