@@ -102,17 +102,23 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   if (plan.folded)
     plan.view = mergeChannels(view);
   plan.vector = widestLoad(plan);
+  // With more than 8 bytes, a part of a warp would use part of a sector.
+  if (!plan.folded && plan.vector == 1 && !axes.empty())
+    plan.sharedRows = std::min({vectorWidth(view, plan.outer), 8 / bytes,
+                                plan.width * bytes / kWidestBytes});
 
   int64_t used = plan.folded || axes.empty()
                      ? length
                      : view.axes[axes.back()].extent.factor;
-  plan.loadsPerRow =
-      static_cast<double>(used) /
-      static_cast<double>(ceilDiv(used, plan.width) * plan.vector);
+  plan.loadsPerRow = static_cast<double>(used) /
+                     static_cast<double>(ceilDiv(used, plan.width) *
+                                         plan.vector * plan.sharedRows);
   int64_t strideBytes =
       std::min(innerStride(view, plan.outer), kLineBytes / bytes) * bytes;
   plan.linesPerLoad =
-      1 + static_cast<double>((kLanes - 1) * strideBytes) / kLineBytes;
+      static_cast<double>(plan.sharedRows) *
+      (1 + static_cast<double>((kLanes - plan.sharedRows) * strideBytes) /
+               kLineBytes);
   return plan;
 }
 
@@ -147,7 +153,10 @@ std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
   };
 
   std::vector<Load> loads;
-  for (int64_t column = 0; column < count; column += loads.back().count) {
+  int64_t perChunk = kWidestBytes / byteWidth(view.type);
+  for (int64_t column = 0; column < count; ++column) {
+    if (column / perChunk % sharedRows != 0)
+      continue;
     loads.push_back({column, 1, distancesOf(column)});
     if (vector == 1)
       continue;
@@ -163,6 +172,7 @@ std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
       if (isPowerOfTwo(run) && index % run == 0)
         load.count = run;
     }
+    column += load.count - 1;
   }
   return loads;
 }

@@ -15,10 +15,24 @@ struct Window {
   size_t dim, pixel, tap;
   /// The least index, and how far the taps move it.
   int64_t lowest, span;
+  /// How much sooner a line starts, for the sake of vectors.
+  int64_t skew;
   /// The length that a line must be padded to.
   int64_t line;
 };
 } // namespace
+
+/// The pixels that one load should take, where a line is contiguous. Four can
+/// pad a short line too much.
+static int64_t pixelsPerLoad(const View &view, const ViewDim &line) {
+  if (line.stride != 1 || byteWidth(view.type) != 2)
+    return 1;
+  int64_t count = std::gcd(line.extent.factor, line.extent.factor < 48 ? 2 : 4);
+  for (const ViewDim &dim : view.dims)
+    if (&dim != &line && dim.extent != 1)
+      count = std::gcd(count, dim.stride.factor);
+  return std::gcd(count, view.alignmentBytes / 2);
+}
 
 static std::optional<Window> windowAlong(const View &view, size_t pixel) {
   const ViewDim *dim = view.soleDim(pixel);
@@ -40,16 +54,19 @@ static std::optional<Window> windowAlong(const View &view, size_t pixel) {
           lowest = view.range(*dim).lowest,
           span =
               std::abs(dim->coefficients[others[0]]) * (tap.extent.factor - 1);
+  int64_t vector = pixelsPerLoad(view, *dim), skew = lowest & (vector - 1);
   // A line may end early where the start of the next is padding too: it must
   // reach the end of the image, and what it leaves out must precede the image.
-  int64_t shared =
-      std::max({pixels, dim->extent.factor - lowest, pixels + span + lowest});
+  int64_t shared = std::max(
+      {pixels, dim->extent.factor - lowest + skew, pixels + span + lowest});
   return Window{static_cast<size_t>(dim - view.dims.data()),
                 pixel,
                 others[0],
                 lowest,
                 span,
-                std::min(pixels + span, shared)};
+                skew,
+                ceilDiv(std::min(pixels + span + skew, shared), vector) *
+                    vector};
 }
 
 /// The innermost one. The rows between its pixels must be a known number.
@@ -121,11 +138,12 @@ Result<HaloOperand> nnmlir::planHalo(const View &view, AxisRole side,
     if (axis > window->pixel)
       rowsPerPixel *= view.axes[axis].paddedExtent();
   operand.isImage = true;
-  operand.margin = window->span * rowsPerPixel;
+  operand.skew = window->skew * rowsPerPixel;
+  operand.margin = window->span * rowsPerPixel + operand.skew;
   operand.rowsPerTap = view.dims[window->dim].coefficients[tap] * rowsPerPixel;
   pixel.extent = pixel.paddedExtent();
   pixel.granule = 1;
-  operand.view.dims[window->dim].offset = window->lowest;
+  operand.view.dims[window->dim].offset = window->lowest - window->skew;
   operand.view.eraseAxis(tap);
   return operand;
 }

@@ -139,7 +139,7 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
     shared += warps * threads->loadsPerRow * threads->linesPerLoad *
               kGatherLineClocks;
     warpsAtWork += warps;
-    waiting += warps * (kGatherLatencyClocks +
+    waiting += warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
                         kGatherLoadClocks * threads->loadsPerRow);
   }
   if (schedule.gather)

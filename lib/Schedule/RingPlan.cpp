@@ -124,6 +124,26 @@ void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
   }
 }
 
+/// The launch shares 64 Ki registers evenly; setmaxnreg moves them. Threads
+/// that gather use what the sums leave to keep more loads in flight.
+static void shareRegisters(const Schedule &schedule, int64_t sums,
+                           RingPlan &plan) {
+  int64_t producer = schedule.gather ? 88 : plan.consumers == 2 ? 40 : 32;
+  for (RingOperand *operand : {&plan.a, &plan.b})
+    if (std::optional<GatherPlan> &threads = operand->gather;
+        threads && threads->sharedRows > 1 && sums <= 96 &&
+        threads->rows > kWarpgroupThreads && schedule.indexBits == 32) {
+      threads->groupsInFlight = 2;
+      producer = 104;
+    }
+  if (plan.consumers == 1)
+    return;
+  plan.producerRegisters = producer;
+  plan.consumerRegisters = schedule.gather       ? 256 - producer
+                           : plan.consumers == 2 ? 232
+                                                 : 160;
+}
+
 static Status placeOperands(const View &a, const Schedule &schedule,
                             const Chip &chip, RingPlan &plan) {
   for (RingOperand *operand : {&plan.a, &plan.b}) {
@@ -210,15 +230,6 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   // The producers take alternate stages.
   if (schedule.gather && schedule.stages % 2 != 0)
     return refused("expected an even number of stages with gather=1");
-  // The launch shares 64 Ki registers evenly; setmaxnreg moves them.
-  if (plan.consumers > 1) {
-    plan.producerRegisters = schedule.gather       ? 88
-                             : plan.consumers == 2 ? 40
-                                                   : 32;
-    plan.consumerRegisters = schedule.gather       ? 168
-                             : plan.consumers == 2 ? 232
-                                                   : 160;
-  }
   int64_t mostSums = schedule.indexBits == 32 ? (schedule.gather ? 128 : 192)
                                               : (schedule.gather ? 64 : 128);
   int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
@@ -229,6 +240,7 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   NN_TRY(planLoads(b, GemmN, schedule, plan.b));
   if (schedule.gather && !plan.a.gather && !plan.b.gather)
     return refused("gather=1 has nothing to do: TMA can load both operands");
+  shareRegisters(schedule, sums, plan);
   NN_TRY(placeOperands(a, schedule, chip, plan));
   if (schedule.store != StoreMethod::Direct)
     NN_TRY(planStore(c, schedule, chip, plan));

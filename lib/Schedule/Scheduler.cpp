@@ -18,7 +18,11 @@ static constexpr size_t kMaxCandidates = 24;
 static constexpr int64_t kMaxMultipliesPerStep = 512;
 static constexpr int64_t kMaxLoadsPerStep = 40;
 static constexpr int64_t kLargestBlock = 14, kLongestWindow = 8;
-static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 200;
+static constexpr int64_t kLongestRun = 16;
+/// Larger workgroups of a direct kernel leave registers unused, and their waves
+/// all wait for memory at once.
+static constexpr int64_t kDirectThreads = 64;
+static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 256;
 
 /// The workgroups of one part of a split reduction stream the same operands,
 /// and find them in the cache only while they keep in step. With deeper rings
@@ -384,11 +388,21 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
     counts.insert(std::clamp<int64_t>(
         std::min(perUnit * computeUnits / threads, steps / 2), 1,
         limits.singleKernel ? 1 : kMaxSplits));
+  auto offer = [&](int64_t splits, int64_t run) {
+    best = std::min(best, add({.splits = splits,
+                               .block = block,
+                               .threads = kDirectThreads,
+                               .run = run})
+                              .value_or(INFINITY));
+  };
   for (int64_t splits : counts)
-    for (int64_t size : {256, 128, 64})
-      best = std::min(best,
-                      add({.splits = splits, .block = block, .threads = size})
-                          .value_or(INFINITY));
+    offer(splits, 0);
+  if (std::optional<size_t> axis = runAxis(gemm.b); axis && steps == 1)
+    for (int64_t run = 2;
+         run <= kLongestRun &&
+         run * block[*axis] <= gemm.axes()[*axis].extent.typical;
+         run *= 2)
+      offer(1, run);
   return best;
 }
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from conv import BACKWARD_DATA, BACKWARD_WEIGHT, NCHW, Axis, Conv, same
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, Axis, Conv, same
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
 
 BLOCK = ("bias", "residual", "relu")
@@ -20,6 +20,18 @@ STRIDED = Conv(32, 256, 64, (same(32, 3, 2),) * 2, direction=BACKWARD_DATA)
 WEIGHTS = Conv(16, 256, 256, (same(14), same(14)), direction=BACKWARD_WEIGHT)
 PLANES = [replace(conv, layouts=NCHW) for conv in (POINTWISE, FUSED[0])]
 HALOS = [WINDOW, FUSED[1], replace(WINDOW, direction=BACKWARD_DATA)]
+# One load takes two or four pixels of a plane, and the channels end within a chunk.
+SHARED_ROWS = [
+    Conv(37, c, 72, (Axis(height), Axis(14)), layouts=NCHW)
+    for c, height in ((64, 14), (203, 7), (21, 14), (5, 7), (88, 14))
+]
+SHARED_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT) for conv in SHARED_ROWS]
+# So can a halo's, if its lines start early.
+SKEWED = [
+    Conv(9, 72, 56, (same(11), width), layouts=NCHW, direction=direction)
+    for width in (same(14), same(56), Axis(52, 3), Axis(60, 3, 1, 3, 5, 2), Axis(6, 3, 1, 1, 0, 3))
+    for direction in (BACKWARD_DATA, FORWARD)
+]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -37,6 +49,13 @@ CASES = [
     ("64x256x64,stages=3,waves=1x2,swap=1,store=staged", [POINTWISE, FUSED[0], STRIDED]),
     ("128x128x64,stages=4,teams=2,gather=1,resident=b,store=staged", PLANES),
     ("64x128x64,stages=4,teams=2,gather=1,swap=1,multicast=a,store=staged", PLANES),
+    ("128x128x64,stages=4,teams=2,run=4,resident=b,multicast=a,store=tma", [POINTWISE, FUSED[0]]),
+    ("128x64x64,run=3", [replace(POINTWISE, dynamic="n,h"), STRIDED, WEIGHTS]),
+    ("64x192x64,stages=4,teams=2,gather=1,swap=1,store=staged", SHARED_ROWS),
+    ("128x64x32,stages=4,gather=1", SHARED_ROWS),
+    ("128x128x64,stages=4,waves=2x1,gather=1,splits=3", SHARED_WEIGHTS),
+    ("64x192x192,stages=4,teams=2,halo=3,gather=1,pack=1,swap=1,store=staged", SKEWED),
+    ("128x64x48,stages=4,halo=3,gather=1,pack=1", SKEWED),
     ("128x64x64,stages=4,teams=2,gather=1,resident=b", [Conv(16, 3, 64, (same(99, 7, 2),) * 2)]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])

@@ -14,6 +14,7 @@
 #include "nn-mlir/Schedule/View.h"
 
 #include <array>
+#include <optional>
 
 namespace nnmlir {
 
@@ -48,6 +49,22 @@ struct DirectPlan {
 
 /// Whether the last block along an axis can reach past its extent.
 bool overhangs(const Axis &axis, int64_t block);
+
+/// The values that a dimension's index, less its offset, has where blocks
+/// start.
+struct BlockStarts {
+  int64_t lowest = 0, highest = 0;
+  /// They are all multiples of this.
+  int64_t step = 0;
+};
+/// Empty unless they, and the dimension's extent, are static.
+std::optional<BlockStarts> findStarts(const View &view, const ViewDim &dim,
+                                      const std::vector<int64_t> &block);
+
+/// The axis along which a thread takes a run of blocks, if B lacks any.
+std::optional<size_t> runAxis(const View &b);
+/// How much of an axis a thread takes in all.
+int64_t threadSpan(const View &b, const Schedule &schedule, size_t axis);
 
 /// Per axis, the most elements that one access can take along it.
 std::vector<int64_t> axisVectors(const View &view);

@@ -4,6 +4,8 @@
 // in NCHW or with three channels, threads fill the same boxes instead. A lane
 // takes a row of the box, which is a pixel, so neighbouring lanes read
 // neighbouring addresses; its columns lie at constant distances from the first.
+// Where neighbouring rows can be loaded as one vector, a few lanes share as
+// many rows instead, and take turns at their chunks of 16 bytes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,8 +28,13 @@ struct GatherPlan {
   bool folded = false;
   /// The most elements that one load can take.
   int64_t vector = 1;
+  /// The rows that one load takes. Where that is above 1, `vector` is not.
+  int64_t sharedRows = 1;
   /// The rows of one step, in all its boxes.
   int64_t rows = 0;
+  /// A warp fills 32 rows at a time, and waits for the loads of this many such
+  /// groups together.
+  int64_t groupsInFlight = 1;
   /// Estimates of the loads of one row, and the cache lines that a warp's
   /// touch.
   double loadsPerRow = 0, linesPerLoad = 0;
@@ -38,7 +45,8 @@ struct GatherPlan {
     /// Per dimension, from the index of the row's start.
     std::vector<int64_t> distances;
   };
-  /// Columns that are left out are 0. Only a folded plan looks at `box`.
+  /// Those of the first lane that has the row. Columns that no lane loads are
+  /// 0. Only a folded plan looks at `box`.
   std::vector<Load> loadsOf(int64_t box) const;
 };
 

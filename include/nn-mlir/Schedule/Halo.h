@@ -33,10 +33,12 @@ struct HaloOperand {
   int64_t margin = 0;
   /// From one tap's first row of the image to the next one's; may be negative.
   int64_t rowsPerTap = 0;
+  /// Rows of the margin that no tap reads, and that align the tile's start.
+  int64_t skew = 0;
 
   /// The row of the tile at which a tap starts.
   int64_t firstRow(int64_t tap) const {
-    return tap * rowsPerTap + (rowsPerTap < 0 ? margin : 0);
+    return tap * rowsPerTap + (rowsPerTap < 0 ? margin : skew);
   }
 };
 

@@ -39,6 +39,7 @@ public:
   void write(const Offsets &offsets, Value packed, const Bool &wanted) const;
 
 private:
+  Bool isInside(size_t dim, int64_t offset) const;
   ByteOffset offsetBytes(const Offsets &offsets) const;
 
   Emitter &b;
@@ -48,6 +49,7 @@ private:
   Bool active;
   GlobalMemory memory;
   SmallVector<Int> indices, extents, strideBytes;
+  std::vector<std::optional<BlockStarts>> starts;
   Int startBytes;
   std::map<Offsets, Values> loaded;
 };
@@ -58,11 +60,18 @@ public:
   void emit();
 
 private:
-  Int blocksAlong(size_t axis) const {
-    return ceilDiv(a.extent(axis), block[axis]);
+  int64_t spanOf(size_t axis) const {
+    return threadSpan(b.view, kernel.schedule, axis);
+  }
+  Int spansAlong(size_t axis) const {
+    return ceilDiv(a.extent(axis), spanOf(axis));
+  }
+  BlockView blockOfB() const {
+    return {b, plan.accesses[1], start, /*active=*/true, /*written=*/false};
   }
   std::vector<Offsets> points(bool reducing) const;
-  Values multiplyBlock(ValueRange initial);
+  Values multiplyBlock(BlockView right, ValueRange initial);
+  void emitRun(ValueRange zeros);
   SmallVector<Values> readFused(ArrayRef<Offsets> results);
   void store(ValueRange sums);
 
@@ -72,12 +81,18 @@ private:
   tile::DirectOp op;
   const std::vector<int64_t> &block;
   ViewAccess a, b, c;
-  /// Where the thread's block starts, and whether it has one.
+  /// Where the thread's block starts, and whether it has one. A thread with
+  /// none multiplies another's, and stores nothing.
   ViewAccess::Coordinates start;
   Bool active;
 };
 
 } // namespace
+
+static Offsets add(Offsets point, const Offsets &other) {
+  std::ranges::transform(point, other, point.begin(), std::plus());
+  return point;
+}
 
 BlockView::BlockView(const ViewAccess &access, const BlockAccess &plan,
                      const ViewAccess::Coordinates &start, const Bool &active,
@@ -88,6 +103,7 @@ BlockView::BlockView(const ViewAccess &access, const BlockAccess &plan,
   for (const ViewDim &dim : view.dims) {
     indices.push_back(ViewAccess::indexOf(dim, start));
     extents.push_back(access.size(dim.extent));
+    starts.push_back(findStarts(view, dim, access.kernel.schedule.block));
     strideBytes.push_back(access.size(dim.stride) * byteWidth(view.type));
     startBytes = startBytes + indices.back() * strideBytes.back();
   }
@@ -101,11 +117,33 @@ Offsets BlockView::offsetsOf(const Offsets &point) const {
   return offsets;
 }
 
+/// The middle of a window is inside for every block. The checks that remain are
+/// put in terms of where blocks can start, which makes most of them the same.
+Bool BlockView::isInside(size_t dim, int64_t offset) const {
+  const std::optional<BlockStarts> &known = starts[dim];
+  if (!known)
+    return within(indices[dim] + offset, extents[dim]);
+  int64_t origin = view.dims[dim].offset;
+  auto firstReaching = [&](int64_t index) {
+    int64_t distance =
+        std::clamp<int64_t>(index - origin - offset - known->lowest, 0,
+                            known->highest - known->lowest + 1);
+    return known->lowest + ceilDiv(distance, known->step) * known->step;
+  };
+  int64_t begin = firstReaching(0),
+          end = firstReaching(view.dims[dim].extent.factor);
+  if (begin == end)
+    return false;
+  if (begin == known->lowest && end > known->highest)
+    return true;
+  return within(indices[dim] - (origin + begin), end - begin);
+}
+
 Bool BlockView::contains(const Offsets &offsets) const {
   Bool valid;
   for (auto [i, offset] : llvm::enumerate(offsets))
     if (plan.checked[i])
-      valid = valid & within(indices[i] + offset, extents[i]);
+      valid = valid & isInside(i, offset);
   return valid;
 }
 
@@ -172,9 +210,9 @@ std::vector<Offsets> DirectKernel::points(bool reducing) const {
   return all;
 }
 
-Values DirectKernel::multiplyBlock(ValueRange initial) {
-  BlockView left(a, plan.accesses[0], start, active, /*written=*/false);
-  BlockView right(b, plan.accesses[1], start, active, /*written=*/false);
+Values DirectKernel::multiplyBlock(BlockView right, ValueRange initial) {
+  BlockView left(a, plan.accesses[0], start, /*active=*/true,
+                 /*written=*/false);
   struct Term {
     Offsets left, right;
     size_t sum;
@@ -185,8 +223,7 @@ Values DirectKernel::multiplyBlock(ValueRange initial) {
   std::vector<Offsets> results = points(/*reducing=*/false);
   for (const Offsets &step : points(/*reducing=*/true))
     for (auto [sum, result] : llvm::enumerate(results)) {
-      Offsets point = step;
-      std::ranges::transform(step, result, point.begin(), std::plus());
+      Offsets point = add(step, result);
       Term term{left.offsetsOf(point), right.offsetsOf(point), sum};
       if (!op.getMasked() || !right.contains(term.right).is(false))
         terms.emplace(byLeft ? term.left : term.right, term);
@@ -267,6 +304,22 @@ void DirectKernel::store(ValueRange sums) {
   }
 }
 
+void DirectKernel::emitRun(ValueRange zeros) {
+  BlockView right = blockOfB();
+  for (const Offsets &step : points(/*reducing=*/true))
+    for (const Offsets &result : points(/*reducing=*/false))
+      if (Offsets offsets = right.offsetsOf(add(step, result));
+          !op.getMasked() || !right.contains(offsets).is(false))
+        right.read(offsets);
+  size_t axis = *runAxis(b.view);
+  Int first = start[axis];
+  forEach(emitter, first, min(first + spanOf(axis), a.extent(axis)),
+          block[axis], [&](Int position) {
+            start[axis] = position;
+            store(multiplyBlock(right, zeros));
+          });
+}
+
 void DirectKernel::emit() {
   int64_t parts = kernel.schedule.splits;
   Int number =
@@ -276,12 +329,12 @@ void DirectKernel::emit() {
   for (size_t axis : plan.digits) {
     Int digit;
     std::tie(number, digit) =
-        Divisor(kernel, axis == DirectPlan::kPart ? parts : blocksAlong(axis))
+        Divisor(kernel, axis == DirectPlan::kPart ? parts : spansAlong(axis))
             .divide(number);
     if (axis == DirectPlan::kPart)
       part = start.back() = digit;
     else
-      start[axis] = digit * block[axis];
+      start[axis] = digit * spanOf(axis);
   }
   active = equal(number, 0);
 
@@ -289,15 +342,17 @@ void DirectKernel::emit() {
   SmallVector<Divisor> divisors;
   Int steps = 1;
   for (size_t axis : reduced) {
-    divisors.emplace_back(kernel, blocksAlong(axis));
-    steps = steps * blocksAlong(axis);
+    divisors.emplace_back(kernel, spansAlong(axis));
+    steps = steps * spansAlong(axis);
   }
   Type sumType = isInteger(a.view.type) ? Type(emitter.getI32Type())
                                         : emitter.getF32Type();
   Values zeros(plan.sums, arith::ConstantOp::create(
                               emitter, emitter.getZeroAttr(sumType)));
+  if (kernel.schedule.run > 0)
+    return emitRun(zeros);
   if (steps.is(1) && parts == 1)
-    return store(multiplyBlock(zeros));
+    return store(multiplyBlock(blockOfB(), zeros));
   Values sums = forLoop(emitter, part, steps, parts, zeros,
                         [&](Int step, ValueRange carried) {
                           for (size_t i = reduced.size(); i-- > 0;) {
@@ -306,7 +361,7 @@ void DirectKernel::emit() {
                               std::tie(step, digit) = divisors[i].divide(step);
                             start[reduced[i]] = digit * block[reduced[i]];
                           }
-                          return multiplyBlock(carried);
+                          return multiplyBlock(blockOfB(), carried);
                         });
   for (size_t axis : reduced)
     start[axis] = 0;
