@@ -113,6 +113,9 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   plan.loadsPerRow = static_cast<double>(used) /
                      static_cast<double>(ceilDiv(used, plan.width) *
                                          plan.vector * plan.sharedRows);
+  int64_t perLoad = plan.vector * plan.sharedRows;
+  plan.wordsPerRow = ceilDiv(std::min(used, plan.width), perLoad) *
+                     ceilDiv(perLoad * bytes, 4);
   int64_t strideBytes =
       std::min(innerStride(view, plan.outer), kLineBytes / bytes) * bytes;
   plan.linesPerLoad =

@@ -131,7 +131,7 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
   int64_t producer = schedule.gather ? 88 : plan.consumers == 2 ? 40 : 32;
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (std::optional<GatherPlan> &threads = operand->gather;
-        threads && threads->sharedRows > 1 && sums <= 96 &&
+        threads && threads->wordsPerRow <= 32 && sums <= 96 &&
         threads->rows > kWarpgroupThreads && schedule.indexBits == 32) {
       threads->groupsInFlight = 2;
       producer = 104;

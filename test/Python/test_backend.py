@@ -22,8 +22,8 @@ def _fresh_dynamo():
 def launches(monkeypatch):
     """An item for each of our convolutions that runs."""
     seen, plan = [], ours._conv_op.Plan
-    call = plan.__call__
-    monkeypatch.setattr(plan, "__call__", lambda self, *a: seen.append(self) or call(self, *a))
+    call = plan.run
+    monkeypatch.setattr(plan, "run", lambda self, *a: seen.append(self) or call(self, *a))
     return seen
 
 

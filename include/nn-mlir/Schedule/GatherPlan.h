@@ -35,9 +35,11 @@ struct GatherPlan {
   /// A warp fills 32 rows at a time, and waits for the loads of this many such
   /// groups together.
   int64_t groupsInFlight = 1;
-  /// Estimates of the loads of one row, and the cache lines that a warp's
-  /// touch.
-  double loadsPerRow = 0, linesPerLoad = 0;
+  /// Estimates of a lane's loads for 32 rows, the registers that they fill, and
+  /// the cache lines that a warp's touch.
+  double loadsPerRow = 0;
+  int64_t wordsPerRow = 0;
+  double linesPerLoad = 0;
 
   /// Consecutive columns that are consecutive in memory, and valid together.
   struct Load {

@@ -105,7 +105,7 @@ def convolve(
         if not eager:
             return through_dispatcher(input, weight, bias, spec, fused)
         plan = _plans[key] = plan_for(input, weight, bias, spec, fused)
-    return plan(input, weight, bias, fused) if fused else run_plan(plan, input, weight, bias)
+    return plan.run(input, weight, bias, fused) if fused else run_plan(plan, input, weight, bias)
 
 
 def conv1d(

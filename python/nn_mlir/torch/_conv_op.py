@@ -4,7 +4,6 @@ One op serves all three directions. The gradients of each are the other two, so 
 differentiated any number of times.
 """
 
-import functools
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -117,10 +116,10 @@ class Plan:
             tensor is None or tensor.is_contiguous(memory_format=self._format_of(tensor))
             for tensor in (a, b, scale, bias, residual)
         )
-        self._call = None
+        self._launch = None
         if a.numel() and b.numel() and 0 not in self._shape:
             kernel = _runtime.device_of(a.device).kernel(problem_of(a, b, bias, spec, fused))
-            self._call = _runtime.Call(kernel.bind(), a.device)
+            self._launch = _runtime.Call(kernel.bind(), a.device).launch
         elif fused and 0 not in self._shape:
             raise ValueError(
                 "expected 'input' and 'weight' of a fused convolution to have elements"
@@ -129,28 +128,25 @@ class Plan:
     def _format_of(self, tensor: Tensor) -> torch.memory_format:
         return self._format if tensor.dim() > 1 else torch.contiguous_format
 
-    def __call__(
-        self, a: Tensor, b: Tensor, bias: Tensor | None, fused: Fused | None = None
-    ) -> Tensor:
+    def run(self, a: Tensor, b: Tensor, bias: Tensor | None, fused: Fused | None = None) -> Tensor:
         result = a.new_empty_strided(self._shape, self._strides)
-        if self._call is None:
+        if self._launch is None:
             if bias is None:
                 return result.zero_()
             return result.copy_(bias.view(-1, *[1] * len(self.spec.extents)))
-        tensors: Sequence[Tensor] = self._roles((a, b, result))
-        if fused:
-            tensors = [t for t in (*tensors, fused.scale, bias, fused.residual) if t is not None]
-        elif bias is not None:
-            tensors = (*tensors, bias)
-        addresses, low_bits = [], 0
-        for tensor in tensors:
-            addresses.append(address := tensor.data_ptr())
-            low_bits |= address
+        first, second = a.data_ptr(), b.data_ptr()
+        addresses, low_bits = self._roles((first, second, result.data_ptr())), first | second
+        others = (fused.scale, bias, fused.residual) if fused else () if bias is None else (bias,)
+        for tensor in others:
+            if tensor is not None:
+                addresses += (address := tensor.data_ptr(),)
+                low_bits |= address
         if low_bits & 15 or not self._are_dense:
+            tensors = [t for t in (*self._roles((a, b, result)), *others) if t is not None]
             tensors = [t.contiguous(memory_format=self._format_of(t)) for t in tensors]
             tensors = [t.clone() if t.data_ptr() & 15 else t for t in tensors]
             addresses = [tensor.data_ptr() for tensor in tensors]
-        self._call(addresses)
+        self._launch(addresses)
         return result
 
 
@@ -193,12 +189,12 @@ def _spec(direction: int, *rest: Any) -> Spec:
 
 
 def _run(a: Tensor, b: Tensor, bias: Tensor | None, *spec: Any) -> Tensor:
-    return plan_for(a, b, bias, _spec(*spec), None)(a, b, bias)
+    return plan_for(a, b, bias, _spec(*spec), None).run(a, b, bias)
 
 
 def _run_fused(a: Tensor, b: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
     fused = Fused(*rest[:3])
-    return plan_for(a, b, bias, _spec(*rest[3:]), fused)(a, b, bias, fused)
+    return plan_for(a, b, bias, _spec(*rest[3:]), fused).run(a, b, bias, fused)
 
 
 def _fake(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
@@ -227,6 +223,7 @@ _is_compiling = torch.compiler.is_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_transforming = torch._C._are_functorch_transforms_active
 _is_tracing = torch._C._is_tracing
+_is_grad_enabled = torch.is_grad_enabled
 
 
 def is_eager(a: Any, b: Any, bias: Any) -> bool:
@@ -249,11 +246,11 @@ def through_dispatcher(
 
 
 def run_plan(plan: Plan, a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
-    if torch.is_grad_enabled() and (
-        a.requires_grad or b.requires_grad or (bias is not None and bias.requires_grad)
-    ):
-        return _apply(a, b, bias, plan)
-    return plan(a, b, bias)
+    if (
+        b.requires_grad or a.requires_grad or (bias is not None and bias.requires_grad)
+    ) and _is_grad_enabled():
+        return _apply(plan, a, b) if bias is None else _apply(plan, a, b, bias)
+    return plan.run(a, b, bias)
 
 
 def _convolve(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
@@ -262,7 +259,8 @@ def _convolve(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
     return through_dispatcher(a, b, None, spec)
 
 
-def _gradients(context: Any, g: Tensor, others: int) -> tuple[Tensor | None, ...]:
+def _gradients(context: Any, g: Tensor, needs: Sequence[bool]) -> list[Tensor | None]:
+    """Those of a, b and the bias, for as many of them as `needs` has."""
     (a, b), spec = context.saved_tensors, context.spec
     # Per direction: the direction and the operands that give a's gradient, and b's.
     for_a, for_b = (
@@ -270,14 +268,13 @@ def _gradients(context: Any, g: Tensor, others: int) -> tuple[Tensor | None, ...
         ((FORWARD, g, b), (BACKWARD_WEIGHT, g, a)),
         ((BACKWARD_DATA, b, g), (FORWARD, a, g)),
     )[spec.direction]
-    needs = context.needs_input_grad
     gradients = [
         _convolve(first, second, Spec(direction, tuple(like.shape[2:]), *spec[2:]))
         if needed
         else None
         for (direction, first, second), like, needed in ((for_a, a, needs[0]), (for_b, b, needs[1]))
     ]
-    return *gradients, g.sum([0, *range(2, g.dim())]) if needs[2] else None, *[None] * others
+    return gradients + [g.sum([0, *range(2, g.dim())]) if needed else None for needed in needs[2:]]
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
@@ -285,23 +282,27 @@ def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
     ctx.spec = _spec(*inputs[3:])
 
 
-torch.library.register_autograd(
-    _op, functools.partial(_gradients, others=len(Spec._fields)), setup_context=_save
-)
+def _backward(context: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+    return *_gradients(context, g, context.needs_input_grad[:3]), *[None] * len(Spec._fields)
+
+
+torch.library.register_autograd(_op, _backward, setup_context=_save)
 
 
 class Convolution(torch.autograd.Function):
     """The op's autograd, for the eager path."""
 
     @staticmethod
-    def forward(context: Any, a: Tensor, b: Tensor, bias: Tensor | None, plan: Plan) -> Tensor:
+    def forward(
+        context: Any, plan: Plan, a: Tensor, b: Tensor, bias: Tensor | None = None
+    ) -> Tensor:
         context.save_for_backward(a, b)
         context.spec = plan.spec
-        return plan(a, b, bias)
+        return plan.run(a, b, bias)
 
     @staticmethod
     def backward(context: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        return _gradients(context, g, 1)
+        return None, *_gradients(context, g, context.needs_input_grad[1:])
 
 
 # Function.apply first looks for functorch's transforms, which is_eager has done.

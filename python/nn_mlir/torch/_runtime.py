@@ -114,7 +114,7 @@ class Call:
         self._device, self._index = device, device.index
         self._stream = torch._C._cuda_getCurrentRawStream if device.type == "cuda" else None
 
-    def __call__(self, addresses: Sequence[int], scalars: Sequence[float] = ()) -> None:
+    def launch(self, addresses: Sequence[int], scalars: Sequence[float] = ()) -> None:
         stream = self._stream(self._index) if self._stream else 0
         if self._workspace_bytes:
             # Once freed, it goes only to later work on this stream, or stays with a graph.
@@ -127,7 +127,7 @@ class Call:
 def run(problem: Problem, tensors: Sequence[Tensor], scalars: Sequence[float] = ()) -> None:
     device = tensors[0].device
     launcher = device_of(device).kernel(problem).bind([tensor.shape for tensor in tensors])
-    Call(launcher, device)([tensor.data_ptr() for tensor in tensors], scalars)
+    Call(launcher, device).launch([tensor.data_ptr() for tensor in tensors], scalars)
 
 
 class NoDerivative(torch.autograd.Function):
