@@ -35,6 +35,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/SumParts.cpp
   TileToGPU/TapMask.cpp
   TileToGPU/ThreadCopy.cpp
+  TileToGPU/TileQueue.cpp
   TileToGPU/TileToGPU.cpp
   TileToGPU/TmaDescriptor.cpp
   TileToGPU/ViewAccess.cpp

@@ -24,6 +24,9 @@ static constexpr double kSumMicroseconds = 0.3, kSerialSumMicroseconds = 2;
 static constexpr double kPartialSumCost = 1.6;
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.12;
+/// What it loses where each workgroup has a fixed share of the tiles.
+static constexpr double kUnevenMemoryCost = 0.05;
+static constexpr double kClearMicroseconds = 1.5;
 static constexpr double kPackMicroseconds = 3.2;
 static constexpr double kPackedPerMicrosecond = 810000;
 
@@ -100,8 +103,12 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
       ring && schedule.store == StoreMethod::Tma)
     bytes += touchedElements(gemm.c) * kPartialLineCost *
              real(64 / ring->storeWidth - 1);
+  if (schedule.copy == CopyMethod::Tma && !schedule.queue)
+    bytes *= 1 + kUnevenMemoryCost;
   double time = kLaunchMicroseconds + contend({clocks / (chip.clockGHz * 1e3),
                                                bytes / bytesPerMicrosecond});
+  if (schedule.queue)
+    time += kClearMicroseconds;
   if (schedule.pack)
     time += kPackMicroseconds +
             real(gemm.views()[*packedOperand(gemm)]->elementCount()) /

@@ -52,7 +52,6 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
   for (size_t axis : gemm.a.axesOf(GemmK))
     steps *= real(gemm.axes()[axis].extent.typical / schedule.block[axis]);
   steps = std::ceil(steps / real(schedule.splits));
-  double run = real(std::max<int64_t>(schedule.run, 1));
   // A product is masked unless the block has all the axes that decide it.
   bool masked = false;
   for (size_t axis : gemm.a.axesOf(GemmK))
@@ -62,15 +61,13 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
                   gemm.axes()[other].extent.typical > schedule.block[other];
 
   double instructions = kBlockInstructions +
-                        run * steps *
-                            (kBlockStepInstructions +
-                             real(plan.multiplies) * (masked ? 2 : 1)),
+                        steps * (kBlockStepInstructions +
+                                 real(plan.multiplies) * (masked ? 2 : 1)),
          lines = 0;
   std::array views = {&kernel.a, &kernel.b, &kernel.c};
   for (size_t i = 0; i < views.size(); ++i) {
     const BlockAccess &access = plan.accesses[i];
-    double count = real(access.count) * (views[i] == &kernel.c ? 1 : steps) *
-                   (views[i] == &kernel.b ? 1 : run);
+    double count = real(access.count) * (views[i] == &kernel.c ? 1 : steps);
     instructions +=
         count * (kBlockAccessInstructions +
                  real(byteWidth(views[i]->type) < 4 ? access.vector : 0));
@@ -84,8 +81,8 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
       real(std::min<int64_t>(chip.registersPerUnit / plan.registers, 2048) /
            plan.threads);
   double resident = workgroups * real(plan.threads / chip.waveSize);
-  double alone = (run * steps + 1) * kBlockLatencyClocks +
-                 kBlockAloneClocks * instructions;
+  double alone =
+      (steps + 1) * kBlockLatencyClocks + kBlockAloneClocks * instructions;
   return contend({waves * instructions * issueClocks(chip),
                   waves * lines * kBlockLineClocks,
                   std::max(1.0, waves / resident) * alone});

@@ -8,7 +8,7 @@
 
 using namespace nnmlir;
 
-static constexpr int64_t kMaxMultiplies = 4096, kMaxRegisters = 200;
+static constexpr int64_t kMaxMultiplies = 2048, kMaxRegisters = 200;
 static constexpr int64_t kMaxWordsAhead = 64;
 
 bool nnmlir::overhangs(const Axis &axis, int64_t block) {
@@ -36,22 +36,6 @@ nnmlir::findStarts(const View &view, const ViewDim &dim,
   }
   starts.step = std::max<int64_t>(starts.step, 1);
   return starts;
-}
-
-std::optional<size_t> nnmlir::runAxis(const View &b) {
-  for (size_t axis = 0; axis < b.axes.size(); ++axis)
-    if (b.axes[axis].role != AxisRole::GemmK && b.axes[axis].extent != 1 &&
-        std::ranges::all_of(b.dims, [&](const ViewDim &dim) {
-          return dim.coefficients[axis] == 0;
-        }))
-      return axis;
-  return std::nullopt;
-}
-
-int64_t nnmlir::threadSpan(const View &b, const Schedule &schedule,
-                           size_t axis) {
-  return schedule.block[axis] *
-         (schedule.run > 0 && axis == runAxis(b) ? schedule.run : 1);
 }
 
 static int64_t vectorAlong(View view, size_t axis) {
@@ -145,10 +129,6 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
     if (reduces && overhangs(a.axes[i], block[i]))
       return refused("expected the block (", block[i],
                      ") to divide the reduction's axis '", a.axes[i].name, "'");
-    if (schedule.run > 0 && ((reduces && a.axes[i].extent != block[i]) ||
-                             schedule.splits > 1 || !runAxis(b)))
-      return refused("a run needs blocks with the whole reduction, and an axis "
-                     "that B lacks");
     plan.multiplies = saturatingMul(plan.multiplies, block[i]);
     plan.sums = saturatingMul(plan.sums, reduces ? 1 : block[i]);
   }
@@ -161,7 +141,7 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   auto elements = [&](size_t operand) {
     return plan.accesses[operand].count * plan.accesses[operand].vector;
   };
-  plan.streamed = schedule.run > 0 || elements(0) >= elements(1) ? 0 : 1;
+  plan.streamed = elements(0) >= elements(1) ? 0 : 1;
   const BlockAccess &streamed = plan.accesses[plan.streamed];
   int64_t words = ceilDiv(streamed.vector * byteWidth(a.type), 4),
           kept = plan.sums + elements(1 - plan.streamed),

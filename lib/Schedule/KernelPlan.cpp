@@ -120,9 +120,8 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
     for (size_t i = 0; i < std::min(schedule.block.size(), gemm.axes().size());
          ++i)
       if (gemm.axes()[i].role != GemmK)
-        threads =
-            saturatingMul(threads, ceilDiv(gemm.axes()[i].extent.typical,
-                                           threadSpan(gemm.b, schedule, i)));
+        threads = saturatingMul(
+            threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
     return ceilDiv(threads, schedule.threads);
   }
   int64_t perBatch =
@@ -176,10 +175,9 @@ Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
                                            const Chip &chip) {
   if (schedule.gather || schedule.pack)
     return refused("gather and pack need copy=tma");
-  if (schedule.resident != Factor::None || schedule.multicast != Factor::None)
-    return refused("resident and multicast need copy=tma");
-  if (schedule.run > 0)
-    return refused("a run needs copy=tma, or a block");
+  if (schedule.resident != Factor::None || schedule.multicast != Factor::None ||
+      schedule.queue)
+    return refused("resident, multicast and queue need copy=tma");
   if (schedule.halo > 1 && !isWoven(chip, *plan.instruction))
     return refused("a halo needs copy=tma, or AMD's matrix cores");
   if (!waveViews || waveViews->halo != schedule.halo) {

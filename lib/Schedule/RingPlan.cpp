@@ -227,6 +227,8 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   if (plan.consumers > 3 - schedule.gather)
     return refused("expected at most ", 3 - schedule.gather,
                    " warpgroups to multiply, but got ", plan.consumers);
+  if (schedule.queue && (schedule.gather || schedule.indexBits != 32))
+    return refused("a queue needs gather=0 and index=32");
   // The producers take alternate stages.
   if (schedule.gather && schedule.stages % 2 != 0)
     return refused("expected an even number of stages with gather=1");
@@ -248,7 +250,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                                               plan.storeBuffers *
                                               plan.storeBufferBytes;
   // A full and an empty barrier per stage, and a turn per team.
-  plan.sharedBytes =
+  plan.queueOffset =
       plan.barrierOffset + 8 * (2 * schedule.stages + schedule.teams);
+  plan.sharedBytes =
+      plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
   return plan;
 }

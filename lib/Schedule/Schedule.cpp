@@ -36,7 +36,7 @@ static const std::vector<NumberField> &numberFields() {
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 256},
-      {"run", {&Schedule::run}, 0, 1024},
+      {"queue", {&Schedule::queue}, 0, 1},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"index", {&Schedule::indexBits}, 32, 64},
@@ -138,10 +138,9 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
       schedule != Schedule{.splits = schedule.splits,
                            .indexBits = schedule.indexBits,
                            .block = schedule.block,
-                           .threads = schedule.threads,
-                           .run = schedule.run})
+                           .threads = schedule.threads})
     return refused("expected a schedule with a 'block' to have no other fields "
-                   "than 'threads', 'run', 'splits' and 'index'");
+                   "than 'threads', 'splits' and 'index'");
   if (!schedule.isDirect() && schedule.threads != Schedule().threads)
     return refused("expected 'threads' only in a schedule with a 'block'");
   if (!std::has_single_bit(static_cast<uint64_t>(schedule.threads)))

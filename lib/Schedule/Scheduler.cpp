@@ -18,16 +18,18 @@ static constexpr size_t kMaxCandidates = 24;
 static constexpr int64_t kMaxMultipliesPerStep = 512;
 static constexpr int64_t kMaxLoadsPerStep = 40;
 static constexpr int64_t kLargestBlock = 14, kLongestWindow = 8;
-static constexpr int64_t kLongestRun = 16;
 /// Larger workgroups of a direct kernel leave registers unused, and their waves
 /// all wait for memory at once.
-static constexpr int64_t kDirectThreads = 64;
+static constexpr int64_t kDirectThreads = 128;
 static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 256;
 
 /// The workgroups of one part of a split reduction stream the same operands,
 /// and find them in the cache only while they keep in step. With deeper rings
 /// they were seen to drift apart, and to lose up to a quarter of their speed.
 static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
+
+/// With fewer tiles for each workgroup, a queue has little to even out.
+static constexpr int64_t kFewestQueuedRounds = 6;
 
 /// A tail takes two more kernels, and is offered only for a clear gain.
 static constexpr double kTailGain = 0.97;
@@ -60,7 +62,7 @@ private:
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
   void addHaloVariants(Schedule schedule, int64_t taps);
   void addRingVariants(Schedule schedule);
-  void addRingStores(const Schedule &schedule);
+  bool addRingStores(const Schedule &schedule);
   void addWaveSchedules(const Instruction &instruction, int64_t groups);
   void addWaveVariants(Schedule schedule);
   std::set<int64_t> packSizes(const Instruction &instruction) const;
@@ -165,13 +167,13 @@ std::optional<double> Ranker::add(Schedule schedule) {
 }
 
 /// With each count of splits, and the best store that is legal. Which that is
-/// is open where the result allows only narrow vectors.
-void Ranker::addRingStores(const Schedule &schedule) {
+/// is open where the result allows only narrow vectors. False if none can be.
+bool Ranker::addRingStores(const Schedule &schedule) {
   Schedule least = schedule;
   least.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(least);
   if (!plan)
-    return;
+    return false;
   const auto &ring = std::get<RingPlan>((*plan)->details);
   int64_t stageBytes = ring.stageBytes,
           room = chip.sharedBytes - ring.residentBytes - 1024;
@@ -197,23 +199,31 @@ void Ranker::addRingStores(const Schedule &schedule) {
         break;
     }
   }
+  return true;
 }
 
 /// With each way to load an operand less often. Only the smaller can stay, and
 /// only where a workgroup has several tiles.
 void Ranker::addRingVariants(Schedule schedule) {
-  addRingStores(schedule);
   const Gemm &applied = planner.applied(schedule);
   Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
-  bool repeats = tileCount(applied, schedule) > computeUnits;
-  for (Factor resident : {Factor::None, smaller})
-    for (Factor multicast : {Factor::None, Factor::A, Factor::B}) {
-      schedule.resident = resident;
-      schedule.multicast = multicast;
-      if (resident != multicast && (resident == Factor::None || repeats) &&
-          (multicast == Factor::None || !limits.singleKernel))
-        addRingStores(schedule);
+  int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits);
+  for (Factor resident : {Factor::None, smaller}) {
+    if (resident != Factor::None && rounds == 1)
+      continue;
+    schedule.resident = resident;
+    if (!addRingStores(schedule) || limits.singleKernel)
+      continue;
+    for (Factor multicast : {Factor::A, Factor::B}) {
+      Schedule paired = schedule;
+      paired.multicast = multicast;
+      addRingStores(paired);
     }
+    Schedule queued = schedule;
+    queued.queue = 1;
+    if (rounds >= kFewestQueuedRounds)
+      addRingStores(queued);
+  }
 }
 
 /// Whether padding for TMA adds a quarter or more to a side.
@@ -289,8 +299,7 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
 }
 
 /// 1, and the most groups that fit one or two of the instruction's sides. A
-/// depthwise filter would be nearly all zeros, and has the direct kernel. Packs
-/// have not been timed on NVIDIA, where only a forced schedule has them.
+/// depthwise filter would be nearly all zeros, and has the direct kernel.
 std::set<int64_t> Ranker::packSizes(const Instruction &instruction) const {
   std::set<int64_t> sizes = {1};
   int64_t side = shorterSide(gemm);
@@ -388,21 +397,10 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
     counts.insert(std::clamp<int64_t>(
         std::min(perUnit * computeUnits / threads, steps / 2), 1,
         limits.singleKernel ? 1 : kMaxSplits));
-  auto offer = [&](int64_t splits, int64_t run) {
-    best = std::min(best, add({.splits = splits,
-                               .block = block,
-                               .threads = kDirectThreads,
-                               .run = run})
-                              .value_or(INFINITY));
-  };
   for (int64_t splits : counts)
-    offer(splits, 0);
-  if (std::optional<size_t> axis = runAxis(gemm.b); axis && steps == 1)
-    for (int64_t run = 2;
-         run <= kLongestRun &&
-         run * block[*axis] <= gemm.axes()[*axis].extent.typical;
-         run *= 2)
-      offer(1, run);
+    best = std::min(
+        best, add({.splits = splits, .block = block, .threads = kDirectThreads})
+                  .value_or(INFINITY));
   return best;
 }
 
@@ -472,8 +470,7 @@ void Ranker::addTail(Schedule schedule, double toBeat) {
     found.emplace_back(*first + second, std::move(schedule));
 }
 
-/// For the schedules that would be best if their last round were full. Tails
-/// have not been timed on NVIDIA, where only a forced schedule has one.
+/// For the schedules that would be best if their last round were full.
 void Ranker::addTails() {
   if (limits.singleKernel || !limits.tails || isDone())
     return;
@@ -483,7 +480,8 @@ void Ranker::addTails() {
     const auto &[estimate, schedule] = found[i];
     toBeat = std::min(toBeat, kTailGain * estimate);
     if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect() ||
-        schedule.resident != Factor::None || schedule.multicast != Factor::None)
+        schedule.resident != Factor::None ||
+        schedule.multicast != Factor::None || schedule.queue)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /
@@ -574,6 +572,8 @@ Result<Schedule> nnmlir::chooseSchedule(const Gemm &gemm, const Chip &chip,
   NN_TRY(schedule);
   if (singleKernel && schedule->pack)
     return refused("the schedule packs the filter, which takes two kernels");
+  if (singleKernel && schedule->queue)
+    return refused("the schedule has a queue, which takes two kernels");
   if (singleKernel && schedule->splits > 1)
     return refused(
         "the schedule splits the reduction, which takes two kernels");

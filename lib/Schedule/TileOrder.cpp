@@ -37,9 +37,9 @@ Status nnmlir::checkTileOrder(const Gemm &gemm, const Schedule &schedule) {
       (!isFixed(gemm, *side) || tilesAlong(gemm, schedule, *side) % 2 != 0))
     return refused("multicast needs a static, even count of tiles that share "
                    "the operand");
-  // Only then is there sure to be a workgroup for each run.
-  if (schedule.run > 0 && !schedule.isDirect() && schedule.indexBits != 32)
-    return refused("a run of tiles needs index=32");
+  if (schedule.queue && gridMultiple(gemm, schedule) > 1)
+    return refused("a queue needs tiles that any workgroup can take, and so no "
+                   "multicast, and only one tile of a resident operand");
   if (schedule.resident == Factor::None)
     return {};
   if (schedule.resident == schedule.multicast)

@@ -1,4 +1,4 @@
-"""Hopper kernels with a resident operand, with multicast, or with a store that transposes."""
+"""Hopper kernels that keep or share an operand, draw their tiles, or transpose what they move."""
 
 import re
 from dataclasses import replace
@@ -17,6 +17,8 @@ GROUPED = Conv(20, 192, 384, (Axis(32), Axis(32)), groups=3)
 # Tiles near the top and the bottom would leave out taps.
 DILATED = Conv(8, 64, 256, (Axis(32, 3, 1, 12, 12, 12), same(32, 1)))
 STRIDED = Conv(32, 256, 64, (same(32, 3, 2),) * 2, direction=BACKWARD_DATA)
+# Three tiles in four have no step at all.
+SPARSE = replace(STRIDED, axes=(Axis(64, 1, 2),) * 2)
 WEIGHTS = Conv(16, 256, 256, (same(14), same(14)), direction=BACKWARD_WEIGHT)
 PLANES = [replace(conv, layouts=NCHW) for conv in (POINTWISE, FUSED[0])]
 HALOS = [WINDOW, FUSED[1], replace(WINDOW, direction=BACKWARD_DATA)]
@@ -49,8 +51,10 @@ CASES = [
     ("64x256x64,stages=3,waves=1x2,swap=1,store=staged", [POINTWISE, FUSED[0], STRIDED]),
     ("128x128x64,stages=4,teams=2,gather=1,resident=b,store=staged", PLANES),
     ("64x128x64,stages=4,teams=2,gather=1,swap=1,multicast=a,store=staged", PLANES),
-    ("128x128x64,stages=4,teams=2,run=4,resident=b,multicast=a,store=tma", [POINTWISE, FUSED[0]]),
-    ("128x64x64,run=3", [replace(POINTWISE, dynamic="n,h"), STRIDED, WEIGHTS]),
+    ("64x64x64,stages=8,teams=2,queue=1,store=tma", [POINTWISE, FUSED[0], GROUPED]),
+    ("64x64x64,queue=1", [replace(POINTWISE, dynamic="n,h"), replace(POINTWISE, n=1), SPARSE]),
+    ("128x128x64,stages=4,waves=2x1,splits=60,queue=1", [WEIGHTS]),
+    ("64x256x192,stages=3,teams=2,halo=3,swap=1,resident=a,queue=1,store=staged", HALOS),
     ("64x192x64,stages=4,teams=2,gather=1,swap=1,store=staged", SHARED_ROWS),
     ("128x64x32,stages=4,gather=1", SHARED_ROWS),
     ("128x128x64,stages=4,waves=2x1,gather=1,splits=3", SHARED_WEIGHTS),
@@ -111,6 +115,8 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (replace(POINTWISE, c=2048), "128x128x64,resident=b", "does not fit in shared memory"),
         (PLANES[0], "128x128x64,gather=1,multicast=a", "TMA cannot load A"),
         (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
+        (POINTWISE, "128x128x64,resident=b,queue=1", "tiles that any workgroup can take"),
+        (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),
         (POINTWISE, "128x128x64,resident=c", "to be none, a or b"),
     ],
 )

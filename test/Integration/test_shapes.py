@@ -151,18 +151,19 @@ def test_direct_kernels_under_their_best_schedules(runner, dynamic):
     assert runner.succeed(convs[0], "--list-schedules").startswith("block=")
 
 
-@pytest.mark.parametrize(("run", "threads"), [(1, 256), (2, 128), (3, 64)])
-def test_direct_kernels_that_take_runs_of_blocks(runner, run, threads):
-    """Neither a block nor a run divides the batch. Without one, the run goes down the image."""
+@pytest.mark.parametrize(
+    "schedule", ["2x2x3x2x1x1x5x5,threads=64", "1x1x8x8x1x1x5x5,threads=128", "4x1x1x14x1x1x1x5"]
+)
+def test_blocks_of_direct_kernels(runner, schedule):
+    """Blocks overhang, and the second has more loads than can be in flight."""
     window = Conv(7, 20, 20, (same(13, 5), Axis(11, 5, 2, 1, 4, 1)), groups=20)
     convs = [
         window,
-        replace(window, n=1),
+        replace(window, axes=(same(24, 5), Axis(28, 5, 1, 3, 11, 1))),
         replace(window, dynamic="n,h"),
         replace(window, epilogue=("bias", "residual", "relu")),
     ]
-    schedule = f"block=2x2x3x2x1x1x5x5,run={run},threads={threads}"
-    runner.verify(convs, "--schedule", schedule)
+    runner.verify(convs, "--schedule", f"block={schedule}")
 
 
 def test_a_weight_gradient_has_a_form_with_one_kernel_and_no_workspace(runner):

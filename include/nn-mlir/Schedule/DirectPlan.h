@@ -61,11 +61,6 @@ struct BlockStarts {
 std::optional<BlockStarts> findStarts(const View &view, const ViewDim &dim,
                                       const std::vector<int64_t> &block);
 
-/// The axis along which a thread takes a run of blocks, if B lacks any.
-std::optional<size_t> runAxis(const View &b);
-/// How much of an axis a thread takes in all.
-int64_t threadSpan(const View &b, const Schedule &schedule, size_t axis);
-
 /// Per axis, the most elements that one access can take along it.
 std::vector<int64_t> axisVectors(const View &view);
 /// How blocks access a view with those `vectors`.

@@ -19,6 +19,8 @@ namespace nnmlir {
 inline constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of a wgmma's sums that one warp holds.
 inline constexpr int64_t kWarpRows = 16;
+/// The tiles that a queue's producer can be ahead, and what each takes.
+inline constexpr int64_t kQueueSlots = 8, kQueueSlotBytes = 24;
 
 /// How one operand's share of a stage is filled.
 struct RingOperand {
@@ -48,14 +50,14 @@ struct RingPlan {
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
   /// Shared memory holds the stages (A, then B, in each), then a resident
-  /// operand, then the store buffers, then the barriers.
+  /// operand, then the store buffers, the barriers and a queue.
   int64_t stageBytes = 0, residentBytes = 0;
   /// The side along which a staged store's rows run. For gemmM, a warpgroup
   /// transposes its sums.
   AxisRole storeSide = AxisRole::GemmN;
   /// Each warp stores 16 rows of `storeWidth` elements at a time.
   int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
-  int64_t storeOffset = 0, barrierOffset = 0, sharedBytes = 0;
+  int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 };
 
 /// Pads the innermost axes so that no TMA box straddles two of their runs.

@@ -77,8 +77,8 @@ struct Schedule {
   int64_t indexBits = 32;
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
-  /// direct kernel, which has no fields but this, `threads`, `run`, `splits`
-  /// and `index`.
+  /// direct kernel, which has no fields but this, `threads`, `splits` and
+  /// `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -90,10 +90,9 @@ struct Schedule {
   Factor multicast = Factor::None;
   /// `threads`: with a `block`, those of a workgroup: 64, 128 or 256.
   int64_t threads = 256;
-  /// `run`: above 0, with copy=tma, a workgroup takes only this many tiles, so
-  /// the card deals them out as it goes. With a `block`, a thread takes this
-  /// many along the first axis that B lacks, and loads B once.
-  int64_t run = 0;
+  /// `queue`: with 1 and copy=tma, workgroups draw their tiles from a counter,
+  /// which a small kernel clears first.
+  int64_t queue = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

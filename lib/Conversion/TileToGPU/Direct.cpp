@@ -60,18 +60,11 @@ public:
   void emit();
 
 private:
-  int64_t spanOf(size_t axis) const {
-    return threadSpan(b.view, kernel.schedule, axis);
-  }
-  Int spansAlong(size_t axis) const {
-    return ceilDiv(a.extent(axis), spanOf(axis));
-  }
-  BlockView blockOfB() const {
-    return {b, plan.accesses[1], start, /*active=*/true, /*written=*/false};
+  Int blocksAlong(size_t axis) const {
+    return ceilDiv(a.extent(axis), block[axis]);
   }
   std::vector<Offsets> points(bool reducing) const;
-  Values multiplyBlock(BlockView right, ValueRange initial);
-  void emitRun(ValueRange zeros);
+  Values multiplyBlock(ValueRange initial);
   SmallVector<Values> readFused(ArrayRef<Offsets> results);
   void store(ValueRange sums);
 
@@ -88,11 +81,6 @@ private:
 };
 
 } // namespace
-
-static Offsets add(Offsets point, const Offsets &other) {
-  std::ranges::transform(point, other, point.begin(), std::plus());
-  return point;
-}
 
 BlockView::BlockView(const ViewAccess &access, const BlockAccess &plan,
                      const ViewAccess::Coordinates &start, const Bool &active,
@@ -210,9 +198,11 @@ std::vector<Offsets> DirectKernel::points(bool reducing) const {
   return all;
 }
 
-Values DirectKernel::multiplyBlock(BlockView right, ValueRange initial) {
+Values DirectKernel::multiplyBlock(ValueRange initial) {
   BlockView left(a, plan.accesses[0], start, /*active=*/true,
                  /*written=*/false);
+  BlockView right(b, plan.accesses[1], start, /*active=*/true,
+                  /*written=*/false);
   struct Term {
     Offsets left, right;
     size_t sum;
@@ -223,7 +213,8 @@ Values DirectKernel::multiplyBlock(BlockView right, ValueRange initial) {
   std::vector<Offsets> results = points(/*reducing=*/false);
   for (const Offsets &step : points(/*reducing=*/true))
     for (auto [sum, result] : llvm::enumerate(results)) {
-      Offsets point = add(step, result);
+      Offsets point = step;
+      std::ranges::transform(step, result, point.begin(), std::plus());
       Term term{left.offsetsOf(point), right.offsetsOf(point), sum};
       if (!op.getMasked() || !right.contains(term.right).is(false))
         terms.emplace(byLeft ? term.left : term.right, term);
@@ -304,22 +295,6 @@ void DirectKernel::store(ValueRange sums) {
   }
 }
 
-void DirectKernel::emitRun(ValueRange zeros) {
-  BlockView right = blockOfB();
-  for (const Offsets &step : points(/*reducing=*/true))
-    for (const Offsets &result : points(/*reducing=*/false))
-      if (Offsets offsets = right.offsetsOf(add(step, result));
-          !op.getMasked() || !right.contains(offsets).is(false))
-        right.read(offsets);
-  size_t axis = *runAxis(b.view);
-  Int first = start[axis];
-  forEach(emitter, first, min(first + spanOf(axis), a.extent(axis)),
-          block[axis], [&](Int position) {
-            start[axis] = position;
-            store(multiplyBlock(right, zeros));
-          });
-}
-
 void DirectKernel::emit() {
   int64_t parts = kernel.schedule.splits;
   Int number =
@@ -329,12 +304,12 @@ void DirectKernel::emit() {
   for (size_t axis : plan.digits) {
     Int digit;
     std::tie(number, digit) =
-        Divisor(kernel, axis == DirectPlan::kPart ? parts : spansAlong(axis))
+        Divisor(kernel, axis == DirectPlan::kPart ? parts : blocksAlong(axis))
             .divide(number);
     if (axis == DirectPlan::kPart)
       part = start.back() = digit;
     else
-      start[axis] = digit * spanOf(axis);
+      start[axis] = digit * block[axis];
   }
   active = equal(number, 0);
 
@@ -342,17 +317,15 @@ void DirectKernel::emit() {
   SmallVector<Divisor> divisors;
   Int steps = 1;
   for (size_t axis : reduced) {
-    divisors.emplace_back(kernel, spansAlong(axis));
-    steps = steps * spansAlong(axis);
+    divisors.emplace_back(kernel, blocksAlong(axis));
+    steps = steps * blocksAlong(axis);
   }
   Type sumType = isInteger(a.view.type) ? Type(emitter.getI32Type())
                                         : emitter.getF32Type();
   Values zeros(plan.sums, arith::ConstantOp::create(
                               emitter, emitter.getZeroAttr(sumType)));
-  if (kernel.schedule.run > 0)
-    return emitRun(zeros);
   if (steps.is(1) && parts == 1)
-    return store(multiplyBlock(blockOfB(), zeros));
+    return store(multiplyBlock(zeros));
   Values sums = forLoop(emitter, part, steps, parts, zeros,
                         [&](Int step, ValueRange carried) {
                           for (size_t i = reduced.size(); i-- > 0;) {
@@ -361,7 +334,7 @@ void DirectKernel::emit() {
                               std::tie(step, digit) = divisors[i].divide(step);
                             start[reduced[i]] = digit * block[reduced[i]];
                           }
-                          return multiplyBlock(blockOfB(), carried);
+                          return multiplyBlock(carried);
                         });
   for (size_t axis : reduced)
     start[axis] = 0;

@@ -5,7 +5,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -74,6 +73,18 @@ Value GpuKernel::hostAddress(Value memref, int64_t alignmentBytes,
       hostValue({memref}), alignmentBytes, written);
 }
 
+Value GpuKernel::hostScratch(MemRefType type) {
+  Value memref = gpu::AllocOp::create(host, type, Type(), ValueRange(),
+                                      ValueRange(), ValueRange())
+                     .getMemref();
+  Emitter after(launch.getLoc(), launch.getContext());
+  after.setInsertionPointAfter(launch);
+  gpu::DeallocOp::create(after, Type(), ValueRange(), memref);
+  return tile::AddressOp::create(
+      host, LLVM::LLVMPointerType::get(host.getContext(), kGlobalSpace), memref,
+      bytesOf(type.getElementType()), /*written=*/true);
+}
+
 Value GpuKernel::address(Value memref, int64_t alignmentBytes, bool written) {
   Value &argument = arguments[{memref, -1}];
   if (!argument) {
@@ -109,19 +120,37 @@ Int GpuKernel::hostSize(const Size &size, const tile::Symbols &symbols) {
   });
 }
 
+Values GpuKernel::emitLoop(scf::ForOp loop, Operation *last, ValueRange state,
+                           function_ref<Values(ValueRange)> emit) {
+  auto body = [&](const Int &position, ValueRange carried) {
+    mapping.map(loop.getInductionVar(), position.value(b));
+    return emitBlock(*loop.getBody(), last, carried, emit);
+  };
+  Int begin = index(loop.getLowerBound()), end = index(loop.getUpperBound());
+  if (!schedule.queue)
+    return forLoop(b, begin, end, index(loop.getStep()), state, body);
+
+  Values initial = state;
+  initial.push_back(begin.value(b));
+  auto dealt = scf::WhileOp::create(
+      b, ValueRange(initial).getTypes(), initial,
+      [&](OpBuilder &, Location, ValueRange values) {
+        scf::ConditionOp::create(b, less({b, values.back()}, end).value(b),
+                                 values);
+      },
+      [&](OpBuilder &, Location, ValueRange values) {
+        scf::YieldOp::create(b, body({b, values.back()}, values.drop_back()));
+      });
+  return dealt.getResults().drop_back();
+}
+
 Values GpuKernel::emitBlock(Block &block, Operation *last, Values state,
                             function_ref<Values(ValueRange)> emit) {
   for (Operation &op : block.without_terminator()) {
     if (&op == last) {
       state = emit(state);
     } else if (op.isAncestor(last)) {
-      auto loop = cast<scf::ForOp>(op);
-      state = forLoop(b, index(loop.getLowerBound()),
-                      index(loop.getUpperBound()), index(loop.getStep()), state,
-                      [&](Int position, ValueRange carried) {
-                        mapping.map(loop.getInductionVar(), position.value(b));
-                        return emitBlock(*loop.getBody(), last, carried, emit);
-                      });
+      state = emitLoop(cast<scf::ForOp>(op), last, state, emit);
     } else if (auto dim = dyn_cast<memref::DimOp>(op)) {
       mapping.map(dim.getResult(), extentArgument(tile::symbolOf(dim)));
     } else if (!isa<tile::TileDialect>(op.getDialect())) {

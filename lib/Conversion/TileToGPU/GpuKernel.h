@@ -16,6 +16,7 @@
 #include "nn-mlir/Schedule/KernelPlan.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace nnmlir {
@@ -47,6 +48,7 @@ public:
 
   /// Clones the old kernel's body without its tile ops, and calls `emit` in
   /// place of `last`. The loops around that op carry `state` through `emit`.
+  /// With a queue there is one loop, and `emit` also returns its next position.
   Values emitBody(mlir::Operation *last, mlir::ValueRange state,
                   llvm::function_ref<Values(mlir::ValueRange)> emit);
   /// An index of the old kernel, in the latest clone.
@@ -59,6 +61,9 @@ public:
   mlir::Value address(mlir::Value memref, int64_t alignmentBytes, bool written);
   mlir::Value hostAddress(mlir::Value memref, int64_t alignmentBytes,
                           bool written);
+  /// The address of some workspace that lives until the kernel ends.
+  mlir::Value hostScratch(mlir::MemRefType type);
+  mlir::gpu::GPUFuncOp target() const { return function; }
 
   /// The image of this thread's number. What depends on its wave alone stays
   /// uniform.
@@ -83,6 +88,9 @@ public:
 private:
   Values emitBlock(mlir::Block &block, mlir::Operation *last, Values state,
                    llvm::function_ref<Values(mlir::ValueRange)> emit);
+  Values emitLoop(mlir::scf::ForOp loop, mlir::Operation *last,
+                  mlir::ValueRange state,
+                  llvm::function_ref<Values(mlir::ValueRange)> emit);
   mlir::Value extentArgument(tile::Symbol symbol);
   mlir::Value hostValue(tile::Symbol symbol);
 

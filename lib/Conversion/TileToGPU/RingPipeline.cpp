@@ -15,16 +15,13 @@
 
 #include "Gather.h"
 #include "Lowerings.h"
+#include "MBarrier.h"
 #include "OperandLoads.h"
 #include "StagedStore.h"
-
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "TileQueue.h"
 
 using namespace mlir;
 using namespace nnmlir;
-
-/// How long a waiting thread may sleep before it looks again.
-static constexpr int64_t kSuspendTicks = 10'000'000;
 
 namespace {
 
@@ -60,14 +57,9 @@ private:
   Value full(const Int &stage) { return barrier(stage); }
   Value empty(const Int &stage) { return barrier(stage + schedule.stages); }
   Value turn(const Int &team) { return barrier(team + 2 * schedule.stages); }
-  void wait(Value barrier, const Int &phase) {
-    NVVM::MBarrierTryWaitParityOp::create(b, barrier, phase.as(b, 32),
-                                          Int(kSuspendTicks).as(b, 32));
-  }
   void arriveOncePerWarp(Value barrier, const Bool &condition) {
-    ifThen(b, equal(kernel.lane, 0) & condition, [&] {
-      NVVM::MBarrierArriveOp::create(b, Type(), barrier, /*count=*/Value());
-    });
+    ifThen(b, equal(kernel.lane, 0) & condition,
+           [&] { mbarrier::arrive(b, barrier); });
   }
   Cursor unpack(ValueRange values) { return {{b, values[0]}, {b, values[1]}}; }
   Values pack(const Cursor &cursor) {
@@ -89,6 +81,7 @@ private:
   void initialise();
   void produce();
   void produceTiles();
+  Values produceTile(ValueRange cursor, const Bool &isFirst);
   void acquire(const Cursor &cursor, function_ref<void()> fill);
   std::vector<OperandLoads> tmaLoads();
   void issue(ArrayRef<OperandLoads> loads, const Step &step);
@@ -106,6 +99,7 @@ private:
   tile::PipelineOp pipeline;
   tile::StoreOp store;
   std::optional<TmaDescriptor> mapA, mapB, mapC;
+  std::optional<TileQueue> queue;
 };
 
 } // namespace
@@ -123,6 +117,8 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
   if (schedule.store == StoreMethod::Tma)
     mapC.emplace(kernel, viewOf(store.getView()), plan.c, ring.c,
                  /*written=*/true);
+  if (schedule.queue)
+    queue.emplace(kernel, ring);
 }
 
 void Ring::initialise() {
@@ -133,16 +129,15 @@ void Ring::initialise() {
         if (*map)
           (*map)->prefetch();
       int64_t producers = (mapA || mapB ? 1 : 0) + 4 * schedule.gather;
-      auto expect = [&](Value barrier, int64_t arrivals) {
-        NVVM::MBarrierInitOp::create(b, barrier, Int(arrivals).as(b, 32),
-                                     /*predicate=*/nullptr);
-      };
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
-        expect(full(stage), producers);
-        expect(empty(stage), isPaired() ? 2 * teamWarps : teamWarps);
+        mbarrier::initialise(b, full(stage), producers);
+        mbarrier::initialise(b, empty(stage),
+                             isPaired() ? 2 * teamWarps : teamWarps);
       }
       for (int64_t team = 0; team < schedule.teams; ++team)
-        expect(turn(team), teamWarps);
+        mbarrier::initialise(b, turn(team), teamWarps);
+      if (queue)
+        queue->initialise();
       NVVM::FenceMbarrierInitOp::create(b);
     });
   });
@@ -215,30 +210,39 @@ void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
   Bool own =
       schedule.gather ? equal(cursor.stage % 2, min(kernel.wave / 4, 1)) : true;
   ifThen(b, own, [&] {
-    // On a new barrier, the phase before the first counts as complete.
-    wait(empty(cursor.stage), cursor.phase ^ 1);
+    mbarrier::wait(b, empty(cursor.stage), cursor.phase ^ 1);
     fill();
   });
 }
 
+Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
+  // Threads that gather have no registers to keep the boxes in.
+  std::vector<OperandLoads> loads =
+      schedule.gather ? std::vector<OperandLoads>() : tmaLoads();
+  return forLoop(b, kernel.index(pipeline.getBegin()),
+                 kernel.index(pipeline.getEnd()), schedule.tileK, cursor,
+                 [&](Int k, ValueRange carried) {
+                   Step step{k, unpack(carried), isFirst};
+                   acquire(step.cursor, [&] {
+                     schedule.gather ? gather(step) : issue(loads, step);
+                   });
+                   return pack(next(step.cursor));
+                 });
+}
+
 void Ring::produceTiles() {
-  // A cursor, and whether any tile has been loaded.
+  // A cursor, and the tiles so far.
   Values last =
       kernel.emitBody(store, Values(3, Int(0).value(b)), [&](ValueRange state) {
-        std::vector<OperandLoads> loads =
-            schedule.gather ? std::vector<OperandLoads>() : tmaLoads();
-        Bool inFirstTile = equal(Int(b, state[2]), 0);
-        Values after =
-            forLoop(b, kernel.index(pipeline.getBegin()),
-                    kernel.index(pipeline.getEnd()), schedule.tileK,
-                    state.drop_back(), [&](Int k, ValueRange carried) {
-                      Step step{k, unpack(carried), inFirstTile};
-                      acquire(step.cursor, [&] {
-                        schedule.gather ? gather(step) : issue(loads, step);
-                      });
-                      return pack(next(step.cursor));
-                    });
-        after.push_back(Int(1).value(b));
+        Int tiles(b, state[2]), drawn = queue ? queue->draw() : 0;
+        Values after = produceTile(state.drop_back(), equal(tiles, 0));
+        after.push_back((tiles + 1).value(b));
+        if (queue) {
+          Int tile =
+              drawn + Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x));
+          queue->publish(tile, tiles);
+          after.push_back(tile.value(b));
+        }
         return after;
       });
   // The barriers must outlast the other workgroup's arrivals.
@@ -259,7 +263,7 @@ void Ring::release(const Cursor &after, const Bool &condition) {
   ifThen(b, within(kernel.lane, 2) & condition, [&] {
     Value either = NVVM::MapaOp::create(b, clusterPointerType(b), own,
                                         kernel.lane.as(b, 32));
-    NVVM::MBarrierArriveOp::create(b, Type(), either, /*count=*/Value());
+    mbarrier::arrive(b, either);
   });
 }
 
@@ -281,7 +285,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
   Values results = forLoop(
       b, begin, end, schedule.tileK, initial, [&](Int k, ValueRange carried) {
         Cursor cursor = unpack(carried);
-        wait(full(cursor.stage), cursor.phase);
+        mbarrier::wait(b, full(cursor.stage), cursor.phase);
         Values sums =
             mma.multiply(bufferOf(ring.a, k, cursor),
                          bufferOf(ring.b, k, cursor), carried.drop_front(2));
@@ -325,7 +329,7 @@ void Ring::consume() {
     } else {
       ifThen(b, equal(tiles % 2, team), [&] {
         consumeTile(mma, cursor, [&] {
-          wait(turn(team), (tiles / 2 + team + 1) % 2);
+          mbarrier::wait(b, turn(team), (tiles / 2 + team + 1) % 2);
           return turn(1 - team);
         });
       });
@@ -333,7 +337,10 @@ void Ring::consume() {
     Int length = max(
         kernel.index(pipeline.getEnd()) - kernel.index(pipeline.getBegin()), 0);
     steps = (steps + ceilDiv(length, schedule.tileK)) % (2 * schedule.stages);
-    return Values{steps.value(b), (tiles + 1).value(b)};
+    Values after = {steps.value(b), (tiles + 1).value(b)};
+    if (queue)
+      after.push_back(queue->receive(tiles).value(b));
+    return after;
   });
   if (mapC)
     finishStagedStores(kernel);

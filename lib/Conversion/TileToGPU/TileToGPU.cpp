@@ -132,6 +132,13 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
       static_cast<int64_t>(pipeline.getStages()) != schedule.stages)
     return refused(
         "expected the pipeline to have the schedule's tile and stages");
+  if (schedule.queue &&
+      (store->getParentOp()->getParentOp() != function ||
+       SymbolTable::lookupSymbolIn(function->getParentOp(),
+                                   (function.getName() + "_clear").str())))
+    return refused(
+        "expected a kernel with a queue to have one loop over tiles, "
+        "and its name with '_clear' to be free");
   std::array views = {
       readOperand(pipeline.getCopy(0).getView(), {GemmM, GemmK}),
       readOperand(pipeline.getCopy(1).getView(), {GemmN, GemmK}),

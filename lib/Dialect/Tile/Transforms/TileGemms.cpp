@@ -119,10 +119,10 @@ Int GemmTiler::length(AxisRole role, ArrayRef<AxisValues> values) const {
 Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
   if (schedule.isDirect()) {
     Int threads = schedule.splits;
-    for (auto [i, axis] : llvm::enumerate(gemm.axes()))
+    for (auto [axis, value, block] :
+         llvm::zip(gemm.axes(), values, schedule.block))
       if (axis.role != GemmK)
-        threads =
-            threads * ceilDiv(values[i].count, threadSpan(gemm.b, schedule, i));
+        threads = threads * ceilDiv(value.count, block);
     return ceilDiv(threads, schedule.threads);
   }
   Int rows = ceilDiv(length(GemmM, values), schedule.tileM);
@@ -361,13 +361,9 @@ void GemmTiler::run(StringRef name) {
   bool loops = persistent || tileCount(gemm, schedule) > gridLimit ||
                (!isStatic && schedule.indexBits == 64);
   Int workgroups = countTiles(hostExtents);
-  int64_t multiple = gridMultiple(gemm, schedule),
-          span = persistent ? schedule.run * multiple : 0;
-  if (span > 0) {
-    workgroups = ceilDiv(workgroups, span) * multiple;
-  } else if (persistent) {
+  if (persistent) {
     Int units(b, ComputeUnitsOp::create(b));
-    if (multiple > 1)
+    if (int64_t multiple = gridMultiple(gemm, schedule); multiple > 1)
       units = max(units / multiple, 1) * multiple;
     workgroups = min(workgroups, units);
   } else if (loops) {
@@ -406,10 +402,7 @@ void GemmTiler::run(StringRef name) {
     return Values();
   };
   Int first(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
-  if (span > 0) {
-    first = first / multiple * span + first % multiple;
-    forEach(b, first, min(first + span, countTiles(extents)), multiple, emit);
-  } else if (loops) {
+  if (loops) {
     Int stride = persistent
                      ? Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x))
                      : gridLimit;
