@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -40,6 +41,9 @@ def measure(case: str, side: str) -> dict[str, float]:
     model = networks.build(name).train(bool(training))
     if side in PEERS and not training:
         networks.fold_norms(model, side == "cudnn_fused")
+    reference = None if training else networks.build(name).eval()
+    # Until here this ran beside the measurement before it.
+    sys.stdin.readline()
     dtype = torch.float32 if training else torch.float16
     model = model.to("cuda", dtype, memory_format=torch.channels_last)
     x = torch.randn(int(batch), 3, 224, 224, device="cuda", dtype=torch.float16)
@@ -72,29 +76,45 @@ def measure(case: str, side: str) -> dict[str, float]:
     step()
     figures["peak_mib"] = torch.cuda.max_memory_allocated() / 2**20
     figures["time_us"] = graph_us([step], min_calls=1 if int(batch) > 16 else 16)
-    if training:
+    if reference is None:
         figures["first_loss"] = float(result)
         return figures
-    expected = networks.build(name).eval()(x[-2:].float().cpu())
+    expected = reference(x[-2:].float().cpu())
     figures["error"] = float((result[-2:] - expected).abs().max() / expected.abs().max())
     if not figures["error"] < TOLERANCE:
         sys.exit(f"the logits are off by {figures['error']:.3g} of the largest")
     return figures
 
 
-def measure_apart(case: str, side: str) -> dict[str, float] | None:
-    with tempfile.TemporaryDirectory() as folder:
-        caches = "NN_CACHE_DIR", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
-        child = subprocess.run(
-            [sys.executable, __file__, "--one", case, side],
-            env={**os.environ, **{name: f"{folder}/{name}" for name in caches}},
-            capture_output=True,
-            text=True,
-        )
-    if child.returncode:
-        print(f"{case}, {side}: {child.stderr[-1500:]}", file=sys.stderr)
-        return None
-    return dict(json.loads(child.stdout.splitlines()[-1]))
+def measure_apart(jobs: Sequence[tuple[str, str]]) -> Iterator[dict[str, float] | None]:
+    """Each process imports PyTorch while the one before it runs, and then waits for its turn."""
+    caches = "NN_CACHE_DIR", "CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as children:
+
+        def start(number: int) -> subprocess.Popen[str]:
+            own = {name: f"{folder}/{number}/{name}" for name in caches}
+            child = subprocess.Popen(
+                [sys.executable, __file__, "--one", *jobs[number]],
+                env={**os.environ, "OMP_NUM_THREADS": "2", **own},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            children.enter_context(child)
+            children.callback(child.kill)
+            return child
+
+        waiting = [start(0)] if jobs else []
+        for number, (case, side) in enumerate(jobs):
+            if number + 1 < len(jobs):
+                waiting.append(start(number + 1))
+            output, errors = waiting[number].communicate("\n")
+            if waiting[number].returncode:
+                print(f"{case}, {side}: {errors[-1500:]}", file=sys.stderr)
+                yield None
+            else:
+                yield dict(json.loads(output.splitlines()[-1]))
 
 
 def applies(case: str, side: str) -> bool:
@@ -118,10 +138,11 @@ def main() -> int:
     print("|---|---|--:|--:|--:|---|")
     ratios: dict[str, list[float]] = {}
     failed = False
+    rows = measure_apart([(c, side) for c in args.cases for side in args.sides if applies(c, side)])
     for case in args.cases:
         times = {}
         for side in [side for side in args.sides if applies(case, side)]:
-            if (row := measure_apart(case, side)) is None:
+            if (row := next(rows)) is None:
                 failed = True
                 continue
             times[side] = row["time_us"]

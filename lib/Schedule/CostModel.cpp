@@ -10,6 +10,7 @@
 #include "CostModel.h"
 #include "nn-mlir/Schedule/Scheduler.h"
 #include "nn-mlir/Schedule/SkippedTaps.h"
+#include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,18 +18,21 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kLaunchMicroseconds = 2;
+static constexpr PerVendor kLaunchMicroseconds = {0.6, 2};
 static constexpr double kWriteCost = 1.1;
 /// What a second kernel adds, where launches overlap and where they do not.
-static constexpr double kSumMicroseconds = 0.3, kSerialSumMicroseconds = 2;
-static constexpr double kPartialSumCost = 1.6;
+static constexpr double kSumMicroseconds = 0.72, kSerialSumMicroseconds = 2;
+static constexpr PerVendor kPartialSumCost = {1.2, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.12;
+static constexpr double kPartialLineCost = 0.027;
+/// What it loses where the neighbours in a row belong to distant tiles, and
+/// where their runs are not multiples of 256 bytes besides.
+static constexpr double kPlaneCost = 0.11, kOddPlaneCost = 0.31;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenMemoryCost = 0.05;
-static constexpr double kClearMicroseconds = 1.5;
-static constexpr double kPackMicroseconds = 3.2;
-static constexpr double kPackedPerMicrosecond = 810000;
+static constexpr double kUnevenCost = 0.0047, kUnevenWriteCost = 0.061;
+static constexpr double kClearMicroseconds = 2.6;
+static constexpr double kPackMicroseconds = 2.6;
+static constexpr double kPackedPerMicrosecond = 470000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {
@@ -79,6 +83,24 @@ static double touchedElements(const View &view) {
   return count;
 }
 
+/// What main memory loses to the pattern of a ring kernel's accesses.
+static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
+                             const RingPlan &ring, double bytes) {
+  double written = touchedElements(gemm.c) * real(byteWidth(gemm.c.type)),
+         cost = 0;
+  if (schedule.store == StoreMethod::Tma)
+    cost += kPartialLineCost * real(64 / ring.storeWidth - 1);
+  if (schedule.store != StoreMethod::Direct &&
+      ring.storeSide != fastSide(gemm, schedule))
+    cost +=
+        (ring.storeSide == GemmM ? schedule.tileM : schedule.tileN) % 128 == 0
+            ? kPlaneCost
+            : kOddPlaneCost;
+  if (!schedule.queue)
+    return written * (cost + kUnevenWriteCost) + bytes * kUnevenCost;
+  return written * cost;
+}
+
 static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
                            const KernelPlan &plan, const Chip &chip,
                            double units) {
@@ -99,14 +121,11 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   for (const View *view : gemm.views())
     bytes += touchedElements(*view) * real(byteWidth(view->type)) *
              (view == &gemm.c ? kWriteCost : 1);
-  if (const auto *ring = std::get_if<RingPlan>(&plan.details);
-      ring && schedule.store == StoreMethod::Tma)
-    bytes += touchedElements(gemm.c) * kPartialLineCost *
-             real(64 / ring->storeWidth - 1);
-  if (schedule.copy == CopyMethod::Tma && !schedule.queue)
-    bytes *= 1 + kUnevenMemoryCost;
-  double time = kLaunchMicroseconds + contend({clocks / (chip.clockGHz * 1e3),
-                                               bytes / bytesPerMicrosecond});
+  if (const auto *ring = std::get_if<RingPlan>(&plan.details))
+    bytes += ringWasteBytes(gemm, schedule, *ring, bytes);
+  double time =
+      kLaunchMicroseconds(chip) +
+      contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond});
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)
@@ -116,6 +135,7 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   if (schedule.splits > 1)
     time +=
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
-        kPartialSumCost * real(plan.c.elementCount()) * 4 / bytesPerMicrosecond;
+        kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
+            bytesPerMicrosecond;
   return time;
 }

@@ -9,7 +9,16 @@
 
 namespace nnmlir {
 
-inline constexpr double kSharedBytesPerClock = 128, kSectorBytes = 32;
+inline constexpr double kSharedBytesPerClock = 128, kSectorBytes = 32,
+                        kLineBytes = 128;
+
+/// A constant that is fitted for NVIDIA's chips, and a guess for AMD's.
+struct PerVendor {
+  double nvidia, amd;
+  double operator()(const Chip &chip) const {
+    return chip.vendor == Vendor::Nvidia ? nvidia : amd;
+  }
+};
 
 /// The quantities of a kernel with tiles.
 struct Work {

@@ -7,18 +7,24 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 32;
-static constexpr double kBlockStepInstructions = 15;
-static constexpr double kBlockAccessInstructions = 5.9;
-static constexpr double kBlockLineClocks = 0.45;
-static constexpr double kBlockStoreCost = 6.3;
-static constexpr double kBlockLatencyClocks = 350;
-static constexpr double kBlockAloneClocks = 1.6;
+static constexpr double kBlockInstructions = 24;
+static constexpr double kBlockStepInstructions = 84;
+static constexpr double kBlockAccessInstructions = 4.4;
+static constexpr double kBlockUnpackInstructions = 1.7;
+static constexpr double kBlockProductInstructions = 0.45;
+/// A block with this many products takes twice as long for each, since its code
+/// outgrows the instruction cache.
+static constexpr double kBlockLongProducts = 1600;
+/// Fewer resident waves leave a SIMD idle while they wait.
+static constexpr double kBlockStallWaves = 2.8;
+static constexpr double kBlockLineClocks = 0.54;
+static constexpr double kBlockStoreCost = 6.4;
+static constexpr double kBlockLatencyClocks = 58;
+static constexpr double kBlockAloneClocks = 1.7;
 
 /// The cache lines that one access of a wave touches in a direct kernel.
 static double linesPerAccess(const View &view, const Schedule &schedule,
                              const DirectPlan &plan, int64_t lanes) {
-  constexpr double kLineBytes = 128;
   double lines = 1, spanBytes = 0;
   for (size_t digit : plan.digits) {
     bool part = digit == DirectPlan::kPart;
@@ -62,7 +68,8 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
 
   double instructions = kBlockInstructions +
                         steps * (kBlockStepInstructions +
-                                 real(plan.multiplies) * (masked ? 2 : 1)),
+                                 kBlockProductInstructions *
+                                     real(plan.multiplies) * (masked ? 2 : 1)),
          lines = 0;
   std::array views = {&kernel.a, &kernel.b, &kernel.c};
   for (size_t i = 0; i < views.size(); ++i) {
@@ -70,11 +77,13 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
     double count = real(access.count) * (views[i] == &kernel.c ? 1 : steps);
     instructions +=
         count * (kBlockAccessInstructions +
-                 real(byteWidth(views[i]->type) < 4 ? access.vector : 0));
+                 kBlockUnpackInstructions *
+                     real(byteWidth(views[i]->type) < 4 ? access.vector : 0));
     // Stores go through to the second-level cache.
     lines += count * linesPerAccess(*views[i], schedule, plan, chip.waveSize) *
              (views[i] == &kernel.c ? kBlockStoreCost : 1);
   }
+  instructions *= 1 + std::pow(real(plan.multiplies) / kBlockLongProducts, 2);
   double waves = std::ceil(real(tileCount(gemm, schedule)) / units) *
                  real(plan.threads / chip.waveSize);
   double workgroups =
@@ -83,7 +92,8 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
   double resident = workgroups * real(plan.threads / chip.waveSize);
   double alone =
       (steps + 1) * kBlockLatencyClocks + kBlockAloneClocks * instructions;
-  return contend({waves * instructions * issueClocks(chip),
+  return contend({waves * instructions * issueClocks(chip) *
+                      (1 + kBlockStallWaves / resident),
                   waves * lines * kBlockLineClocks,
                   std::max(1.0, waves / resident) * alone});
 }

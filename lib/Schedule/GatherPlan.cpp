@@ -102,9 +102,10 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   if (plan.folded)
     plan.view = mergeChannels(view);
   plan.vector = widestLoad(plan);
-  // With more than 8 bytes, a part of a warp would use part of a sector.
+  // The cache serves wider loads half a warp at a time, and takes a clock for
+  // each column in each half.
   if (!plan.folded && plan.vector == 1 && !axes.empty())
-    plan.sharedRows = std::min({vectorWidth(view, plan.outer), 8 / bytes,
+    plan.sharedRows = std::min({vectorWidth(view, plan.outer), 4 / bytes,
                                 plan.width * bytes / kWidestBytes});
 
   int64_t used = plan.folded || axes.empty()

@@ -15,6 +15,12 @@ static auto listViews(AnyGemm &gemm) {
 std::vector<View *> Gemm::views() { return listViews(*this); }
 std::vector<const View *> Gemm::views() const { return listViews(*this); }
 
+int64_t nnmlir::countResiduals(const Gemm &gemm) {
+  return std::ranges::count_if(gemm.fused, [&](const View &view) {
+    return view.elementCount() >= gemm.c.elementCount();
+  });
+}
+
 Gemm nnmlir::swapOperands(Gemm gemm) {
   std::swap(gemm.a, gemm.b);
   for (View *view : gemm.views())

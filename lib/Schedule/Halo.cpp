@@ -22,12 +22,11 @@ struct Window {
 };
 } // namespace
 
-/// The pixels that one load should take, where a line is contiguous. Four can
-/// pad a short line too much.
+/// The pixels that one load can take, where a line is contiguous.
 static int64_t pixelsPerLoad(const View &view, const ViewDim &line) {
   if (line.stride != 1 || byteWidth(view.type) != 2)
     return 1;
-  int64_t count = std::gcd(line.extent.factor, line.extent.factor < 48 ? 2 : 4);
+  int64_t count = std::gcd(line.extent.factor, 2);
   for (const ViewDim &dim : view.dims)
     if (&dim != &line && dim.extent != 1)
       count = std::gcd(count, dim.stride.factor);

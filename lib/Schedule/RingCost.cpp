@@ -9,44 +9,59 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 250;
-static constexpr double kRingStepClocks = 12;
-static constexpr double kRingTileClocks = 790;
-static constexpr double kRingLatencyClocks = 430;
-static constexpr double kWgmmaReadShare = 0.72;
-static constexpr double kTmaWriteShare = 0.31;
-static constexpr double kTmaRowClocks = 1.2;
-static constexpr double kTmaByteClocks = 0.0011;
-static constexpr double kTmaBoxClocks = 6.4;
-static constexpr double kTmaIm2colBoxClocks = 27;
-static constexpr double kFilledRowCost = 5.7;
-static constexpr double kFilledChannelCost = 2.9;
+static constexpr double kRingStartClocks = 790;
+static constexpr double kRingStepClocks = 3.1;
+static constexpr double kRingTileClocks = 480;
+static constexpr double kRingLatencyClocks = 860;
+static constexpr double kWgmmaReadShare = 0.99;
+static constexpr double kTmaWriteShare = 0.042;
+static constexpr double kTmaRowClocks = 0.73;
+static constexpr double kTmaByteClocks = 0.00055;
+static constexpr double kTmaBoxClocks = 23;
+static constexpr double kTmaIm2colBoxClocks = 44;
+static constexpr double kFilledRowCost = 4.3;
+static constexpr double kFilledChannelCost = 3.7;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.58;
+static constexpr double kRepeatedRowCost = 0.68;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.15;
-static constexpr double kRingCacheBytesPerClock = 60;
+static constexpr double kIdleUnitShare = 0.4;
+/// The card runs at its limit of power, so each byte that moves slows its
+/// clock.
+static constexpr double kLoadPowerClocks = 0.00021, kReadPowerClocks = 0.00011;
+/// A queue's producer waits once a tile for its counter.
+static constexpr double kDrawClocks = 570;
 
 // Of pairs of workgroups.
-static constexpr double kPairStartClocks = 400;
-static constexpr double kPairStepClocks = 10;
-static constexpr double kMulticastLoadShare = 0.7;
+static constexpr double kPairStartClocks = 220;
+static constexpr double kPairStepClocks = 66;
+static constexpr double kMulticastLoadShare = 0.73;
 
 // Of their stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.33;
-static constexpr double kTmaStoreBytesPerClock = 26;
-static constexpr double kStorePieceClocks = 19;
-static constexpr double kTransposedPieceClocks = 25;
-static constexpr double kStagedStoreClocks = 22;
-static constexpr double kDirectStoreClocks = 67;
-static constexpr double kStoredSectorClocks = 0.47;
+static constexpr double kStoreInterference = 0.15;
+/// A residual's loads in flight must fit what shared memory leaves of the
+/// cache.
+static constexpr double kResidualLatencyClocks = 2800;
+static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
+static constexpr double kTmaStoreBytesPerClock = 22;
+static constexpr double kStorePieceClocks = 10;
+static constexpr double kTransposedPieceClocks = 290;
+static constexpr double kStagedStoreClocks = 4.7;
+static constexpr double kDirectStoreClocks = 45;
+static constexpr double kStoredSectorClocks = 0.66;
 
 // Of threads that gather.
-static constexpr double kGatherLatencyClocks = 390;
-static constexpr double kGatherLoadClocks = 16;
-static constexpr double kGatherLineClocks = 0.69;
+static constexpr double kGatherStartClocks = 760;
+static constexpr double kGatherStepClocks = 38;
+/// What a line costs the L2 cache, where the taps of a folded row do not find
+/// it in the first.
+static constexpr double kGatherMissClocks = 0.82;
+/// How long a line that is in flight takes up that cache.
+static constexpr double kGatherStayClocks = 610;
+static constexpr double kGatherLatencyClocks = 780;
+static constexpr double kGatherLoadClocks = 8.5;
+static constexpr double kGatherLineClocks = 0.83;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -119,12 +134,12 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
       real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
       real(schedule.tileK * byteWidth(kernel.a.type));
   double loading = 0, shared = kWgmmaReadShare * reads / kSharedBytesPerClock,
-         waiting = 0, warpsAtWork = 0, cacheBytes = 0;
+         waiting = 0, warpsAtWork = 0, loadedBytes = 0, linesInFlight = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
     double share = operand->resident ? 1 / rounds : 1;
-    cacheBytes += share * real(operand->bytes) / (operand->multicast ? 2 : 1);
+    loadedBytes += share * real(operand->bytes) / (operand->multicast ? 2 : 1);
     shared += share * real(operand->bytes) / kSharedBytesPerClock *
               (threads ? 1 : kTmaWriteShare);
     if (!threads) {
@@ -138,20 +153,30 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
     double warps = share * real(threads->rows) / 32;
     shared += warps * threads->loadsPerRow * threads->linesPerLoad *
               kGatherLineClocks;
+    if (!threads->folded)
+      loading += warps * threads->loadsPerRow * threads->linesPerLoad *
+                 kGatherMissClocks;
+    linesInFlight += warps * threads->loadsPerRow * threads->linesPerLoad /
+                     (threads->folded ? threads->loadsPerRow : 1);
     warpsAtWork += warps;
     waiting += warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
                         kGatherLoadClocks * threads->loadsPerRow);
   }
+  double cacheLeft = real(kCacheAndSharedBytes - plan.sharedBytes);
   if (schedule.gather)
-    waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork / 2;
+    waiting =
+        contend({waiting * std::ceil(warpsAtWork / 4) / warpsAtWork / 2,
+                 kGatherStayClocks * linesInFlight * kLineBytes / cacheLeft});
   double relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
   bool paired = schedule.multicast != Factor::None;
   // A stage is filled, multiplied, and released only after the next one is.
   double lap =
       kRingLatencyClocks + loading + 2 * waiting + 2 * work.multiplyClocks;
   double step = kRingStepClocks + (paired ? kPairStepClocks : 0) +
+                (schedule.gather ? kGatherStepClocks : 0) +
                 contend({work.multiplyClocks, shared, waiting, loading,
                          lap / real(schedule.stages)});
+  step += kLoadPowerClocks * loadedBytes + kReadPowerClocks * reads;
   double multiply = work.steps * step / relief,
          storing = ringStoreClocks(work, schedule, kernel.c, plan),
          store = kRingTileClocks + storing;
@@ -159,11 +184,11 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                      ? multiply + store
                      : contend({multiply + kStoreInterference * storing,
                                 (multiply + store) / 2});
-  double tileBytes = work.steps * cacheBytes + work.storeBytes;
-  for (const View &view : gemm.fused)
-    if (view.elementCount() >= gemm.c.elementCount())
-      tileBytes += work.storeBytes;
-  return contend({(rounds - 1) * round + multiply + store,
-                  work.tiles / units * tileBytes / kRingCacheBytesPerClock}) +
-         kRingStartClocks + (paired ? kPairStartClocks : 0);
+  if (schedule.queue)
+    round = contend({round, kDrawClocks});
+  double residualBytes = real(countResiduals(gemm)) * work.storeBytes;
+  round = contend({round, kResidualLatencyClocks * residualBytes / cacheLeft});
+  return (rounds - 1) * round + multiply + store + kRingStartClocks +
+         (paired ? kPairStartClocks : 0) +
+         (schedule.gather ? kGatherStartClocks : 0);
 }

@@ -28,6 +28,9 @@ static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 256;
 /// they were seen to drift apart, and to lose up to a quarter of their speed.
 static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
 
+/// A short reduction gains nothing from a deeper ring. It would draw a queue's
+/// tiles too early, and take the cache that a residual's loads pass through.
+static constexpr int64_t kShallowBytes = 128 * 1024;
 /// With fewer tiles for each workgroup, a queue has little to even out.
 static constexpr int64_t kFewestQueuedRounds = 6;
 
@@ -175,8 +178,12 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   if (!plan)
     return false;
   const auto &ring = std::get<RingPlan>((*plan)->details);
-  int64_t stageBytes = ring.stageBytes,
-          room = chip.sharedBytes - ring.residentBytes - 1024;
+  int64_t stageBytes = ring.stageBytes, residentBytes = ring.residentBytes,
+          room = chip.sharedBytes - residentBytes - 1024;
+  bool shallow = (*plan)->a.flatExtent(GemmK) <=
+                 schedule.tileK * (countResiduals(gemm) > 0 ? 8
+                                   : schedule.queue         ? 4
+                                                            : 0);
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
   for (int64_t splits : splitCounts(schedule, {1, 2})) {
     Schedule split = schedule;
@@ -192,6 +199,10 @@ bool Ranker::addRingStores(const Schedule &schedule) {
         split.stages =
             std::min(split.stages,
                      std::max<int64_t>(kSplitBytesInFlight / stageBytes, 4));
+      if (shallow)
+        split.stages = std::min(
+            split.stages,
+            std::max<int64_t>((kShallowBytes - residentBytes) / stageBytes, 4));
       // What shared memory leaves is the cache that gathering threads need.
       if (schedule.gather)
         split.stages = std::min<int64_t>(split.stages / 2 * 2, 4);

@@ -7,18 +7,27 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kCacheBytesPerClock = 28;
-static constexpr double kLoadLatencyClocks = 700;
-static constexpr double kInstructionsPerLoad = 8;
-static constexpr double kInstructionsPerCheck = 2;
+static constexpr PerVendor kCacheBytesPerClock = {24, 28};
+static constexpr PerVendor kLoadLatencyClocks = {880, 700};
+static constexpr PerVendor kInstructionsPerLoad = {7.7, 8};
+static constexpr PerVendor kInstructionsPerCheck = {6.9, 2};
 /// The first-level cache catches some of what sparse loads waste.
-static constexpr double kSparseLoadExponent = 0.4;
+static constexpr PerVendor kSparseLoadExponent = {0.58, 0.4};
 /// A load and its wait, where the scalar unit has the rest of the address.
 static constexpr double kInstructionsPerWovenLoad = 2;
-/// AMD's caches fetch whole lines.
-static constexpr double kAmdLineBytes = 128;
 /// What a step takes with no other workgroup to fill its stalls.
-static constexpr double kLoneStepFactor = 1.4;
+static constexpr PerVendor kLoneStepFactor = {0.87, 1.4};
+static constexpr PerVendor kStepInstructions = {55, 20};
+static constexpr PerVendor kInstructionsPerWrite = {0.61, 1};
+/// What a scalar instruction's read of shared memory moves per lane. Many lanes
+/// read one row at once, which is cheaper.
+static constexpr PerVendor kScalarReadBytes = {9.3, 6};
+/// The work before the loop, in steps.
+static constexpr PerVendor kSetupSteps = {1.8, 3};
+static constexpr PerVendor kStoreClocks = {1, 2};
+static constexpr PerVendor kEndClocks = {430, 1400};
+/// What each line that a wave's load touches takes of the first-level cache.
+static constexpr PerVendor kLineClocks = {0.11, 0};
 
 /// The share of each memory sector that a copy's loads use.
 static double sectorUse(const View &view, AxisRole along, int64_t tileExtent,
@@ -39,7 +48,8 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
                           const Chip &chip, double units) {
   double waves = real(schedule.wavesM * schedule.wavesN);
 
-  double instructions = 20 + real(plan.sharedReads), cacheBytes = 0;
+  double instructions = kStepInstructions(chip) + real(plan.sharedReads),
+         cacheBytes = 0, lines = 0;
   for (AxisRole role : {GemmM, GemmN}) {
     const SidePlan &side = role == GemmM ? plan.a : plan.b;
     const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
@@ -48,45 +58,51 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
     double checks = real(std::ranges::count_if(
         view.dims, [&](const ViewDim &dim) { return view.isBounded(dim); }));
     bool ready = plan.banks && copy.alongK && copy.columnCount == copy.vector;
-    instructions +=
-        real(copy.loadCount()) *
-        (ready ? kInstructionsPerWovenLoad + checks
-               : kInstructionsPerLoad + kInstructionsPerCheck * checks);
+    instructions += real(copy.loadCount()) *
+                    (ready ? kInstructionsPerWovenLoad + checks
+                           : kInstructionsPerLoad(chip) +
+                                 kInstructionsPerCheck(chip) * checks);
     if (schedule.copy == CopyMethod::Registers)
       instructions +=
+          kInstructionsPerWrite(chip) *
           real(copy.writeCount() *
                (copy.alongK && copy.run == copy.vector ? 1 : 1 + copy.run / 2));
-    double sector = plan.banks ? kAmdLineBytes : kSectorBytes;
+    // AMD's caches fetch whole lines.
+    double sector = plan.banks ? kLineBytes : kSectorBytes;
     double use = copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), sector)
                              : sectorUse(view, role, rows, sector);
+    lines += real(rows * schedule.tileK * byteWidth(view.type)) / kLineBytes /
+             (copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), kLineBytes)
+                          : sectorUse(view, role, rows, kLineBytes));
     rows += side.hasMargin() ? side.halo->margin : 0;
     cacheBytes += real(std::min(rows, view.flatExtent(role)) * copy.tiles *
                        schedule.tapK() * byteWidth(view.type)) /
-                  std::pow(use, kSparseLoadExponent);
+                  std::pow(use, kSparseLoadExponent(chip));
   }
   bool cores = kernel.instruction->usesMatrixCores();
   double issue = waves * issueClocks(chip) * instructions +
                  (cores ? 0 : work.multiplyClocks);
-  // Scalar instructions read one row in many lanes at once, which is cheaper.
-  double sharedBytes =
-      waves * real(plan.sharedReads * chip.waveSize) * (cores ? 16 : 6) +
-      real(plan.a.bytes + plan.b.bytes);
+  double sharedBytes = waves * real(plan.sharedReads * chip.waveSize) *
+                           (cores ? 16 : kScalarReadBytes(chip)) +
+                       real(plan.a.bytes + plan.b.bytes);
   double step =
-      contend({work.multiplyClocks, issue, sharedBytes / kSharedBytesPerClock,
-               cacheBytes / kCacheBytesPerClock});
+      contend({work.multiplyClocks, issue,
+               sharedBytes / kSharedBytesPerClock + kLineClocks(chip) * lines,
+               cacheBytes / kCacheBytesPerClock(chip)});
 
   double stores = real(plan.sumRegisters / plan.storeVector);
-  double store = waves * stores * (6 * issueClocks(chip) + 2) +
-                 work.storeBytes / kCacheBytesPerClock;
-  double setup = waves * issueClocks(chip) * 3 * instructions;
+  double store = waves * stores * (6 * issueClocks(chip) + kStoreClocks(chip)) +
+                 work.storeBytes / kCacheBytesPerClock(chip);
+  double setup = waves * issueClocks(chip) * kSetupSteps(chip) * instructions;
   double busy = work.steps * step + store + setup;
   // Alone on its unit, a workgroup also waits for its loads, and leaves idle
   // the SIMDs that it has no wave for.
   double alone =
-      work.steps * contend({step * std::max(1.0, 4 / waves) *
-                                (plan.readAhead ? 1.05 : kLoneStepFactor),
-                            kLoadLatencyClocks / real(schedule.stages - 1)}) +
-      store + setup + 2 * kLoadLatencyClocks;
+      work.steps *
+          contend({step * std::max(1.0, 4 / waves) *
+                       (plan.readAhead ? 1.05 : kLoneStepFactor(chip)),
+                   kLoadLatencyClocks(chip) / real(schedule.stages - 1)}) +
+      store + setup + kEndClocks(chip);
   double perUnit = std::ceil(work.tiles / units);
   double resident = real(std::clamp<int64_t>(
       std::min(chip.sharedBytesPerUnit / plan.sharedBytes,

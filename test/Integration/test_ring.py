@@ -22,7 +22,7 @@ SPARSE = replace(STRIDED, axes=(Axis(64, 1, 2),) * 2)
 WEIGHTS = Conv(16, 256, 256, (same(14), same(14)), direction=BACKWARD_WEIGHT)
 PLANES = [replace(conv, layouts=NCHW) for conv in (POINTWISE, FUSED[0])]
 HALOS = [WINDOW, FUSED[1], replace(WINDOW, direction=BACKWARD_DATA)]
-# One load takes two or four pixels of a plane, and the channels end within a chunk.
+# One load takes two pixels of a plane, and the channels end within a chunk.
 SHARED_ROWS = [
     Conv(37, c, 72, (Axis(height), Axis(14)), layouts=NCHW)
     for c, height in ((64, 14), (203, 7), (21, 14), (5, 7), (88, 14))

@@ -29,6 +29,9 @@ struct Gemm {
   }
 };
 
+/// The fused views that are as large as the result.
+int64_t countResiduals(const Gemm &gemm);
+
 /// The same product with A and B, and gemmM and gemmN, exchanged.
 Gemm swapOperands(Gemm gemm);
 

@@ -11,6 +11,7 @@ using namespace nnmlir;
 static constexpr unsigned kDescriptorBytes = 128, kDescriptorAlignment = 64;
 /// A larger result cannot stay in the L2 cache for its reader, so it leaves the
 /// cache first, by the policy that `createpolicy` makes of L2::evict_first.
+/// With a queue, that was seen to gain nothing, and to lose 6% on planes.
 static constexpr int64_t kCachedBytes = int64_t{64} << 20,
                          kEvictFirst = 0x12F0000000000000;
 
@@ -75,7 +76,8 @@ static Value describe(GpuKernel &kernel, tile::ViewOp op, const View &view,
 TmaDescriptor::TmaDescriptor(GpuKernel &kernel, tile::ViewOp op,
                              const View &view, const TensorMapPlan &plan,
                              bool written)
-    : plan(plan), kernel(kernel), streams(view.reachBytes() > kCachedBytes) {
+    : plan(plan), kernel(kernel),
+      streams(view.reachBytes() > kCachedBytes && !kernel.schedule.queue) {
   Emitter &b = kernel.b;
   descriptor = kernel.addArgument(
       describe(kernel, op, view, plan, written),
