@@ -18,21 +18,21 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr PerVendor kLaunchMicroseconds = {0.6, 2};
+static constexpr PerVendor kLaunchMicroseconds = {0.61, 2};
 static constexpr double kWriteCost = 1.1;
 /// What a second kernel adds, where launches overlap and where they do not.
 static constexpr double kSumMicroseconds = 0.72, kSerialSumMicroseconds = 2;
 static constexpr PerVendor kPartialSumCost = {1.2, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.027;
+static constexpr double kPartialLineCost = 0.022;
 /// What it loses where the neighbours in a row belong to distant tiles, and
 /// where their runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.11, kOddPlaneCost = 0.31;
+static constexpr double kPlaneCost = 0.12, kOddPlaneCost = 0.34;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenCost = 0.0047, kUnevenWriteCost = 0.061;
+static constexpr double kUnevenCost = 0.0037, kUnevenWriteCost = 0.061;
 static constexpr double kClearMicroseconds = 2.6;
-static constexpr double kPackMicroseconds = 2.6;
-static constexpr double kPackedPerMicrosecond = 470000;
+static constexpr double kPackMicroseconds = 2.5;
+static constexpr double kPackedPerMicrosecond = 480000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {

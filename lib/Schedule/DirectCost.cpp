@@ -7,20 +7,20 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 24;
-static constexpr double kBlockStepInstructions = 84;
-static constexpr double kBlockAccessInstructions = 4.4;
-static constexpr double kBlockUnpackInstructions = 1.7;
-static constexpr double kBlockProductInstructions = 0.45;
+static constexpr double kBlockInstructions = 22;
+static constexpr double kBlockStepInstructions = 97;
+static constexpr double kBlockAccessInstructions = 4.1;
+static constexpr double kBlockUnpackInstructions = 0.81;
+static constexpr double kBlockProductInstructions = 0.67;
 /// A block with this many products takes twice as long for each, since its code
 /// outgrows the instruction cache.
-static constexpr double kBlockLongProducts = 1600;
+static constexpr double kBlockLongProducts = 2700;
 /// Fewer resident waves leave a SIMD idle while they wait.
-static constexpr double kBlockStallWaves = 2.8;
-static constexpr double kBlockLineClocks = 0.54;
-static constexpr double kBlockStoreCost = 6.4;
-static constexpr double kBlockLatencyClocks = 58;
-static constexpr double kBlockAloneClocks = 1.7;
+static constexpr double kBlockStallWaves = 2.2;
+static constexpr double kBlockLineClocks = 0.39;
+static constexpr double kBlockStoreCost = 10;
+static constexpr double kBlockLatencyClocks = 62;
+static constexpr double kBlockAloneClocks = 2.2;
 
 /// The cache lines that one access of a wave touches in a direct kernel.
 static double linesPerAccess(const View &view, const Schedule &schedule,

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <span>
 
 using namespace nnmlir;
 
-static constexpr int64_t kMaxMultiplies = 2048, kMaxRegisters = 200;
-static constexpr int64_t kMaxWordsAhead = 64;
+static constexpr int64_t kMaxMultiplies = 1024, kMaxRegisters = 200;
 
 bool nnmlir::overhangs(const Axis &axis, int64_t block) {
   return axis.extent.factor % block != 0;
@@ -138,20 +138,14 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   plan.accesses = {planAccess(a, vectors[0], block),
                    planAccess(b, vectors[1], block),
                    planAccess(c, vectors[2], block)};
-  auto elements = [&](size_t operand) {
-    return plan.accesses[operand].count * plan.accesses[operand].vector;
-  };
-  plan.streamed = elements(0) >= elements(1) ? 0 : 1;
-  const BlockAccess &streamed = plan.accesses[plan.streamed];
-  int64_t words = ceilDiv(streamed.vector * byteWidth(a.type), 4),
-          kept = plan.sums + elements(1 - plan.streamed),
-          scale = schedule.indexBits / 32;
-  // The smaller operand stays unpacked, and loads get the registers left.
-  plan.loadsAhead =
-      std::min(streamed.count, std::clamp((kMaxRegisters - kept) / scale - 32,
-                                          kMaxWordsAhead / 2, kMaxWordsAhead) /
-                                   words);
-  plan.registers = kept + (plan.loadsAhead * words + 32) * scale;
+  // The loads are in flight together, and the smaller operand stays unpacked.
+  int64_t loaded = 0, unpacked = INT64_MAX;
+  for (const BlockAccess &access : std::span(plan.accesses).first(2)) {
+    loaded += access.count * ceilDiv(access.vector * byteWidth(a.type), 4);
+    unpacked = std::min(unpacked, access.count * access.vector);
+  }
+  plan.registers =
+      plan.sums + (loaded + 32) * schedule.indexBits / 32 + unpacked;
   if (plan.registers > kMaxRegisters)
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");

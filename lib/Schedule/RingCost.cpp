@@ -9,33 +9,33 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 790;
-static constexpr double kRingStepClocks = 3.1;
-static constexpr double kRingTileClocks = 480;
+static constexpr double kRingStartClocks = 690;
+static constexpr double kRingStepClocks = 2.3;
+static constexpr double kRingTileClocks = 540;
 static constexpr double kRingLatencyClocks = 860;
-static constexpr double kWgmmaReadShare = 0.99;
-static constexpr double kTmaWriteShare = 0.042;
-static constexpr double kTmaRowClocks = 0.73;
-static constexpr double kTmaByteClocks = 0.00055;
+static constexpr double kWgmmaReadShare = 1;
+static constexpr double kTmaWriteShare = 0.033;
+static constexpr double kTmaRowClocks = 0.78;
+static constexpr double kTmaByteClocks = 0.00051;
 static constexpr double kTmaBoxClocks = 23;
-static constexpr double kTmaIm2colBoxClocks = 44;
-static constexpr double kFilledRowCost = 4.3;
-static constexpr double kFilledChannelCost = 3.7;
+static constexpr double kTmaIm2colBoxClocks = 43;
+static constexpr double kFilledRowCost = 4.1;
+static constexpr double kFilledChannelCost = 4.7;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.68;
+static constexpr double kRepeatedRowCost = 0.63;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.4;
+static constexpr double kIdleUnitShare = 0.39;
 /// The card runs at its limit of power, so each byte that moves slows its
 /// clock.
-static constexpr double kLoadPowerClocks = 0.00021, kReadPowerClocks = 0.00011;
+static constexpr double kLoadPowerClocks = 0.0001, kReadPowerClocks = 0.000065;
 /// A queue's producer waits once a tile for its counter.
-static constexpr double kDrawClocks = 570;
+static constexpr double kDrawClocks = 500;
 
 // Of pairs of workgroups.
 static constexpr double kPairStartClocks = 220;
-static constexpr double kPairStepClocks = 66;
-static constexpr double kMulticastLoadShare = 0.73;
+static constexpr double kPairStepClocks = 65;
+static constexpr double kMulticastLoadShare = 0.74;
 
 // Of their stores.
 /// The share of one team's stores that holds up the other's products.
@@ -44,24 +44,24 @@ static constexpr double kStoreInterference = 0.15;
 /// cache.
 static constexpr double kResidualLatencyClocks = 2800;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 22;
-static constexpr double kStorePieceClocks = 10;
+static constexpr double kTmaStoreBytesPerClock = 23;
+static constexpr double kStorePieceClocks = 8.6;
 static constexpr double kTransposedPieceClocks = 290;
-static constexpr double kStagedStoreClocks = 4.7;
-static constexpr double kDirectStoreClocks = 45;
-static constexpr double kStoredSectorClocks = 0.66;
+static constexpr double kStagedStoreClocks = 3.8;
+static constexpr double kDirectStoreClocks = 48;
+static constexpr double kStoredSectorClocks = 0.65;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 760;
-static constexpr double kGatherStepClocks = 38;
+static constexpr double kGatherStartClocks = 930;
+static constexpr double kGatherStepClocks = 54;
 /// What a line costs the L2 cache, where the taps of a folded row do not find
 /// it in the first.
-static constexpr double kGatherMissClocks = 0.82;
+static constexpr double kGatherMissClocks = 1.5;
 /// How long a line that is in flight takes up that cache.
-static constexpr double kGatherStayClocks = 610;
-static constexpr double kGatherLatencyClocks = 780;
-static constexpr double kGatherLoadClocks = 8.5;
-static constexpr double kGatherLineClocks = 0.83;
+static constexpr double kGatherStayClocks = 440;
+static constexpr double kGatherLatencyClocks = 740;
+static constexpr double kGatherLoadClocks = 6.9;
+static constexpr double kGatherLineClocks = 0.75;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.

@@ -21,7 +21,7 @@ static constexpr int64_t kLargestBlock = 14, kLongestWindow = 8;
 /// Larger workgroups of a direct kernel leave registers unused, and their waves
 /// all wait for memory at once.
 static constexpr int64_t kDirectThreads = 128;
-static constexpr int64_t kMaxBlockMultiplies = 1600, kMaxBlockAccesses = 256;
+static constexpr int64_t kMaxBlockAccesses = 200;
 
 /// The workgroups of one part of a split reduction stream the same operands,
 /// and find them in the cache only while they keep in step. With deeper rings
@@ -145,10 +145,9 @@ Ranker::splitCounts(const Schedule &schedule,
 
 static bool isTooLong(const KernelPlan &plan) {
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
-    return direct->multiplies > kMaxBlockMultiplies ||
-           direct->accesses[0].count + direct->accesses[1].count +
-                   direct->accesses[2].count >
-               kMaxBlockAccesses;
+    return direct->accesses[0].count + direct->accesses[1].count +
+               direct->accesses[2].count >
+           kMaxBlockAccesses;
   const auto *waves = std::get_if<WavePlan>(&plan.details);
   return waves && (waves->multiplies > kMaxMultipliesPerStep ||
                    waves->a.copy.loadCount() + waves->b.copy.loadCount() >

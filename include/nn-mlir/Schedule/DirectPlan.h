@@ -39,10 +39,6 @@ struct DirectPlan {
   std::vector<size_t> digits;
   /// Per block.
   int64_t sums = 1, multiplies = 1;
-  /// The operand of which a block reads more, and how many of those loads are
-  /// in flight before the products that need them. The other's all are.
-  size_t streamed = 0;
-  int64_t loadsAhead = 0;
   int64_t registers = 0;
   int64_t threads = 0, sharedBytes = 0;
 };

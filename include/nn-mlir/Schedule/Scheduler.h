@@ -15,7 +15,7 @@ double estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
 
 /// What a caller allows, and what it knows of the card.
 struct ScheduleLimits {
-  /// Rules out split reductions and packed filters.
+  /// Rules out split reductions, packed filters, queues and clusters.
   bool singleKernel = false;
   /// Allows them. Scalar instructions serve the types that are left.
   bool matrixCores = true;

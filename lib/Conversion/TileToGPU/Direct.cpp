@@ -13,7 +13,6 @@
 
 #include <map>
 #include <numeric>
-#include <set>
 
 using namespace mlir;
 using namespace nnmlir;
@@ -32,8 +31,6 @@ public:
 
   Offsets offsetsOf(const Offsets &point) const;
   Bool contains(const Offsets &offsets) const;
-  Offsets startOfLoad(Offsets offsets) const;
-  int64_t loadCount() const { return std::ssize(loaded); }
   /// The element as an f32 or i32. Each vector is loaded once.
   Value read(const Offsets &offsets);
   void write(const Offsets &offsets, Value packed, const Bool &wanted) const;
@@ -142,18 +139,14 @@ ByteOffset BlockView::offsetBytes(const Offsets &offsets) const {
   return ByteOffset{startBytes} + ByteOffset::of(bytes);
 }
 
-Offsets BlockView::startOfLoad(Offsets offsets) const {
-  if (plan.vector > 1)
-    offsets[plan.vectorDim] &= -plan.vector;
-  return offsets;
-}
-
 Value BlockView::read(const Offsets &offsets) {
-  Offsets first = startOfLoad(offsets);
+  Offsets first = offsets;
   int64_t place = plan.vector == 1
                       ? 0
-                      : offsets[plan.vectorDim] - first[plan.vectorDim],
+                      : offsets[plan.vectorDim] & (plan.vector - 1),
           bytes = byteWidth(view.type);
+  if (place != 0)
+    first[plan.vectorDim] -= place;
   Values &elements = loaded[first];
   if (elements.empty()) {
     Values words =
@@ -209,7 +202,8 @@ Values DirectKernel::multiplyBlock(ValueRange initial) {
   };
   // Going by the operand with more elements lets each of those die at once.
   std::multimap<Offsets, Term> terms;
-  bool byLeft = plan.streamed == 0;
+  bool byLeft = plan.accesses[0].count * plan.accesses[0].vector >=
+                plan.accesses[1].count * plan.accesses[1].vector;
   std::vector<Offsets> results = points(/*reducing=*/false);
   for (const Offsets &step : points(/*reducing=*/true))
     for (auto [sum, result] : llvm::enumerate(results)) {
@@ -220,18 +214,13 @@ Values DirectKernel::multiplyBlock(ValueRange initial) {
         terms.emplace(byLeft ? term.left : term.right, term);
     }
 
-  BlockView &streamed = byLeft ? left : right;
-  for (const auto &[key, term] : terms)
-    byLeft ? right.read(term.right) : left.read(term.left);
-  auto ahead = terms.begin();
-  std::set<Offsets> used;
+  // All the loads start before the first product waits for one.
+  for (const auto &[key, term] : terms) {
+    left.read(term.left);
+    right.read(term.right);
+  }
   Values sums = initial;
   for (const auto &[key, term] : terms) {
-    used.insert(streamed.startOfLoad(key));
-    for (; ahead != terms.end() &&
-           streamed.loadCount() < std::ssize(used) + plan.loadsAhead;
-         ++ahead)
-      streamed.read(ahead->first);
     Value x = left.read(term.left), y = right.read(term.right),
           &sum = sums[term.sum];
     if (x.getType().isInteger()) {

@@ -21,8 +21,7 @@ static void expectSameElements(const Gemm &original) {
     if (result.at(batch, row, 0) == kOutside)
       return;
     ++kept;
-    int64_t shift =
-        k % taps * image.rowsPerTap + (image.rowsPerTap < 0 ? image.margin : 0);
+    int64_t shift = image.firstRow(k % taps);
     wrong += shift < 0 || shift > image.margin ||
              shared.at(batch, row + shift, k / taps) != plain.at(batch, row, k);
   });
@@ -37,10 +36,11 @@ TEST(Halo, EveryTapFindsItsElements) {
       for (int dilation : {1, 2})
         for (int pad = 0; pad <= 7; ++pad)
           for (const std::string &axes :
-               {concat("-y 2 -x ", taps, " -j ", dilation, " -q ", pad),
-                concat("-x 1 -y ", taps, " -l ", dilation, " -p ", pad)}) {
-            std::string problem = concat("convfp16 -n 2 -c 2 -k 3 -H 8 -W 9 ",
-                                         axes, " -F ", direction);
+               {concat("-W 9 -y 2 -x ", taps, " -j ", dilation, " -q ", pad),
+                concat("-W 8 -y 2 -x ", taps, " -j ", dilation, " -q ", pad),
+                concat("-W 9 -x 1 -y ", taps, " -l ", dilation, " -p ", pad)}) {
+            std::string problem = concat("convfp16 -n 2 -c 2 -k 3 -H 8 ", axes,
+                                         " -F ", direction);
             SCOPED_TRACE(problem);
             ASSERT_EQ(sharedTaps(gemmOf(problem)), taps);
             expectSameElements(gemmOf(problem));
@@ -48,10 +48,18 @@ TEST(Halo, EveryTapFindsItsElements) {
 }
 
 TEST(Halo, NeighbouringLinesShareTheirPadding) {
+  Gemm gemm = gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 "
+                     "-F 1 -I NHWC");
+  arrangeForHalo(gemm, 1);
+  EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 57);
+}
+
+TEST(Halo, TheLinesOfAPlaneHoldWholePairs) {
   Gemm gemm =
       gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 -F 1");
   arrangeForHalo(gemm, 1);
-  EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 57);
+  EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 58);
+  EXPECT_EQ(vectorWidth(valueOf(planHalo(gemm.a, GemmM, 3)).view, GemmM), 2);
 }
 
 TEST(Halo, NeedsAWindowAtStrideOne) {
