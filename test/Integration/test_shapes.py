@@ -152,7 +152,7 @@ def test_direct_kernels_under_their_best_schedules(runner, dynamic):
 
 
 @pytest.mark.parametrize(
-    "schedule", ["2x1x3x2x1x1x5x5,threads=64", "1x1x6x2x1x1x5x5,threads=128", "4x1x1x14x1x1x1x5"]
+    "schedule", ["2x2x3x2x1x1x1x5,threads=64", "1x1x6x2x1x1x5x5,threads=128", "4x1x1x14x1x1x1x5"]
 )
 def test_blocks_of_direct_kernels(runner, schedule):
     """Blocks overhang, or fit so that some of their loads need no check."""
