@@ -3,7 +3,7 @@
 // A kernel runs at the pace of its slowest resource: the multipliers, shared
 // memory, instruction issue, the L2 cache or main memory. The model counts what
 // one step of one tile asks of each, in clocks of one compute unit. Its
-// constants were fitted on an H100, and are a guess for every other chip.
+// constants were fitted on Hopper cards, and are a guess for every other chip.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,15 +24,15 @@ static constexpr double kWriteCost = 1.1;
 static constexpr double kSumMicroseconds = 0.72, kSerialSumMicroseconds = 2;
 static constexpr PerVendor kPartialSumCost = {1.2, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.022;
+static constexpr double kPartialLineCost = 0.016;
 /// What it loses where the neighbours in a row belong to distant tiles, and
 /// where their runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.12, kOddPlaneCost = 0.34;
+static constexpr double kPlaneCost = 0.16, kOddPlaneCost = 0.4;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenCost = 0.0037, kUnevenWriteCost = 0.061;
-static constexpr double kClearMicroseconds = 2.6;
-static constexpr double kPackMicroseconds = 2.5;
-static constexpr double kPackedPerMicrosecond = 480000;
+static constexpr double kUnevenCost = 0.06;
+static constexpr double kClearMicroseconds = 2.1;
+static constexpr double kPackMicroseconds = 2.6;
+static constexpr double kPackedPerMicrosecond = 420000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {
@@ -83,9 +83,9 @@ static double touchedElements(const View &view) {
   return count;
 }
 
-/// What main memory loses to the pattern of a ring kernel's accesses.
+/// What main memory loses to the pattern of a ring kernel's stores.
 static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
-                             const RingPlan &ring, double bytes) {
+                             const RingPlan &ring) {
   double written = touchedElements(gemm.c) * real(byteWidth(gemm.c.type)),
          cost = 0;
   if (schedule.store == StoreMethod::Tma)
@@ -97,7 +97,7 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
             ? kPlaneCost
             : kOddPlaneCost;
   if (!schedule.queue)
-    return written * (cost + kUnevenWriteCost) + bytes * kUnevenCost;
+    cost += kUnevenCost;
   return written * cost;
 }
 
@@ -122,7 +122,7 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
     bytes += touchedElements(*view) * real(byteWidth(view->type)) *
              (view == &gemm.c ? kWriteCost : 1);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
-    bytes += ringWasteBytes(gemm, schedule, *ring, bytes);
+    bytes += ringWasteBytes(gemm, schedule, *ring);
   double time =
       kLaunchMicroseconds(chip) +
       contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond});

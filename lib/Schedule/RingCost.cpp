@@ -9,59 +9,53 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 690;
-static constexpr double kRingStepClocks = 2.3;
-static constexpr double kRingTileClocks = 540;
-static constexpr double kRingLatencyClocks = 860;
-static constexpr double kWgmmaReadShare = 1;
-static constexpr double kTmaWriteShare = 0.033;
-static constexpr double kTmaRowClocks = 0.78;
-static constexpr double kTmaByteClocks = 0.00051;
-static constexpr double kTmaBoxClocks = 23;
-static constexpr double kTmaIm2colBoxClocks = 43;
-static constexpr double kFilledRowCost = 4.1;
+static constexpr double kRingStartClocks = 530;
+static constexpr double kRingTileClocks = 690;
+static constexpr double kRingLatencyClocks = 830;
+static constexpr double kTmaRowClocks = 0.91;
+static constexpr double kTmaBoxClocks = 24;
+static constexpr double kTmaIm2colBoxClocks = 42;
+static constexpr double kFilledRowCost = 3.5;
 static constexpr double kFilledChannelCost = 4.7;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.63;
+static constexpr double kRepeatedRowCost = 0.59;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.39;
-/// The card runs at its limit of power, so each byte that moves slows its
-/// clock.
-static constexpr double kLoadPowerClocks = 0.0001, kReadPowerClocks = 0.000065;
+static constexpr double kIdleUnitShare = 0.33;
 /// A queue's producer waits once a tile for its counter.
-static constexpr double kDrawClocks = 500;
+static constexpr double kDrawClocks = 510;
 
 // Of pairs of workgroups.
-static constexpr double kPairStartClocks = 220;
-static constexpr double kPairStepClocks = 65;
-static constexpr double kMulticastLoadShare = 0.74;
+static constexpr double kPairStartClocks = 210;
+static constexpr double kPairStepClocks = 69;
+static constexpr double kMulticastLoadShare = 0.71;
 
-// Of their stores.
+// Of stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.15;
+static constexpr double kStoreInterference = 0.14;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
-static constexpr double kResidualLatencyClocks = 2800;
+static constexpr double kResidualLatencyClocks = 2700;
+static constexpr double kResidualByteClocks = 0.083;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 23;
-static constexpr double kStorePieceClocks = 8.6;
-static constexpr double kTransposedPieceClocks = 290;
-static constexpr double kStagedStoreClocks = 3.8;
-static constexpr double kDirectStoreClocks = 48;
-static constexpr double kStoredSectorClocks = 0.65;
+static constexpr double kTmaStoreBytesPerClock = 25;
+static constexpr double kStorePieceClocks = 5.6;
+static constexpr double kTransposedPieceClocks = 280;
+static constexpr double kStagedStoreClocks = 2.2;
+static constexpr double kDirectStoreClocks = 47;
+static constexpr double kStoredSectorClocks = 0.56;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 930;
-static constexpr double kGatherStepClocks = 54;
-/// What a line costs the L2 cache, where the taps of a folded row do not find
-/// it in the first.
-static constexpr double kGatherMissClocks = 1.5;
-/// How long a line that is in flight takes up that cache.
-static constexpr double kGatherStayClocks = 440;
-static constexpr double kGatherLatencyClocks = 740;
-static constexpr double kGatherLoadClocks = 6.9;
-static constexpr double kGatherLineClocks = 0.75;
+static constexpr double kGatherStartClocks = 970;
+static constexpr double kGatherStepClocks = 62;
+/// What a line costs the L2 cache. A folded row mostly finds its lines in the
+/// first.
+static constexpr double kGatherMissClocks = 1.4;
+/// How long a line that is in flight takes up the first.
+static constexpr double kGatherStayClocks = 540;
+static constexpr double kGatherLatencyClocks = 760;
+static constexpr double kGatherLoadClocks = 5.9;
+static constexpr double kGatherLineClocks = 0.77;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -118,9 +112,74 @@ static double tmaClocks(const View &view, const RingOperand &operand,
     share += kFilledRowCost * filled(view.flatExtent(side), tile);
   else if (map.im2col)
     share += kRepeatedRowCost * std::max(real(tile) / real(channels) - 1, 0.0);
-  return rows * (kTmaRowClocks + kTmaByteClocks * rowBytes) * share +
+  return rows * kTmaRowClocks * share +
          rows / real(map.rows) *
              (map.im2col ? kTmaIm2colBoxClocks : kTmaBoxClocks);
+}
+
+namespace {
+/// What filling one stage asks, in clocks, of the path from the L2 cache, of
+/// shared memory, and of the threads that gather.
+struct Fill {
+  double loading = 0, shared = 0, waiting = 0;
+};
+} // namespace
+
+static double cacheLeftBytes(const RingPlan &plan) {
+  return real(kCacheAndSharedBytes - plan.sharedBytes);
+}
+
+/// The mean over a workgroup's `rounds` of tiles.
+static Fill fillClocks(const Schedule &schedule, const KernelPlan &kernel,
+                       const RingPlan &plan, double rounds) {
+  Fill fill;
+  double warpsAtWork = 0, linesInFlight = 0;
+  for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
+                                     std::tuple(&kernel.b, &plan.b, GemmN)}) {
+    const std::optional<GatherPlan> &threads = operand->gather;
+    double share = operand->resident ? 1 / rounds : 1;
+    if (!threads) {
+      fill.loading +=
+          (operand->multicast ? kMulticastLoadShare : share) *
+          tmaClocks(*view, *operand, side,
+                    side == GemmM ? schedule.tileM : schedule.tileN);
+      continue;
+    }
+    // Gathered rows pass through the memory that wgmma reads.
+    double warps = share * real(threads->rows) / 32,
+           lines = warps * threads->loadsPerRow * threads->linesPerLoad;
+    fill.shared += share * real(operand->bytes) / kSharedBytesPerClock +
+                   lines * kGatherLineClocks;
+    fill.loading += threads->folded ? 0 : lines * kGatherMissClocks;
+    fill.waiting +=
+        warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
+                 kGatherLoadClocks * threads->loadsPerRow);
+    linesInFlight += threads->folded ? lines / threads->loadsPerRow : lines;
+    warpsAtWork += warps;
+  }
+  // Each of two warpgroups waits for its loads, four warps at a time.
+  if (schedule.gather)
+    fill.waiting =
+        contend({fill.waiting * std::ceil(warpsAtWork / 4) / warpsAtWork / 2,
+                 kGatherStayClocks * linesInFlight * kLineBytes /
+                     cacheLeftBytes(plan)});
+  return fill;
+}
+
+static double stepClocks(const Work &work, const Schedule &schedule,
+                         const KernelPlan &kernel, const Fill &fill) {
+  // Each wgmma reads its 64 rows of A and all its rows of B.
+  double reads =
+      real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
+      real(schedule.tileK * byteWidth(kernel.a.type));
+  // A stage is filled, multiplied, and released only after the next one is.
+  double lap = kRingLatencyClocks + fill.loading + 2 * fill.waiting +
+               2 * work.multiplyClocks;
+  return (pairedSide(schedule) ? kPairStepClocks : 0) +
+         (schedule.gather ? kGatherStepClocks : 0) +
+         contend({work.multiplyClocks,
+                  reads / kSharedBytesPerClock + fill.shared, fill.waiting,
+                  fill.loading, lap / real(schedule.stages)});
 }
 
 double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
@@ -128,67 +187,23 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                           const RingPlan &plan, double units) {
   double multiple = real(gridMultiple(gemm, schedule));
   double grid = std::max(std::floor(units / multiple), 1.0) * multiple,
-         rounds = std::ceil(work.tiles / grid) * std::ceil(grid / units);
-  // Each wgmma reads its 64 rows of A and all its rows of B.
-  double reads =
-      real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
-      real(schedule.tileK * byteWidth(kernel.a.type));
-  double loading = 0, shared = kWgmmaReadShare * reads / kSharedBytesPerClock,
-         waiting = 0, warpsAtWork = 0, loadedBytes = 0, linesInFlight = 0;
-  for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
-                                     std::tuple(&kernel.b, &plan.b, GemmN)}) {
-    const std::optional<GatherPlan> &threads = operand->gather;
-    double share = operand->resident ? 1 / rounds : 1;
-    loadedBytes += share * real(operand->bytes) / (operand->multicast ? 2 : 1);
-    shared += share * real(operand->bytes) / kSharedBytesPerClock *
-              (threads ? 1 : kTmaWriteShare);
-    if (!threads) {
-      loading += (operand->multicast ? kMulticastLoadShare : share) *
-                 tmaClocks(*view, *operand, side,
-                           side == GemmM ? schedule.tileM : schedule.tileN);
-      continue;
-    }
-    // Gathered rows pass through the memory that wgmma reads, and each of two
-    // warpgroups waits for its loads.
-    double warps = share * real(threads->rows) / 32;
-    shared += warps * threads->loadsPerRow * threads->linesPerLoad *
-              kGatherLineClocks;
-    if (!threads->folded)
-      loading += warps * threads->loadsPerRow * threads->linesPerLoad *
-                 kGatherMissClocks;
-    linesInFlight += warps * threads->loadsPerRow * threads->linesPerLoad /
-                     (threads->folded ? threads->loadsPerRow : 1);
-    warpsAtWork += warps;
-    waiting += warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
-                        kGatherLoadClocks * threads->loadsPerRow);
-  }
-  double cacheLeft = real(kCacheAndSharedBytes - plan.sharedBytes);
-  if (schedule.gather)
-    waiting =
-        contend({waiting * std::ceil(warpsAtWork / 4) / warpsAtWork / 2,
-                 kGatherStayClocks * linesInFlight * kLineBytes / cacheLeft});
-  double relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
-  bool paired = schedule.multicast != Factor::None;
-  // A stage is filled, multiplied, and released only after the next one is.
-  double lap =
-      kRingLatencyClocks + loading + 2 * waiting + 2 * work.multiplyClocks;
-  double step = kRingStepClocks + (paired ? kPairStepClocks : 0) +
-                (schedule.gather ? kGatherStepClocks : 0) +
-                contend({work.multiplyClocks, shared, waiting, loading,
-                         lap / real(schedule.stages)});
-  step += kLoadPowerClocks * loadedBytes + kReadPowerClocks * reads;
-  double multiply = work.steps * step / relief,
-         storing = ringStoreClocks(work, schedule, kernel.c, plan),
+         rounds = std::ceil(work.tiles / grid) * std::ceil(grid / units),
+         relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
+  double multiply = work.steps / relief *
+                    stepClocks(work, schedule, kernel,
+                               fillClocks(schedule, kernel, plan, rounds));
+  double residualBytes = real(countResiduals(gemm)) * work.storeBytes,
+         storing = ringStoreClocks(work, schedule, kernel.c, plan) +
+                   kResidualByteClocks * residualBytes /
+                       real(schedule.wavesM * schedule.wavesN),
          store = kRingTileClocks + storing;
-  double round = schedule.teams == 1
-                     ? multiply + store
-                     : contend({multiply + kStoreInterference * storing,
-                                (multiply + store) / 2});
-  if (schedule.queue)
-    round = contend({round, kDrawClocks});
-  double residualBytes = real(countResiduals(gemm)) * work.storeBytes;
-  round = contend({round, kResidualLatencyClocks * residualBytes / cacheLeft});
+  double round = contend(
+      {schedule.teams == 1 ? multiply + store
+                           : contend({multiply + kStoreInterference * storing,
+                                      (multiply + store) / 2}),
+       schedule.queue ? kDrawClocks : 0,
+       kResidualLatencyClocks * residualBytes / cacheLeftBytes(plan)});
   return (rounds - 1) * round + multiply + store + kRingStartClocks +
-         (paired ? kPairStartClocks : 0) +
+         (pairedSide(schedule) ? kPairStartClocks : 0) +
          (schedule.gather ? kGatherStartClocks : 0);
 }
