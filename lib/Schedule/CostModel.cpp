@@ -66,7 +66,6 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           clipped && steps > 1 ? steps : std::ceil(steps),
           real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
-          (rowsM + rowsN) * real(schedule.tileK * byteWidth(gemm.a.type)),
           rowsM * rowsN * real(byteWidth(plan.c.type))};
 }
 

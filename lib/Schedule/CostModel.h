@@ -24,7 +24,7 @@ struct PerVendor {
 struct Work {
   double tiles, steps;
   /// Per step.
-  double multiplyClocks, loadBytes;
+  double multiplyClocks;
   /// Per tile.
   double storeBytes;
 };

@@ -124,9 +124,8 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
             threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
     return ceilDiv(threads, schedule.threads);
   }
-  int64_t perBatch =
-      saturatingMul(ceilDiv(gemm.a.flatExtent(GemmM), schedule.tileM),
-                    ceilDiv(gemm.a.flatExtent(GemmN), schedule.tileN));
+  int64_t perBatch = saturatingMul(tilesAlong(gemm, schedule, GemmM),
+                                   tilesAlong(gemm, schedule, GemmN));
   return saturatingMul(
       perBatch, saturatingMul(gemm.a.flatExtent(Batch), schedule.splits));
 }

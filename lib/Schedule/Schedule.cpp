@@ -2,10 +2,10 @@
 
 #include "nn-mlir/Schedule/Schedule.h"
 #include "nn-mlir/Schedule/ScheduleText.h"
+#include "nn-mlir/Target/BitMap.h"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <vector>
 
 using namespace nnmlir;
@@ -143,7 +143,7 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    "than 'threads', 'splits' and 'index'");
   if (!schedule.isDirect() && schedule.threads != Schedule().threads)
     return refused("expected 'threads' only in a schedule with a 'block'");
-  if (!std::has_single_bit(static_cast<uint64_t>(schedule.threads)))
+  if (!isPowerOfTwo(schedule.threads))
     return refused("expected the schedule's 'threads' (", schedule.threads,
                    ") to be 64, 128 or 256");
   if (!schedule.isDirect() &&

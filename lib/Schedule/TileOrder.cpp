@@ -7,10 +7,15 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static int64_t tilesAlong(const Gemm &gemm, const Schedule &schedule,
-                          AxisRole side) {
+int64_t nnmlir::tilesAlong(const Gemm &gemm, const Schedule &schedule,
+                           AxisRole side) {
   return ceilDiv(gemm.a.flatExtent(side),
                  side == GemmM ? schedule.tileM : schedule.tileN);
+}
+
+/// The side of the result that an operand has.
+static AxisRole sideOf(Factor factor) {
+  return factor == Factor::A ? GemmM : GemmN;
 }
 
 static bool isFixed(const Gemm &gemm, AxisRole role) {

@@ -20,15 +20,11 @@
 
 namespace nnmlir {
 
-/// The side of the result that an operand has.
-inline AxisRole sideOf(Factor factor) {
-  return factor == Factor::A ? AxisRole::GemmM : AxisRole::GemmN;
-}
-
 /// The side along which the two tiles of a pair are neighbours, if any.
 std::optional<AxisRole> pairedSide(const Schedule &schedule);
 
 /// These take a GEMM from applySchedule.
+int64_t tilesAlong(const Gemm &gemm, const Schedule &schedule, AxisRole side);
 AxisRole fastSide(const Gemm &gemm, const Schedule &schedule);
 Status checkTileOrder(const Gemm &gemm, const Schedule &schedule);
 /// What the count of persistent workgroups must be a multiple of.

@@ -42,12 +42,8 @@ GpuArray GpuArray::streaming() const {
 
 GpuArray GpuArray::inWorkgroup(const Int &rank) const {
   GpuArray result = *this;
-  result.base = NVVM::MapaOp::create(
-      *b,
-      LLVM::LLVMPointerType::get(
-          b->getContext(),
-          llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster)),
-      pointer(), rank.as(*b, 32));
+  result.base = NVVM::MapaOp::create(*b, clusterPointerType(*b), pointer(),
+                                     rank.as(*b, 32));
   result.offset = result.constantOffset = 0;
   return result;
 }

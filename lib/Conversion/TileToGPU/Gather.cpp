@@ -2,8 +2,6 @@
 
 #include "Gather.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-
 #include <numeric>
 
 using namespace mlir;
@@ -177,7 +175,7 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
       groups.emplace_back(wanted, gather.load(outer, inner, wanted, box));
     }
     // Without this, ptxas saves registers by waiting for a few loads at a time.
-    NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
+    syncWarp(b);
     for (int64_t offset = 0; const auto &[wanted, rows] : groups) {
       ifThen(b, wanted,
              [&] { gather.store(rows, buffer + (first + offset) * rowBytes); });

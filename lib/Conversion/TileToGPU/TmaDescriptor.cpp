@@ -20,12 +20,6 @@ Bool nnmlir::electLane(Emitter &b) {
           NVVM::ElectSyncOp::create(b, b.getI1Type(), /*membermask=*/Value())};
 }
 
-Type nnmlir::clusterPointerType(Emitter &b) {
-  return LLVM::LLVMPointerType::get(
-      b.getContext(),
-      llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
-}
-
 static Value describe(GpuKernel &kernel, tile::ViewOp op, const View &view,
                       const TensorMapPlan &plan, bool written) {
   Emitter &host = kernel.host;

@@ -11,9 +11,6 @@ namespace nnmlir {
 /// condition needs no loop over the lanes.
 Bool electLane(Emitter &b);
 
-/// Of the shared memory of any workgroup in the cluster.
-mlir::Type clusterPointerType(Emitter &b);
-
 /// A TMA descriptor: made on the host, and an argument of the kernel.
 class TmaDescriptor {
 public:

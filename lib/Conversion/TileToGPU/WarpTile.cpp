@@ -52,7 +52,3 @@ void WarpTile::synchronize(GpuKernel &kernel) const {
                             /*reductionOp=*/nullptr,
                             /*reductionPredicate=*/Value());
 }
-
-void nnmlir::syncWarp(Emitter &b) {
-  NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
-}

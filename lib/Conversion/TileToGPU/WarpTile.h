@@ -66,8 +66,6 @@ struct WarpTile {
   BitMap offsetOfLine;
 };
 
-void syncWarp(Emitter &b);
-
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_TILETOGPU_WARPTILE_H

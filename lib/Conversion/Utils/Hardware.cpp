@@ -61,3 +61,13 @@ void nnmlir::sharedBarrier(Emitter &b, const Chip &chip) {
   else
     gpu::BarrierOp::create(b);
 }
+
+void nnmlir::syncWarp(Emitter &b) {
+  NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
+}
+
+Type nnmlir::clusterPointerType(Emitter &b) {
+  return LLVM::LLVMPointerType::get(
+      b.getContext(),
+      llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
+}

@@ -34,6 +34,11 @@ mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 /// Waits for the workgroup, and for its accesses to shared memory.
 void sharedBarrier(Emitter &b, const Chip &chip);
 
+/// These two are for NVIDIA alone.
+void syncWarp(Emitter &b);
+/// Of the shared memory of any workgroup in the cluster.
+mlir::Type clusterPointerType(Emitter &b);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_UTILS_HARDWARE_H
