@@ -3,6 +3,7 @@ nn_add_library(NNSchedule
   CtcPlan.cpp
   DirectCost.cpp
   DirectPlan.cpp
+  DirectSchedules.cpp
   DropoutPlan.cpp
   GatherPlan.cpp
   Gemm.cpp
@@ -14,6 +15,7 @@ nn_add_library(NNSchedule
   PackedGroups.cpp
   RingCost.cpp
   RingPlan.cpp
+  RingSchedules.cpp
   Schedule.cpp
   ScheduleText.cpp
   Scheduler.cpp
@@ -25,5 +27,6 @@ nn_add_library(NNSchedule
   View.cpp
   WaveCost.cpp
   WavePlan.cpp
+  WaveSchedules.cpp
   XorwowJump.cpp
   USES NNProblem NNTarget)

@@ -1,0 +1,72 @@
+//===- Ranker.h - Candidate schedules and their estimates ------*- C++ -*-===//
+
+#ifndef NN_MLIR_SCHEDULE_RANKER_H
+#define NN_MLIR_SCHEDULE_RANKER_H
+
+#include "nn-mlir/Schedule/Scheduler.h"
+
+#include <map>
+#include <set>
+
+namespace nnmlir {
+
+struct TileShape {
+  int64_t m, n, wavesM, wavesN, teams = 1;
+};
+
+class Ranker {
+public:
+  /// With `firstOnly`, the search ends at its first legal schedule.
+  Ranker(const Gemm &gemm, const Chip &chip, const ScheduleLimits &limits,
+         bool firstOnly)
+      : gemm(gemm), chip(chip), limits(limits), firstOnly(firstOnly),
+        computeUnits(limits.computeUnits > 0 ? limits.computeUnits
+                                             : chip.computeUnits),
+        planner(gemm, chip) {}
+
+  Status search();
+  std::vector<Schedule> takeBest();
+
+private:
+  void addRingSchedules(const Instruction &instruction);
+  void addRingShapes(const Instruction &instruction, bool gather, bool pack);
+  void addHaloVariants(Schedule schedule, int64_t taps);
+  void addRingVariants(Schedule schedule);
+  bool addRingStores(const Schedule &schedule);
+  void addWaveSchedules(const Instruction &instruction, int64_t groups);
+  void addWaveVariants(Schedule schedule);
+  std::set<int64_t> packSizes(const Instruction &instruction) const;
+  void addDirectSchedules();
+  void addTails();
+  void addTail(Schedule schedule, double toBeat);
+  bool isDone() const { return firstOnly && !found.empty(); }
+  int64_t indexBitsFor(const Schedule &schedule) {
+    return limits.wideIndices || planner.isWide(schedule) ? 64 : 32;
+  }
+  Schedule start(const Instruction &instruction, TileShape shape,
+                 int64_t rowBytes, bool swap) const;
+  std::set<int64_t> splitCounts(const Schedule &schedule,
+                                std::initializer_list<int64_t> tilesPerUnit);
+  std::optional<double> add(Schedule schedule);
+  double addBlock(const std::vector<int64_t> &block);
+  void growBlock(std::vector<int64_t> block);
+
+  const Gemm &gemm;
+  const Chip &chip;
+  ScheduleLimits limits;
+  bool firstOnly;
+  int computeUnits;
+  GemmPlanner planner;
+  std::vector<std::pair<double, Schedule>> found;
+  std::map<std::vector<int64_t>, double> blockEstimates;
+};
+
+int64_t shorterSide(const Gemm &gemm);
+
+/// Whether half the tile would cover the problem, and is on offer.
+bool overhangs(const Gemm &gemm, const Schedule &schedule, TileShape least,
+               int64_t leastK);
+
+} // namespace nnmlir
+
+#endif // NN_MLIR_SCHEDULE_RANKER_H

@@ -1,0 +1,160 @@
+//===- RingSchedules.cpp - Candidates with TMA and wgmma ------------------===//
+
+#include "Ranker.h"
+#include "nn-mlir/Schedule/TileOrder.h"
+
+#include <algorithm>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+/// The workgroups of one part of a split reduction stream the same operands,
+/// and find them in the cache only while they keep in step. With deeper rings
+/// they were seen to drift apart, and to lose up to a quarter of their speed.
+static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
+
+/// A short reduction gains nothing from a deeper ring. It would draw a queue's
+/// tiles too early, and take the cache that a residual's loads pass through.
+static constexpr int64_t kShallowBytes = 128 * 1024;
+/// With fewer tiles for each workgroup, a queue has little to even out.
+static constexpr int64_t kFewestQueuedRounds = 6;
+
+/// With each count of splits, and the best store that is legal. Which that is
+/// is open where the result allows only narrow vectors. False if none can be.
+bool Ranker::addRingStores(const Schedule &schedule) {
+  Schedule least = schedule;
+  least.indexBits = indexBitsFor(schedule);
+  Result<const KernelPlan *> plan = planner.outline(least);
+  if (!plan)
+    return false;
+  const auto &ring = std::get<RingPlan>((*plan)->details);
+  int64_t stageBytes = ring.stageBytes, residentBytes = ring.residentBytes,
+          room = chip.sharedBytes - residentBytes - 1024;
+  bool shallow = (*plan)->a.flatExtent(GemmK) <=
+                 schedule.tileK * (countResiduals(gemm) > 0 ? 8
+                                   : schedule.queue         ? 4
+                                                            : 0);
+  bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
+  for (int64_t splits : splitCounts(schedule, {1, 2})) {
+    Schedule split = schedule;
+    split.splits = splits;
+    for (StoreMethod store :
+         {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct}) {
+      int64_t storeBytes = store == StoreMethod::Direct   ? 0
+                           : store == StoreMethod::Staged ? 16384
+                                                          : 32768;
+      split.store = store;
+      split.stages = std::min<int64_t>((room - storeBytes) / stageBytes, 8);
+      if (splits > 1)
+        split.stages =
+            std::min(split.stages,
+                     std::max<int64_t>(kSplitBytesInFlight / stageBytes, 4));
+      if (shallow)
+        split.stages = std::min(
+            split.stages,
+            std::max<int64_t>((kShallowBytes - residentBytes) / stageBytes, 4));
+      // What shared memory leaves is the cache that gathering threads need.
+      if (schedule.gather)
+        split.stages = std::min<int64_t>(split.stages / 2 * 2, 4);
+      if (split.stages >= 2 && add(split) && !narrow)
+        break;
+    }
+  }
+  return true;
+}
+
+/// With each way to load an operand less often. Only the smaller can stay, and
+/// only where a workgroup has several tiles.
+void Ranker::addRingVariants(Schedule schedule) {
+  const Gemm &applied = planner.applied(schedule);
+  Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
+  int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits);
+  for (Factor resident : {Factor::None, smaller}) {
+    if (resident != Factor::None && rounds == 1)
+      continue;
+    schedule.resident = resident;
+    if (!addRingStores(schedule) || limits.singleKernel)
+      continue;
+    for (Factor multicast : {Factor::A, Factor::B}) {
+      Schedule paired = schedule;
+      paired.multicast = multicast;
+      addRingStores(paired);
+    }
+    Schedule queued = schedule;
+    queued.queue = 1;
+    if (rounds >= kFewestQueuedRounds)
+      addRingStores(queued);
+  }
+}
+
+/// Whether padding for TMA adds a quarter or more to a side.
+static bool wastesMuch(const Gemm &gemm, const Gemm &padded) {
+  return std::ranges::any_of(
+      std::array{GemmM, GemmN, GemmK}, [&](AxisRole role) {
+        return padded.a.flatExtent(role) / 5 >= gemm.a.flatExtent(role) / 4;
+      });
+}
+
+/// Threads gather, and the filter is packed, only where TMA needs the help.
+void Ranker::addRingSchedules(const Instruction &instruction) {
+  size_t before = found.size();
+  addRingShapes(instruction, /*gather=*/false, /*pack=*/false);
+  Schedule plain{.tileK = 32 / byteWidth(gemm.a.type), .copy = CopyMethod::Tma};
+  if (found.size() > before && !wastesMuch(gemm, planner.applied(plain)))
+    return;
+  addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
+  if (!limits.singleKernel && packedOperand(gemm))
+    for (bool gather : {false, true})
+      addRingShapes(instruction, gather, /*pack=*/true);
+}
+
+/// With the longest step that leaves room for enough stages.
+void Ranker::addHaloVariants(Schedule schedule, int64_t taps) {
+  constexpr int64_t kStoreBytes = 24576;
+  int64_t rows = schedule.swap ? taps * schedule.tileM + schedule.tileN
+                               : schedule.tileM + taps * schedule.tileN;
+  int64_t bytes = byteWidth(gemm.a.type), stages = schedule.gather ? 4 : 3;
+  while (schedule.tileK * bytes > 32 && stages * rows * schedule.tileK * bytes >
+                                            chip.sharedBytes - kStoreBytes)
+    schedule.tileK /= 2;
+  schedule.halo = taps;
+  schedule.tileK *= taps;
+  addRingVariants(schedule);
+}
+
+void Ranker::addRingShapes(const Instruction &instruction, bool gather,
+                           bool pack) {
+  static constexpr std::array<TileShape, 21> kShapes = {{
+      {128, 128, 1, 1, 2}, {256, 64, 1, 1, 2},  {128, 64, 1, 1, 2},
+      {64, 256, 1, 1, 2},  {64, 192, 1, 1, 2},  {64, 128, 1, 1, 2},
+      {64, 64, 1, 1, 2},   {128, 192, 1, 1, 2}, {128, 160, 1, 1, 2},
+      {128, 96, 1, 1, 2},  {256, 32, 1, 1, 2},  {64, 32, 1, 1, 2},
+      {256, 16, 1, 1, 2},  {128, 256, 2, 1},    {256, 128, 2, 1},
+      {256, 192, 2, 1},    {128, 192, 2, 1},    {128, 128, 2, 1},
+      {64, 384, 1, 2},     {128, 160, 2, 1},    {128, 256, 1, 2},
+  }};
+  // Pad the innermost axis of the reduction as little as a short step allows.
+  Gemm prepared = prepareOperands(gemm, {.gather = gather});
+  int64_t inner =
+      prepared.axes()[prepared.a.axesOf(GemmK).back()].extent.typical;
+  // A short one may be folded into the others.
+  int64_t innerBytes =
+      (gather && inner < 12 ? gemm.a.flatExtent(GemmK) : inner) *
+      byteWidth(gemm.a.type);
+  int64_t taps = sharedTaps(gemm);
+  for (bool swap : {false, true})
+    for (TileShape shape : kShapes)
+      for (int64_t rowBytes : {128, 64, 32}) {
+        if (rowBytes < 128 && ceilDiv(innerBytes, rowBytes) % 2 == 0)
+          continue;
+        Schedule schedule = start(instruction, shape, rowBytes, swap);
+        schedule.copy = CopyMethod::Tma;
+        schedule.gather = gather;
+        schedule.pack = pack;
+        if (overhangs(gemm, schedule, {64, 64, 1, 1}, schedule.tileK))
+          continue;
+        addRingVariants(schedule);
+        if (taps > 1)
+          addHaloVariants(schedule, taps);
+      }
+}
