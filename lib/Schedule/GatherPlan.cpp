@@ -1,6 +1,7 @@
 //===- GatherPlan.cpp - Boxes that threads load ---------------------------===//
 
 #include "nn-mlir/Schedule/GatherPlan.h"
+#include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Target/BitMap.h"
 
 #include <numeric>
@@ -14,6 +15,7 @@ static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
 static constexpr int64_t kFewestChannels = 12;
 /// Each column of a folded side is an instruction or more.
 static constexpr int64_t kMostFolded = 384;
+static constexpr int64_t kMostWords = 128;
 
 //===----------------------------------------------------------------------===//
 // The plan
@@ -50,28 +52,46 @@ static std::vector<size_t> axesInRow(const GatherPlan &plan) {
   return axes;
 }
 
+/// The role that the operand lacks, whose axes count its copies.
+static AxisRole copiesRole(const GatherPlan &plan) {
+  return plan.inner == GemmM || plan.outer == GemmM ? GemmN : GemmM;
+}
+
+/// The dimension along which a lane finds neighbours in memory, if any.
+static const ViewDim *contiguousDim(const GatherPlan &plan) {
+  const View &view = plan.view;
+  for (const std::vector<size_t> &axes :
+       {axesInRow(plan), view.axesOf(copiesRole(plan))})
+    if (const ViewDim *dim = axes.empty() ? nullptr : view.soleDim(axes.back());
+        dim && dim->stride == 1 && dim->coefficients[axes.back()] == 1)
+      return dim;
+  return nullptr;
+}
+
 /// What the address of every row's start, and the ends of the contiguous
 /// dimension, are multiples of, apart from that dimension's offset.
 static int64_t widestLoad(const GatherPlan &plan) {
   const View &view = plan.view;
-  std::vector<size_t> inRow = axesInRow(plan);
-  if (inRow.empty() || view.typicalStride(inRow.back()) != 1)
-    return 1;
-  const ViewDim *contiguous = view.soleDim(inRow.back());
-  if (!contiguous || contiguous->stride != 1)
+  const ViewDim *contiguous = contiguousDim(plan);
+  if (!contiguous)
     return 1;
   int64_t width =
       std::gcd(view.alignmentBytes, kWidestBytes) / byteWidth(view.type);
   if (view.isBounded(*contiguous))
     width = std::gcd(width, contiguous->extent.factor);
-  if (!plan.folded)
-    width = std::gcd(width, view.axes[inRow.back()].extent.factor);
   for (const ViewDim &dim : view.dims)
     if (&dim != contiguous)
       width = std::gcd(width, dim.stride.factor);
-  for (size_t axis = 0; axis < view.axes.size(); ++axis)
+  std::vector<size_t> inRow = axesInRow(plan);
+  for (size_t axis = 0; axis < view.axes.size(); ++axis) {
+    int64_t coefficient = contiguous->coefficients[axis];
+    if (coefficient == 0 || view.axes[axis].role == copiesRole(plan))
+      continue;
     if (!std::ranges::count(inRow, axis))
-      width = std::gcd(width, contiguous->coefficients[axis]);
+      width = std::gcd(width, coefficient);
+    else if (!plan.folded)
+      width = std::gcd(width, view.axes[axis].extent.factor);
+  }
   return width;
 }
 
@@ -84,10 +104,11 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   GatherPlan plan{transposed ? side : GemmK, transposed ? GemmK : side,
                   transposed ? kLineBytes / bytes : schedule.tapK(), view};
   plan.rows = tile * schedule.tapK() / plan.width;
+  plan.copies = view.flatExtent(copiesRole(plan));
   if (transposed
           ? bytes != 2 || schedule.halo > 1 || tile / waves % plan.width != 0 ||
                 schedule.tileK % kLanes != 0
-          : tile % kLanes != 0)
+          : schedule.halo == 1 && tile % kLanes != 0)
     return refused("its boxes do not have a row for each lane");
 
   std::vector<size_t> axes = view.axesOf(plan.inner);
@@ -102,27 +123,31 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   if (plan.folded)
     plan.view = mergeChannels(view);
   plan.vector = widestLoad(plan);
-  // The cache serves wider loads half a warp at a time, and takes a clock for
-  // each column in each half.
+  // The cache serves wider loads half a warp at a time, and so no faster.
   if (!plan.folded && plan.vector == 1 && !axes.empty())
     plan.sharedRows = std::min({vectorWidth(view, plan.outer), 4 / bytes,
                                 plan.width * bytes / kWidestBytes});
+  if (transposed && schedule.tileK % (kLanes * plan.sharedRows) != 0)
+    plan.sharedRows = 1;
+  plan.groups = ceilDiv(plan.rows, kLanes * plan.sharedRows) * plan.sharedRows;
 
   int64_t used = plan.folded || axes.empty()
                      ? length
-                     : view.axes[axes.back()].extent.factor;
-  plan.loadsPerRow = static_cast<double>(used) /
-                     static_cast<double>(ceilDiv(used, plan.width) *
-                                         plan.vector * plan.sharedRows);
-  int64_t perLoad = plan.vector * plan.sharedRows;
-  plan.wordsPerRow = ceilDiv(std::min(used, plan.width), perLoad) *
-                     ceilDiv(perLoad * bytes, 4);
+                     : view.axes[axes.back()].extent.factor,
+          perLoad = plan.vector * plan.sharedRows;
+  plan.loadsPerRow = static_cast<double>(used * plan.copies) /
+                     static_cast<double>(ceilDiv(used, plan.width) * perLoad);
+  plan.wordsPerRow =
+      ceilDiv(std::min(used, plan.width) * plan.copies, perLoad) *
+      ceilDiv(perLoad * bytes, 4);
+  if (plan.wordsPerRow > kMostWords)
+    return refused("a row of all its phases would take ", plan.wordsPerRow,
+                   " registers, and spill");
   int64_t strideBytes =
       std::min(innerStride(view, plan.outer), kLineBytes / bytes) * bytes;
   plan.linesPerLoad =
-      static_cast<double>(plan.sharedRows) *
-      (1 + static_cast<double>((kLanes - plan.sharedRows) * strideBytes) /
-               kLineBytes);
+      1 + static_cast<double>((kLanes - 1) * plan.sharedRows * strideBytes) /
+              kLineBytes;
   return plan;
 }
 
@@ -131,7 +156,7 @@ Result<GatherPlan> nnmlir::planGather(const View &view, AxisRole side,
   Result<GatherPlan> plain = planOriented(view, side, false, schedule),
                      transposed = planOriented(view, side, true, schedule);
   auto lines = [](const GatherPlan &plan) {
-    return static_cast<double>(plan.rows) * plan.loadsPerRow *
+    return static_cast<double>(plan.groups) * plan.loadsPerRow *
            plan.linesPerLoad;
   };
   return transposed && (!plain || lines(*transposed) < lines(*plain))
@@ -139,44 +164,58 @@ Result<GatherPlan> nnmlir::planGather(const View &view, AxisRole side,
              : plain;
 }
 
+/// Adds to each dimension's distance that of a flat position along some axes.
+static void addDistances(const View &view, const std::vector<size_t> &axes,
+                         int64_t position, std::vector<int64_t> &distances) {
+  for (size_t i = axes.size(); i-- > 0;
+       position /= view.axes[axes[i]].extent.factor)
+    for (size_t dim = 0; dim < view.dims.size(); ++dim)
+      distances[dim] += position % view.axes[axes[i]].extent.factor *
+                        view.dims[dim].coefficients[axes[i]];
+}
+
 std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
-  std::vector<size_t> axes = axesInRow(*this);
-  int64_t first = folded ? box * width : 0, length = 1;
+  std::vector<size_t> axes = axesInRow(*this),
+                      copyAxes = view.axesOf(copiesRole(*this));
+  int64_t first = folded ? box * width : 0, length = 1,
+          perChunk = kWidestBytes / byteWidth(view.type);
   for (size_t axis : axes)
     length *= view.axes[axis].extent.factor;
-  int64_t count = std::min(length - first, width);
-  auto distancesOf = [&](int64_t column) {
-    std::vector<int64_t> distances(view.dims.size());
-    int64_t rest = first + column;
-    for (size_t i = axes.size(); i-- > 0;
-         rest /= view.axes[axes[i]].extent.factor)
-      for (size_t dim = 0; dim < view.dims.size(); ++dim)
-        distances[dim] += rest % view.axes[axes[i]].extent.factor *
-                          view.dims[dim].coefficients[axes[i]];
-    return distances;
-  };
-
-  std::vector<Load> loads;
-  int64_t perChunk = kWidestBytes / byteWidth(view.type);
-  for (int64_t column = 0; column < count; ++column) {
-    if (column / perChunk % sharedRows != 0)
-      continue;
-    loads.push_back({column, 1, distancesOf(column)});
-    if (vector == 1)
-      continue;
-    Load &load = loads.back();
-    auto contiguous =
-        static_cast<size_t>(view.soleDim(axes.back()) - view.dims.data());
-    std::vector<int64_t> expected = load.distances;
-    int64_t index = view.dims[contiguous].offset + expected[contiguous];
-    for (int64_t run = 2; run <= vector && column + run <= count; ++run) {
-      ++expected[contiguous];
-      if (distancesOf(column + run - 1) != expected)
-        break;
-      if (isPowerOfTwo(run) && index % run == 0)
-        load.count = run;
+  std::vector<Load> elements;
+  for (int64_t column = 0; column < std::min(length - first, width); ++column)
+    for (int64_t copy = 0; copy < copies && column / perChunk % sharedRows == 0;
+         ++copy) {
+      elements.push_back(
+          {{{copy, column}}, std::vector<int64_t>(view.dims.size())});
+      addDistances(view, axes, first + column, elements.back().distances);
+      addDistances(view, copyAxes, copy, elements.back().distances);
     }
-    column += load.count - 1;
+  if (vector == 1)
+    return elements;
+
+  // Bring together the elements that differ only along the contiguous one.
+  auto along = static_cast<size_t>(contiguousDim(*this) - view.dims.data());
+  auto lineOf = [&](const Load &element) {
+    std::vector<int64_t> line = element.distances;
+    line[along] = 0;
+    return line;
+  };
+  std::ranges::stable_sort(elements, {}, [&](const Load &element) {
+    return std::pair(lineOf(element), element.distances[along]);
+  });
+  std::vector<Load> loads;
+  for (auto next = elements.begin(); next != elements.end();) {
+    Load load = *next;
+    int64_t start = load.distances[along], count = 1;
+    for (int64_t run = 1; run < std::min(vector, elements.end() - next) &&
+                          lineOf(next[run]) == lineOf(load) &&
+                          next[run].distances[along] == start + run;)
+      if (++run;
+          isPowerOfTwo(run) && (view.dims[along].offset + start) % run == 0)
+        count = run;
+    for (++next; std::ssize(load.slots) < count; ++next)
+      load.slots.push_back(next->slots[0]);
+    loads.push_back(std::move(load));
   }
   return loads;
 }
@@ -269,7 +308,11 @@ Result<size_t> nnmlir::packedOperand(const Gemm &gemm) {
       "pack=1 needs an operand that is a filter, of at most 2^27 elements");
 }
 
-View nnmlir::packedView(const View &view) {
+View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
+  View view = *gemm.views()[*packedOperand(gemm)];
+  std::vector<Axis> axes = view.axes;
+  for (size_t tap : haloAxes(gemm, schedule.halo))
+    view.axes[tap].role = Batch;
   // By each dimension's innermost axis; those of the reduction come first.
   auto depthOf = [&](size_t dim) {
     size_t depth = 0;
@@ -285,6 +328,7 @@ View nnmlir::packedView(const View &view) {
   std::ranges::stable_sort(order, std::greater(), depthOf);
 
   View packed = view;
+  packed.axes = std::move(axes);
   packed.alignmentBytes = kWidestBytes;
   int64_t stride = 1, granule = kWidestBytes / byteWidth(view.type);
   for (size_t dim : order) {
@@ -304,6 +348,6 @@ Gemm nnmlir::prepareOperands(Gemm gemm, const Schedule &schedule) {
   if (schedule.gather)
     gemm = permuteAxes(gemm, gatherAxisOrder(gemm));
   if (Result<size_t> operand = schedule.pack ? packedOperand(gemm) : Error())
-    *gemm.views()[*operand] = packedView(*gemm.views()[*operand]);
+    *gemm.views()[*operand] = packedView(gemm, schedule);
   return gemm;
 }

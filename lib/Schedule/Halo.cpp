@@ -5,20 +5,23 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
 using namespace nnmlir;
 using enum AxisRole;
 
 namespace {
-/// A dimension whose index is a pixel plus a multiple of a tap.
+/// A dimension whose index is a multiple of a pixel plus a multiple of a tap.
 struct Window {
   size_t dim, pixel, tap;
-  /// The least index, and how far the taps move it.
-  int64_t lowest, span;
-  /// How much sooner a line starts, for the sake of vectors.
-  int64_t skew;
-  /// The length that a line must be padded to.
-  int64_t line;
+  int64_t taps;
+  /// The tiles start at `origin`, each `gap` after the one before.
+  int64_t phases, origin, gap;
+  /// Where the first tap reads, and how far each next one moves on, in gaps.
+  int64_t firstTap, perTap;
+  /// The pixels that the taps reach past a tile, and the length that a line
+  /// must be padded to.
+  int64_t margin, line;
 };
 } // namespace
 
@@ -35,7 +38,7 @@ static int64_t pixelsPerLoad(const View &view, const ViewDim &line) {
 
 static std::optional<Window> windowAlong(const View &view, size_t pixel) {
   const ViewDim *dim = view.soleDim(pixel);
-  if (!dim || dim->coefficients[pixel] != 1 || !dim->extent.isStatic())
+  if (!dim || dim->coefficients[pixel] < 1 || !dim->extent.isStatic())
     return std::nullopt;
   std::vector<size_t> others;
   for (size_t axis = 0; axis < view.axes.size(); ++axis)
@@ -49,100 +52,218 @@ static std::optional<Window> windowAlong(const View &view, size_t pixel) {
       tap.granule != 1 || view.soleDim(others[0]) != dim)
     return std::nullopt;
 
-  int64_t pixels = view.axes[pixel].extent.factor,
+  int64_t stride = dim->coefficients[pixel],
+          dilation = dim->coefficients[others[0]], taps = tap.extent.factor,
+          gap = std::gcd(stride, dilation), phases = stride / gap;
+  if (taps <= phases)
+    return std::nullopt;
+  // A line starts early where that aligns the loads of its pixels or phases.
+  int64_t vector = stride == 1 ? pixelsPerLoad(view, *dim) : 1,
+          unit = gap == 1 ? vector * stride : 1,
           lowest = view.range(*dim).lowest,
-          span =
-              std::abs(dim->coefficients[others[0]]) * (tap.extent.factor - 1);
-  int64_t vector = pixelsPerLoad(view, *dim), skew = lowest & (vector - 1);
+          skew = (lowest % unit + unit) % unit, origin = lowest - skew,
+          span = std::abs(dilation) / gap * (taps - 1),
+          margin = (skew + span) / phases,
+          pixels = view.axes[pixel].extent.factor;
   // A line may end early where the start of the next is padding too: it must
   // reach the end of the image, and what it leaves out must precede the image.
   int64_t shared = std::max(
-      {pixels, dim->extent.factor - lowest + skew, pixels + span + lowest});
+      {pixels,
+       ceilDiv(std::max<int64_t>(dim->extent.factor - origin, 0), stride),
+       pixels + margin - std::max<int64_t>(-origin, 0) / stride});
   return Window{static_cast<size_t>(dim - view.dims.data()),
                 pixel,
                 others[0],
-                lowest,
-                span,
-                skew,
-                ceilDiv(std::min(pixels + span + skew, shared), vector) *
-                    vector};
+                taps,
+                phases,
+                origin,
+                gap,
+                skew + (dilation < 0 ? span : 0),
+                dilation / gap,
+                margin,
+                ceilDiv(std::min(pixels + margin, shared), vector) * vector};
 }
 
-/// The innermost one. The rows between its pixels must be a known number.
-static std::optional<Window> findWindow(const View &view, AxisRole side) {
+/// From the innermost, as far as the rows between pixels are a known number.
+static std::vector<Window> findWindows(const View &view, AxisRole side) {
+  std::vector<Window> windows;
   std::vector<size_t> axes = view.axesOf(side);
   for (size_t i = axes.size(); i-- > 0 && view.axes[axes[i]].extent.isStatic();)
     if (view.axes[axes[i]].extent != 1)
       if (std::optional<Window> window = windowAlong(view, axes[i]))
-        return window;
-  return std::nullopt;
+        windows.push_back(*window);
+  return windows;
 }
 
-static std::optional<Window> findWindow(const Gemm &gemm) {
-  std::optional<Window> inA = findWindow(gemm.a, GemmM),
-                        inB = findWindow(gemm.b, GemmN),
-                        window = inA ? inA : inB;
-  if (!window || (inA && inB) || findClip(gemm, window->tap))
-    return std::nullopt;
-  return window;
+/// In the order in which a halo takes them.
+static std::vector<Window> findWindows(const Gemm &gemm) {
+  std::vector<Window> windows = findWindows(gemm.a, GemmM),
+                      inB = findWindows(gemm.b, GemmN);
+  if (windows.empty())
+    windows = std::move(inB);
+  else if (!inB.empty())
+    return {};
+  std::erase_if(windows, [&](const Window &window) {
+    return findClip(gemm, window.tap) != nullptr;
+  });
+  std::ranges::stable_sort(windows, {}, [](const Window &window) {
+    return window.phases * window.gap;
+  });
+  return windows;
+}
+
+static std::vector<Window> windowsOfHalo(const Gemm &gemm, int64_t taps) {
+  std::vector<Window> windows = findWindows(gemm);
+  size_t count = 0;
+  int64_t product = 1;
+  while (product < taps && count < windows.size())
+    product = saturatingMul(product, windows[count++].taps);
+  windows.resize(product == taps ? count : 0);
+  return windows;
+}
+
+std::vector<int64_t> nnmlir::haloSizes(const Gemm &gemm) {
+  std::vector<int64_t> sizes;
+  for (int64_t taps = 1; const Window &window : findWindows(gemm))
+    if (taps = saturatingMul(taps, window.taps); taps <= kMaxHalo)
+      sizes.push_back(taps);
+  return sizes;
 }
 
 int64_t nnmlir::sharedTaps(const Gemm &gemm) {
-  std::optional<Window> window = findWindow(gemm);
-  return window ? gemm.axes()[window->tap].extent.factor : 1;
+  std::vector<Window> windows = findWindows(gemm);
+  return !windows.empty() && windows[0].phases * windows[0].gap == 1 &&
+                 windows[0].taps <= kMaxHalo
+             ? windows[0].taps
+             : 1;
 }
 
-void nnmlir::arrangeForHalo(Gemm &gemm, int64_t width) {
-  std::optional<Window> window = findWindow(gemm);
-  if (!window)
-    return;
-  if (window->line > gemm.axes()[window->pixel].extent.factor)
+std::vector<size_t> nnmlir::haloAxes(const Gemm &gemm, int64_t taps) {
+  std::vector<size_t> axes;
+  for (const Window &window : windowsOfHalo(gemm, taps))
+    axes.push_back(window.tap);
+  return axes;
+}
+
+void nnmlir::arrangeForHalo(Gemm &gemm, const Schedule &schedule) {
+  std::vector<Window> windows = windowsOfHalo(gemm, schedule.halo);
+  auto isTap = [&](size_t axis) {
+    return std::ranges::count(windows, axis, &Window::tap) > 0;
+  };
+  auto pad = [&](size_t axis, int64_t granule) {
     for (View *view : gemm.views())
-      view->axes[window->pixel].granule = window->line;
-  // This also keeps the channels from merging with the taps.
-  if (size_t channels = gemm.a.axesOf(GemmK).back(); channels != window->tap)
-    for (View *view : gemm.views())
-      view->axes[channels].granule = width;
-  std::vector<size_t> order(gemm.axes().size());
+      view->axes[axis].granule = granule;
+  };
+  for (const Window &window : windows)
+    if (window.line > gemm.axes()[window.pixel].extent.factor)
+      pad(window.pixel, window.line);
+  std::vector<size_t> reduction = gemm.a.axesOf(GemmK), sorted = reduction,
+                      order(gemm.axes().size());
+  if (!schedule.gather && !isTap(reduction.back()))
+    pad(reduction.back(), schedule.tapK());
+  std::ranges::stable_sort(sorted, {}, isTap);
   std::iota(order.begin(), order.end(), 0);
-  for (size_t moved = window->tap; size_t axis : gemm.a.axesOf(GemmK))
-    if (axis > moved) {
-      std::swap(order[moved], order[axis]);
-      moved = axis;
-    }
+  for (size_t i = 0; i < reduction.size(); ++i)
+    order[reduction[i]] = sorted[i];
   gemm = permuteAxes(gemm, order);
+}
+
+/// Undoes a merge: the last `count` values of an axis become a new one after
+/// it.
+static bool splitAxis(View &view, size_t axis, int64_t count) {
+  const ViewDim *dim = view.soleDim(axis);
+  Axis &outer = view.axes[axis];
+  if (!dim || !view.isAxis(*dim) || outer.extent.factor % count != 0 ||
+      (outer.granule != 1 && outer.granule % count != 0))
+    return false;
+  outer.extent.factor /= count;
+  outer.extent.typical /= count;
+  outer.granule = ceilDiv(outer.granule, count);
+  ViewDim &outerDim = view.dims[dim - view.dims.data()];
+  ViewDim innerDim{count, outerDim.stride,
+                   std::vector<int64_t>(view.axes.size())};
+  outerDim.extent = outer.extent;
+  outerDim.stride = outerDim.stride * count;
+  view.dims.push_back(std::move(innerDim));
+
+  auto after = static_cast<std::ptrdiff_t>(axis) + 1;
+  view.axes.insert(view.axes.begin() + after, {outer.name, outer.role, count});
+  for (ViewDim &other : view.dims)
+    other.coefficients.insert(other.coefficients.begin() + after,
+                              &other == &view.dims.back() ? 1 : 0);
+  return true;
+}
+
+/// Moves so many taps from the end of the reduction to another role, and gives
+/// their axes, outermost first.
+static std::vector<size_t> takeTaps(View &view, int64_t taps, AxisRole role) {
+  while (taps > 1) {
+    std::vector<size_t> reduction = view.axesOf(GemmK);
+    if (reduction.empty() || view.axes[reduction.back()].clipped)
+      return {};
+    size_t last = reduction.back();
+    if (const Axis &axis = view.axes[last];
+        (!axis.extent.isStatic() || axis.granule != 1 ||
+         taps % axis.extent.factor != 0) &&
+        !splitAxis(view, last++, taps))
+      return {};
+    view.axes[last].role = role;
+    taps /= view.axes[last].extent.factor;
+  }
+  return view.axesOf(GemmK).empty() ? std::vector<size_t>() : view.axesOf(role);
+}
+
+/// Makes the window's taps count its phases. They are the fastest so far.
+static void addWindow(HaloOperand &image, const Window &window, AxisRole side) {
+  View &view = image.view;
+  int64_t rowsPerPixel = 1;
+  for (size_t axis : view.axesOf(side))
+    if (axis > window.pixel)
+      rowsPerPixel *= view.axes[axis].paddedExtent();
+  for (HaloOperand::Place outer : std::exchange(image.places, {}))
+    for (int64_t tap = 0; tap < window.taps; ++tap) {
+      int64_t gaps = window.firstTap + tap * window.perTap;
+      image.places.push_back({outer.copy * window.phases + gaps % window.phases,
+                              outer.row + gaps / window.phases * rowsPerPixel});
+    }
+  image.copies *= window.phases;
+  image.margin += window.margin * rowsPerPixel;
+
+  Axis &pixel = view.axes[window.pixel];
+  pixel.extent = pixel.paddedExtent();
+  pixel.granule = 1;
+  view.axes[window.tap].extent = window.phases;
+  view.dims[window.dim].offset = window.origin;
+  view.dims[window.dim].coefficients[window.tap] = window.gap;
 }
 
 Result<HaloOperand> nnmlir::planHalo(const View &view, AxisRole side,
                                      int64_t taps) {
-  std::vector<size_t> reduction = view.axesOf(GemmK);
-  if (reduction.size() < 2 || view.axes[reduction.back()].extent != taps ||
-      view.axes[reduction.back()].clipped ||
-      view.axes[reduction.back()].granule != 1)
-    return refused("halo=", taps, " needs channels, and ", taps,
-                   " taps at stride 1 along an axis of static size");
-  size_t tap = reduction.back();
   HaloOperand operand{view};
-  std::optional<Window> window = findWindow(view, side);
-  if (!window) {
-    operand.view.axes[tap].role = side == GemmM ? GemmN : GemmM;
+  std::vector<size_t> axes =
+      takeTaps(operand.view, taps, side == GemmM ? GemmN : GemmM);
+  if (axes.empty())
+    return refused("halo=", taps, " needs a reduction that ends in ", taps,
+                   " taps, and has another axis");
+  std::vector<Window> windows = findWindows(view, side);
+  operand.isImage = !windows.empty();
+  if (!operand.isImage) {
+    for (operand.copies = 0; operand.copies < taps; ++operand.copies)
+      operand.places.push_back({operand.copies, 0});
     return operand;
   }
-  Axis &pixel = operand.view.axes[window->pixel];
-  if (window->tap != tap || pixel.paddedExtent() < window->line)
-    return refused("halo=", taps, " needs lines that are padded for its taps");
-
-  int64_t rowsPerPixel = 1;
-  for (size_t axis : view.axesOf(side))
-    if (axis > window->pixel)
-      rowsPerPixel *= view.axes[axis].paddedExtent();
-  operand.isImage = true;
-  operand.skew = window->skew * rowsPerPixel;
-  operand.margin = window->span * rowsPerPixel + operand.skew;
-  operand.rowsPerTap = view.dims[window->dim].coefficients[tap] * rowsPerPixel;
-  pixel.extent = pixel.paddedExtent();
-  pixel.granule = 1;
-  operand.view.dims[window->dim].offset = window->lowest - window->skew;
-  operand.view.eraseAxis(tap);
+  operand.places = {{0, 0}};
+  for (size_t tap : axes) {
+    auto window = std::ranges::find(windows, tap, &Window::tap);
+    if (window == windows.end() ||
+        operand.view.axes.size() != view.axes.size() ||
+        view.axes[window->pixel].paddedExtent() < window->line)
+      return refused("halo=", taps,
+                     " needs lines that are padded for its taps");
+    addWindow(operand, *window, side);
+  }
+  for (size_t i = axes.size(); i-- > 0;)
+    if (operand.view.axes[axes[i]].extent == 1)
+      operand.view.eraseAxis(axes[i]);
   return operand;
 }

@@ -82,7 +82,7 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
   else if (schedule.copy == CopyMethod::Tma)
     padForTensorMaps(result, schedule);
   if (schedule.halo > 1)
-    arrangeForHalo(result, schedule.tapK());
+    arrangeForHalo(result, schedule);
   return result;
 }
 
@@ -244,6 +244,7 @@ Result<KernelPlan> ViewPlanner::complete(const Schedule &schedule,
 GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
     : gemm(applySchedule(prepareOperands(original, schedule), schedule)),
       wide(needsWideIndices(gemm)),
+      lacksHalo(schedule.halo > 1 && haloAxes(original, schedule.halo).empty()),
       whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
 
 GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
@@ -269,6 +270,9 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     NN_TRY(checkPackable(gemm, schedule.groups));
   NN_TRY(checkHalo(schedule));
   Variant &variant = variantOf(schedule);
+  if (variant.lacksHalo)
+    return refused("halo=", schedule.halo, " needs ", schedule.halo,
+                   " taps that overlap, along whole axes of static size");
   if (schedule.indexBits == 32 &&
       (variant.wide || tileCount(variant.gemm, schedule) > kMaxNarrowExtent))
     return refused("the problem is too large for index=32");

@@ -30,7 +30,6 @@ public:
 private:
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
-  void addHaloVariants(Schedule schedule, int64_t taps);
   void addRingVariants(Schedule schedule);
   bool addRingStores(const Schedule &schedule);
   void addWaveSchedules(const Instruction &instruction, int64_t groups);

@@ -146,7 +146,7 @@ static Fill fillClocks(const Schedule &schedule, const KernelPlan &kernel,
       continue;
     }
     // Gathered rows pass through the memory that wgmma reads.
-    double warps = share * real(threads->rows) / 32,
+    double warps = share * real(threads->groups),
            lines = warps * threads->loadsPerRow * threads->linesPerLoad;
     fill.shared += share * real(operand->bytes) / kSharedBytesPerClock +
                    lines * kGatherLineClocks;

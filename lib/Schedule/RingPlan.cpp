@@ -3,15 +3,18 @@
 #include "nn-mlir/Schedule/RingPlan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kMaxBoxRows = 256, kMaxIm2colRows = 1024;
-/// A swizzle repeats after this many bytes, and buffers must start with one.
-static constexpr int64_t kSwizzlePeriodBytes = 1024;
+/// A swizzle repeats after so many rows, and at most so many bytes. Boxes must
+/// start with a period.
+static constexpr int64_t kSwizzleRows = 8, kSwizzlePeriodBytes = 1024;
 
 /// The box that loads an operand, whose rows run the way memory does.
 static TensorMapPlan operandBox(const View &view, AxisRole side,
@@ -43,7 +46,7 @@ static Result<TensorMapPlan> planOperand(const View &view, AxisRole side,
   return plan;
 }
 
-/// The image of a halo arrives as one box, with its margin.
+/// Each phase of a halo's image arrives as one box, with its margin.
 static Result<TensorMapPlan> planImage(const View &view, AxisRole side,
                                        const Schedule &schedule, int64_t rows) {
   Result<TensorMapPlan> plan =
@@ -55,18 +58,14 @@ static Result<TensorMapPlan> planImage(const View &view, AxisRole side,
 
 static Status planThreads(const View &view, AxisRole side, Schedule schedule,
                           RingOperand &operand) {
-  if (operand.copies > 1)
+  if (operand.halo && !operand.halo->isImage)
     return refused("a halo needs a filter that TMA can load");
-  // A warp fills 32 rows.
-  if (operand.halo)
-    operand.rows = (side == GemmM ? schedule.tileM : schedule.tileN) =
-        ceilDiv(operand.rows, 32) * 32;
+  operand.rows = (side == GemmM ? schedule.tileM : schedule.tileN) =
+      ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
   Result<GatherPlan> plan = planGather(view, side, schedule);
   if (!plan)
     return refused("threads cannot gather ", side == GemmM ? "A" : "B", ": ",
                    plan.error().message);
-  if (operand.halo && plan->folded)
-    return refused("a halo needs whole rows of channels");
   operand.boxes = {plan->inner, plan->outer, plan->width,
                    plan->inner == GemmK ? plan->rows : schedule.tileK};
   operand.gather = std::move(*plan);
@@ -83,7 +82,9 @@ static Status planLoads(const View &whole, AxisRole side,
     Result<HaloOperand> halo = planHalo(whole, side, schedule.halo);
     NN_TRY(halo);
     operand.rows += halo->margin;
-    operand.copies = halo->isImage ? 1 : schedule.halo;
+    operand.copies = halo->copies;
+    if (operand.copies > 1)
+      operand.rows = ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
     operand.halo = std::move(*halo);
     if (operand.rows > kMaxIm2colRows)
       return refused("expected at most ", kMaxIm2colRows,
@@ -107,14 +108,30 @@ static Status planLoads(const View &whole, AxisRole side,
 
 void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
   auto pad = [&](const View &simple, AxisRole role, int64_t size) {
-    if (simple.axesOf(role).size() < 2)
+    std::vector<size_t> runs = simple.axesOf(role);
+    if (runs.size() < 2 || simple.axes[runs.back()].knownMultiple() % size == 0)
       return;
-    size_t inner = gemm.a.axesOf(role).back();
-    if (gemm.axes()[inner].knownMultiple() % size == 0)
-      return;
-    int64_t granule = std::lcm(gemm.axes()[inner].granule, size);
+    // Where axes have merged into one run, any of them can take the padding.
+    std::vector<size_t> axes = gemm.a.axesOf(role);
+    size_t best = axes.back();
+    int64_t inside = 1, granule = 1;
+    double least = INFINITY;
+    for (size_t i = axes.size(); i-- > 0;) {
+      Axis axis = gemm.axes()[axes[i]];
+      if (axes[i] <= simple.axes[runs[runs.size() - 2]].origin)
+        break;
+      axis.granule = std::lcm(axis.granule, size / std::gcd(size, inside));
+      if (double growth = static_cast<double>(axis.paddedExtent()) /
+                          static_cast<double>(axis.extent.typical);
+          growth < least)
+        std::tie(least, best, granule) =
+            std::tuple(growth, axes[i], axis.granule);
+      if (!axis.extent.isStatic())
+        break;
+      inside *= axis.extent.factor;
+    }
     for (View *view : gemm.views())
-      view->axes[inner].granule = granule;
+      view->axes[best].granule = granule;
   };
   // Padding for one operand can keep the other's axes from merging.
   for (AxisRole side : {GemmM, GemmN, GemmM}) {
@@ -132,7 +149,7 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (std::optional<GatherPlan> &threads = operand->gather;
         threads && threads->wordsPerRow <= 32 && sums <= 96 &&
-        threads->rows > kWarpgroupThreads && schedule.indexBits == 32) {
+        threads->groups > 4 && schedule.indexBits == 32) {
       threads->groupsInFlight = 2;
       producer = 104;
     }

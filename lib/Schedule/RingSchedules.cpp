@@ -19,6 +19,11 @@ static constexpr int64_t kShallowBytes = 128 * 1024;
 /// With fewer tiles for each workgroup, a queue has little to even out.
 static constexpr int64_t kFewestQueuedRounds = 6;
 
+/// The steps of a halo are long, so a shorter one can have more stages.
+static int64_t leastStages(const Schedule &schedule) {
+  return schedule.halo == 1 ? 2 : schedule.gather ? 4 : 3;
+}
+
 /// With each count of splits, and the best store that is legal. Which that is
 /// is open where the result allows only narrow vectors. False if none can be.
 bool Ranker::addRingStores(const Schedule &schedule) {
@@ -56,7 +61,7 @@ bool Ranker::addRingStores(const Schedule &schedule) {
       // What shared memory leaves is the cache that gathering threads need.
       if (schedule.gather)
         split.stages = std::min<int64_t>(split.stages / 2 * 2, 4);
-      if (split.stages >= 2 && add(split) && !narrow)
+      if (split.stages >= leastStages(split) && add(split) && !narrow)
         break;
     }
   }
@@ -108,18 +113,15 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
       addRingShapes(instruction, gather, /*pack=*/true);
 }
 
-/// With the longest step that leaves room for enough stages.
-void Ranker::addHaloVariants(Schedule schedule, int64_t taps) {
+/// Whether a halo's step leaves room for its stages, with no resident operand.
+static bool leavesRoom(const Schedule &schedule, int64_t bytes,
+                       const Chip &chip) {
   constexpr int64_t kStoreBytes = 24576;
-  int64_t rows = schedule.swap ? taps * schedule.tileM + schedule.tileN
-                               : schedule.tileM + taps * schedule.tileN;
-  int64_t bytes = byteWidth(gemm.a.type), stages = schedule.gather ? 4 : 3;
-  while (schedule.tileK * bytes > 32 && stages * rows * schedule.tileK * bytes >
-                                            chip.sharedBytes - kStoreBytes)
-    schedule.tileK /= 2;
-  schedule.halo = taps;
-  schedule.tileK *= taps;
-  addRingVariants(schedule);
+  int64_t rows = schedule.swap
+                     ? schedule.halo * schedule.tileM + schedule.tileN
+                     : schedule.tileM + schedule.halo * schedule.tileN;
+  return leastStages(schedule) * rows * schedule.tapK() * bytes <=
+         chip.sharedBytes - kStoreBytes;
 }
 
 void Ranker::addRingShapes(const Instruction &instruction, bool gather,
@@ -137,24 +139,29 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
   Gemm prepared = prepareOperands(gemm, {.gather = gather});
   int64_t inner =
       prepared.axes()[prepared.a.axesOf(GemmK).back()].extent.typical;
-  // A short one may be folded into the others.
-  int64_t innerBytes =
-      (gather && inner < 12 ? gemm.a.flatExtent(GemmK) : inner) *
-      byteWidth(gemm.a.type);
-  int64_t taps = sharedTaps(gemm);
+  int64_t bytes = byteWidth(gemm.a.type);
+  std::vector<int64_t> halos = haloSizes(gemm);
+  halos.insert(halos.begin(), 1);
   for (bool swap : {false, true})
     for (TileShape shape : kShapes)
-      for (int64_t rowBytes : {128, 64, 32}) {
-        if (rowBytes < 128 && ceilDiv(innerBytes, rowBytes) % 2 == 0)
-          continue;
-        Schedule schedule = start(instruction, shape, rowBytes, swap);
-        schedule.copy = CopyMethod::Tma;
-        schedule.gather = gather;
-        schedule.pack = pack;
-        if (overhangs(gemm, schedule, {64, 64, 1, 1}, schedule.tileK))
-          continue;
-        addRingVariants(schedule);
-        if (taps > 1)
-          addHaloVariants(schedule, taps);
+      for (int64_t taps : halos) {
+        // A short one may be folded into the others.
+        int64_t length = gemm.a.flatExtent(GemmK) / taps,
+                innerBytes = (gather && inner < 12 ? length : inner) * bytes;
+        bool tooLong = true;
+        for (int64_t rowBytes : {128, 64, 32}) {
+          Schedule schedule = start(instruction, shape, taps * rowBytes, swap);
+          if ((!tooLong && ceilDiv(innerBytes, rowBytes) % 2 == 0) ||
+              overhangs(gemm, schedule, {64, 64, 1, 1}, schedule.tileK) ||
+              (taps > 1 && rowBytes > 32 && rowBytes >= 2 * innerBytes))
+            continue;
+          schedule.copy = CopyMethod::Tma;
+          schedule.gather = gather;
+          schedule.pack = pack;
+          schedule.halo = taps;
+          tooLong = taps > 1 && !leavesRoom(schedule, bytes, chip);
+          if (schedule.tileK <= kMaxTile)
+            addRingVariants(schedule);
+        }
       }
 }

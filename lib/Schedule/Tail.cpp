@@ -82,7 +82,7 @@ int64_t nnmlir::shortestTail(const Gemm &gemm, const Schedule &schedule,
   };
   Gemm padded = gemm;
   if (schedule.halo > 1)
-    arrangeForHalo(padded, schedule.tapK());
+    arrangeForHalo(padded, schedule);
   int64_t rows = padded.a.flatExtent(axis.role);
   int64_t across = gemm.a.flatExtent(Batch) *
                    ceilDiv(padded.a.flatExtent(other), tileOf(other));

@@ -174,14 +174,17 @@ static bool mergeAxes(View &view, size_t outer, size_t inner) {
   Axis &outerAxis = view.axes[outer], &innerAxis = view.axes[inner];
   if (!outerDim || !innerDim || !view.isAxis(*outerDim) ||
       !view.isAxis(*innerDim) || outerAxis.clipped || innerAxis.clipped ||
-      outerAxis.granule != 1 ||
+      (outerAxis.granule != 1 && !innerAxis.extent.isStatic()) ||
       innerAxis.extent.factor % innerAxis.granule != 0 ||
       (innerAxis.extent.symbols &
        (innerDim->stride.symbols | outerAxis.extent.symbols)) != 0 ||
       outerDim->stride != innerDim->stride * innerAxis.extent)
     return false;
+  innerAxis.granule =
+      outerAxis.granule == 1
+          ? 1
+          : saturatingMul(outerAxis.granule, innerAxis.extent.factor);
   innerAxis.extent = outerAxis.extent * innerAxis.extent;
-  innerAxis.granule = 1;
   view.dims[innerDim - view.dims.data()].extent = innerAxis.extent;
   view.dims.erase(view.dims.begin() + (outerDim - view.dims.data()));
   view.eraseAxis(outer);

@@ -47,6 +47,8 @@ summariseHalo(const View &whole, AxisRole side, int64_t taps, AxisRole stored) {
   // Shared memory must hold the pixels in order, for a tap to shift them.
   if (halo->isImage && (!operand.alongK || side == stored))
     return refused("without copy=tma, a halo needs channels last");
+  if (halo->isImage && halo->copies > 1)
+    return refused("without copy=tma, a halo needs stride 1");
   size_t tap = whole.axesOf(AxisRole::GemmK).back();
   if (const ViewDim *dim = whole.soleDim(tap);
       !halo->isImage && (!dim || !whole.isAxis(*dim)))
@@ -274,9 +276,9 @@ listShiftedReads(const HaloOperand &halo, const BitMap &reads,
       lanes[i] = lane ^ firstPhase(i);
     if (lane != std::ranges::min(lanes))
       continue;
-    for (int64_t row = 0; row <= halo.margin; row += std::abs(halo.rowsPerTap))
+    for (HaloOperand::Place place : halo.places)
       for (int64_t &offset : phases.emplace_back(lanes))
-        offset = reads(offset) + row * rowBytes;
+        offset = reads(offset) + place.row * rowBytes;
   }
   return phases;
 }

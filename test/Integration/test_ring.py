@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, Axis, Conv, same
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, NHWC, Axis, Conv, same
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
 
 BLOCK = ("bias", "residual", "relu")
@@ -34,6 +34,25 @@ SKEWED = [
     for width in (same(14), same(56), Axis(52, 3), Axis(60, 3, 1, 3, 5, 2), Axis(6, 3, 1, 1, 0, 3))
     for direction in (BACKWARD_DATA, FORWARD)
 ]
+# Three channels fold into the filter's rows, and each phase of the stride has a tile.
+STEMS = [
+    Conv(7, 3, 56, (same(side, 7, 2),) * 2, layouts=layouts, epilogue=("bias", "relu"))
+    for layouts in (NCHW, NHWC)
+    for side in (99, 112)
+]
+BYTE_STEMS = [replace(conv, type="int8", epilogue=()) for conv in STEMS]
+HALVING = [Conv(21, 72, 56, (same(30, 3, 2), same(width, 3, 2))) for width in (7, 33, 56)]
+HALVING_PLANES = [replace(conv, layouts=NCHW) for conv in HALVING]
+# A word holds four pixels, or two.
+BYTE_PLANES = [Conv(9, 72, 64, (Axis(7), Axis(w)), layouts=NCHW, type="int8") for w in (12, 14)]
+# TMA can load a whole plane, but not its lines.
+WHOLE_PLANES = [
+    Conv(9, 72, 136, (Axis(height), Axis(28)), layouts=NCHW, direction=direction)
+    for height in (2, 28)
+    for direction in (BACKWARD_DATA, FORWARD)
+]
+WHOLE_PLANES += [replace(WHOLE_PLANES[-1], epilogue=BLOCK, dynamic="n")]
+WHOLE_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT) for conv in WHOLE_PLANES[1::2]]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -61,19 +80,30 @@ CASES = [
     ("64x192x192,stages=4,teams=2,halo=3,gather=1,pack=1,swap=1,store=staged", SKEWED),
     ("128x64x48,stages=4,halo=3,gather=1,pack=1", SKEWED),
     ("128x64x64,stages=4,teams=2,gather=1,resident=b", [Conv(16, 3, 64, (same(99, 7, 2),) * 2)]),
+    ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=staged", STEMS),
+    ("128x64x112,stages=4,halo=7,gather=1,pack=1", STEMS),
+    ("128x64x224,stages=4,halo=7,gather=1,pack=1", BYTE_STEMS),
+    ("128x64x192,stages=3,teams=2,halo=3,store=staged", HALVING),
+    ("128x64x144,stages=3,halo=9", HALVING),
+    ("128x64x96,stages=4,teams=2,halo=3,gather=1,pack=1,store=staged", HALVING_PLANES),
+    ("64x192x576,stages=3,teams=2,halo=9,swap=1,resident=a,store=staged", HALOS),
+    ("64x192x288,stages=4,teams=2,halo=9,gather=1,pack=1,swap=1,store=staged", SKEWED),
+    ("128x64x64,stages=4,gather=1,pack=1", BYTE_PLANES),
+    ("128x128x64,stages=4,teams=2,swap=1,store=tma", WHOLE_PLANES),
+    ("128x128x64,stages=4,splits=3", WHOLE_WEIGHTS),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
 
-def schedule_of(fields):
-    return f"mma=wgmma_f16,copy=tma,tile={fields}"
+def schedule_of(fields, conv=POINTWISE):
+    return f"mma=wgmma_{conv.type.replace('int', 'i')},copy=tma,tile={fields}"
 
 
 @each_case
 def test_results(runner, fields, convs):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
-    runner.verify(convs, "--schedule", schedule_of(fields), "--timeout", 10)
+    runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
 
 
 @needs_ptxas
@@ -81,7 +111,7 @@ def test_results(runner, fields, convs):
 @each_case
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[-1:]:
-        run = assemble(runner, conv, "--schedule", schedule_of(fields))
+        run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))
         assert run.returncode == 0, run.stderr
         assert not re.findall(LOST_SPEED, run.stderr)
         ptx = (runner.folder / "kernel.ptx").read_text()

@@ -4,8 +4,8 @@
 // in NCHW or with three channels, threads fill the same boxes instead. A lane
 // takes a row of the box, which is a pixel, so neighbouring lanes read
 // neighbouring addresses; its columns lie at constant distances from the first.
-// Where neighbouring rows can be loaded as one vector, a few lanes share as
-// many rows instead, and take turns at their chunks of 16 bytes.
+// Where neighbouring rows can be loaded as one word, a lane takes them all, and
+// as many warps take turns at their chunks of 16 bytes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,24 +30,28 @@ struct GatherPlan {
   int64_t vector = 1;
   /// The rows that one load takes. Where that is above 1, `vector` is not.
   int64_t sharedRows = 1;
-  /// The rows of one step, in all its boxes.
-  int64_t rows = 0;
-  /// A warp fills 32 rows at a time, and waits for the loads of this many such
-  /// groups together.
-  int64_t groupsInFlight = 1;
-  /// Estimates of a lane's loads for 32 rows, the registers that they fill, and
+  /// The rows of one step, in all its boxes. The phases of a halo are copies of
+  /// those, and a lane takes its row in each.
+  int64_t rows = 0, copies = 1;
+  /// A group is as much as 32 rows. A warp fills one at a time, or waits for
+  /// the loads of a few together.
+  int64_t groups = 0, groupsInFlight = 1;
+  /// Estimates of a lane's loads for a group, the registers that they fill, and
   /// the cache lines that a warp's touch.
   double loadsPerRow = 0;
   int64_t wordsPerRow = 0;
   double linesPerLoad = 0;
 
-  /// Consecutive columns that are consecutive in memory, and valid together.
+  struct Slot {
+    int64_t copy, column;
+  };
+  /// Elements that are consecutive in memory, and valid together.
   struct Load {
-    int64_t column, count;
+    std::vector<Slot> slots;
     /// Per dimension, from the index of the row's start.
     std::vector<int64_t> distances;
   };
-  /// Those of the first lane that has the row. Columns that no lane loads are
+  /// Those of the first warp that has the row. Columns that no lane loads are
   /// 0. Only a folded plan looks at `box`.
   std::vector<Load> loadsOf(int64_t box) const;
 };
@@ -64,9 +68,9 @@ void padForGather(Gemm &gemm, const Schedule &schedule);
 
 /// Which operand `pack` copies: 0 for A and 1 for B. It is the filter.
 Result<size_t> packedOperand(const Gemm &gemm);
-/// The same dimensions, with strides that put the reduction innermost in the
-/// order of its axes, in rows that TMA can load.
-View packedView(const View &view);
+/// That operand, with strides that put the reduction innermost in the order of
+/// its axes, in rows that TMA can load. The taps of a halo come after it.
+View packedView(const Gemm &gemm, const Schedule &schedule);
 
 /// The GEMM after `gather` has ordered its axes and `pack` copied its operand.
 Gemm prepareOperands(Gemm gemm, const Schedule &schedule);

@@ -4,9 +4,11 @@
 // before, moved on by a few. So one tile with a margin serves all taps along an
 // axis, and each tap's reads start at another row of it. For that to hold
 // across the end of a line, the line gets extra pixels, whose sums are dropped.
+// The taps along a second axis can join them, with a margin of whole lines. At
+// a larger stride, each phase of the stride has a tile of its own.
 //
-// Those taps become the innermost axis of the reduction, and a step takes all
-// of them for one row of channels.
+// Those taps become the innermost axes of the reduction, and a step takes all
+// of them for one row of the other axes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,32 +16,38 @@
 #define NN_MLIR_SCHEDULE_HALO_H
 
 #include "nn-mlir/Schedule/Gemm.h"
+#include "nn-mlir/Schedule/Schedule.h"
 
 namespace nnmlir {
 
-/// How many taps can share a tile; 1 if none can.
+/// The counts of taps that a halo can have: along one axis, along two, and so
+/// on. Axes at stride 1 come first.
+std::vector<int64_t> haloSizes(const Gemm &gemm);
+/// The first of those if its stride is 1, and else 1.
 int64_t sharedTaps(const Gemm &gemm);
+/// The axes of so many taps; empty if that is none of the haloSizes.
+std::vector<size_t> haloAxes(const Gemm &gemm, int64_t taps);
 
-/// Pads the lines, and the channels to rows of `width`, and makes those taps
-/// the last axis of the reduction.
-void arrangeForHalo(Gemm &gemm, int64_t width);
+/// Pads the lines, and makes the taps the last axes of the reduction. Unless
+/// threads gather, it also pads the channels to whole rows.
+void arrangeForHalo(Gemm &gemm, const Schedule &schedule);
 
 /// What a step loads of one operand, and where each tap finds its rows.
 struct HaloOperand {
-  /// Its reduction has no taps. The filter has them on the side that it lacks.
+  /// Its reduction has no taps. The side that the operand lacks counts its
+  /// tiles: one per tap of the filter, or per phase of the image.
   View view;
-  /// The image has one tile with `margin` more rows; the filter one per tap.
+  int64_t copies = 1;
   bool isImage = false;
+  /// The rows that each tile of the image has beyond the result's.
   int64_t margin = 0;
-  /// From one tap's first row of the image to the next one's; may be negative.
-  int64_t rowsPerTap = 0;
-  /// Rows of the margin that no tap reads, and that align the tile's start.
-  int64_t skew = 0;
 
-  /// The row of the tile at which a tap starts.
-  int64_t firstRow(int64_t tap) const {
-    return tap * rowsPerTap + (rowsPerTap < 0 ? margin : skew);
-  }
+  /// The tile that a tap reads, and the row at which it starts.
+  struct Place {
+    int64_t copy, row;
+  };
+  std::vector<Place> places;
+  int64_t firstRow(int64_t tap) const { return places[tap].row; }
 };
 
 /// Takes a simplified view of a GEMM from arrangeForHalo.

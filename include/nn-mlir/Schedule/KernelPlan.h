@@ -110,7 +110,7 @@ private:
   struct Variant {
     Variant(const Gemm &original, const Schedule &schedule);
     Gemm gemm;
-    bool wide;
+    bool wide, lacksHalo;
     ViewPlanner whole;
     /// For split reductions, with the workspace of `splits` parts.
     std::optional<ViewPlanner> split;

@@ -29,7 +29,7 @@ struct RingOperand {
   std::optional<GatherPlan> gather;
   std::optional<HaloOperand> halo;
   /// The rows along the operand's side that a step loads, and in how many
-  /// copies: a filter has one for each tap of a halo.
+  /// copies: a halo has one for each tap of the filter, or phase of the image.
   int64_t rows = 0, copies = 1;
   /// A resident operand has a buffer for each step of a tile, and any other
   /// one for each stage.

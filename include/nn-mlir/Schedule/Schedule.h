@@ -35,7 +35,7 @@ enum class StoreMethod : uint8_t {
 /// One of a GEMM's two operands, after any swap.
 enum class Factor : uint8_t { None, A, B };
 
-inline constexpr int64_t kMaxSplits = 4096;
+inline constexpr int64_t kMaxTile = 1024, kMaxSplits = 4096, kMaxHalo = 32;
 
 /// The text form is a comma-separated list of the fields, such as
 /// "mma=wgmma_f16,tile=128x128x64,waves=1x1,stages=6,copy=tma,teams=2". Fields

@@ -86,7 +86,7 @@ static void packOperand(tile::GemmOp op, func::FuncOp function,
                         const Gemm &gemm) {
   auto operand = static_cast<unsigned>(*packedOperand(gemm));
   const View &view = *gemm.views()[operand];
-  View packed = packedView(view);
+  View packed = packedView(gemm, op.getScheduleAttr().getSchedule());
   gpu::GPUModuleOp module =
       op.getKernels() ? namedModule(op) : tile::addKernelModule(function);
   op.setKernelsAttr(SymbolRefAttr::get(module));

@@ -2,6 +2,8 @@
 
 #include "Gather.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -25,10 +27,11 @@ public:
         memory(kernel, access.op, /*written=*/false, {}),
         bytes(byteWidth(view.type)) {}
 
-  /// `outer` and `inner` are the flat positions of the first of 32 rows.
-  Rows load(const Int &outer, const Int &inner, const Bool &wanted,
+  /// `row` and `inner` are the flat positions of the lane's first element.
+  Rows load(const Int &row, const Int &inner, const Bool &wanted,
             int64_t box) const;
-  void store(const Rows &rows, const Int &destination) const;
+  /// `destination` is the warp's first row, and `turn` its first chunk.
+  void store(const Rows &rows, const Int &destination, const Int &turn) const;
 
 private:
   Bool isInAxis(const ViewAccess::Coordinates &start, int64_t column) const;
@@ -43,25 +46,34 @@ private:
 
 } // namespace
 
-/// Like `join`, but two halves take one instruction, since ptxas cannot see
-/// that a load has cleared the rest of its word.
-static Values pack(Emitter &b, ArrayRef<Piece> pieces, int64_t bytes) {
-  if (bytes != 2)
+/// Like `join`, by permutes, since ptxas cannot see that a load has cleared the
+/// rest of its word. `flipBytes` is XORed into each piece's offset.
+static Values pack(Emitter &b, ArrayRef<Piece> pieces, int64_t bytes,
+                   const Int &flipBytes) {
+  if (bytes == 4)
     return join(b, pieces, bytes);
+  auto permute = [&](Value low, Value high, const Int &selector) {
+    if (low == high && (selector.is(0x7610) || matchPattern(low, m_Zero())))
+      return low;
+    return Value(LLVM::CallIntrinsicOp::create(
+                     b, b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
+                     ValueRange{low, high, selector.as(b, 32)})
+                     .getResult(0));
+  };
+  // A selector has a digit for each byte of the result.
+  int64_t low = bytes == 2 ? 0x11 : 0x1, high = low << 4 * bytes;
+  auto pair = [&](size_t i) {
+    const Piece &first = pieces[i], &second = pieces[i + 1];
+    return permute(first.words[first.offsetBytes / 4],
+                   second.words[second.offsetBytes / 4],
+                   flipBytes * (low + high) ^ ((bytes == 2 ? 0x5410 : 0x40) +
+                                               first.offsetBytes % 4 * low +
+                                               second.offsetBytes % 4 * high));
+  };
   Values words;
-  for (; !pieces.empty(); pieces = pieces.drop_front(2)) {
-    auto wordOf = [&](size_t i) {
-      return pieces[i].words[pieces[i].offsetBytes / 4];
-    };
-    int64_t selector = 0x5410 + pieces[0].offsetBytes % 4 * 0x11 +
-                       pieces[1].offsetBytes % 4 * 0x1100;
-    words.push_back(
-        wordOf(0) == wordOf(1) && selector == 0x7610
-            ? wordOf(0)
-            : LLVM::CallIntrinsicOp::create(
-                  b, b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
-                  ValueRange{wordOf(0), wordOf(1), Int(selector).as(b, 32)})
-                  .getResult(0));
+  for (size_t i = 0; i < pieces.size(); i += 4 / bytes) {
+    Value word = pair(i);
+    words.push_back(bytes == 2 ? word : permute(word, pair(i + 2), 0x5410));
   }
   return words;
 }
@@ -74,7 +86,7 @@ Bool Gather::isInAxis(const ViewAccess::Coordinates &start,
   if (plan.folded || axes.empty())
     return true;
   int64_t extent = view.axes[axes.back()].extent.factor;
-  // The other lanes that share the row are so many columns further on.
+  // The other warps that share the row are so many columns further on.
   int64_t perChunk = kChunkBytes / bytes,
           further = (plan.sharedRows - 1) * perChunk;
   if (extent % plan.width == 0 || column + further < extent % plan.width)
@@ -83,15 +95,13 @@ Bool Gather::isInAxis(const ViewAccess::Coordinates &start,
   return less(start[axes.back()] + column / together * together, extent);
 }
 
-Rows Gather::load(const Int &outer, const Int &inner, const Bool &wanted,
+Rows Gather::load(const Int &row, const Int &inner, const Bool &wanted,
                   int64_t box) const {
-  Int turn = kernel.lane % plan.sharedRows,
-      row = outer + kernel.lane / plan.sharedRows * plan.sharedRows;
   ViewAccess::Coordinates start = access.batch();
   access.decode(plan.outer, row, start);
   Bool valid = wanted & access.locate(plan.outer, row, 0, 0).valid;
   if (!plan.folded) {
-    access.decode(plan.inner, inner + turn * (kChunkBytes / bytes), start);
+    access.decode(plan.inner, inner, start);
     // Only a side of the result has boxes wholly past its end.
     if (plan.inner != AxisRole::GemmK)
       valid = valid & within(inner, access.length(plan.inner));
@@ -107,7 +117,8 @@ Rows Gather::load(const Int &outer, const Int &inner, const Bool &wanted,
 
   Rows rows{plan.loadsOf(box)};
   for (const GatherPlan::Load &load : rows.loads) {
-    GlobalMemory::Place place{origin, valid, isInAxis(start, load.column)};
+    GlobalMemory::Place place{origin, valid,
+                              isInAxis(start, load.slots[0].column)};
     for (auto [i, dim] : llvm::enumerate(view.dims)) {
       place.offset =
           place.offset + ByteOffset::of(strides[i] * load.distances[i]);
@@ -116,77 +127,86 @@ Rows Gather::load(const Int &outer, const Int &inner, const Bool &wanted,
                                              access.size(dim.extent));
     }
     rows.values.push_back(
-        memory.load(load.count * plan.sharedRows * bytes, place));
+        memory.load(std::ssize(load.slots) * plan.sharedRows * bytes, place));
   }
   return rows;
 }
 
-void Gather::store(const Rows &rows, const Int &destination) const {
+/// Lanes that take several rows start at different ones, so that eight of them
+/// write to different banks.
+void Gather::store(const Rows &rows, const Int &destination,
+                   const Int &turn) const {
   Emitter &b = kernel.b;
   SmallVector<Values> words = llvm::map_to_vector(
       rows.values, [&](Value value) { return toWords(b, value); });
   Values zero = {Int(0).as(b, 32)};
-  int64_t perChunk = kChunkBytes / bytes, shared = plan.sharedRows;
-  BitMap offsetOfRow = swizzledRows(kLanes, plan.width * bytes);
-  Int own =
-      destination +
-      apply(
-          BitMap::scale(shared, kChunkBytes)
-              .append(BitMap::scale(kLanes / shared, shared).then(offsetOfRow)),
-          kernel.lane);
+  int64_t perChunk = kChunkBytes / bytes, shared = plan.sharedRows,
+          rowBytes = plan.width * bytes;
+  BitMap offsetOfRow = swizzledRows(kLanes * shared, rowBytes),
+         flip = BitMap::scale(8 / shared, 0).append(shared, 1).append(4, 0),
+         rowOfLane = BitMap::scale(kLanes, shared);
+  for (auto [image, flipped] : llvm::zip(rowOfLane.images, flip.images))
+    image ^= flipped;
+  Int own = destination + (apply(rowOfLane.then(offsetOfRow), kernel.lane) ^
+                           turn * kChunkBytes),
+      flipBytes = apply(flip, kernel.lane) * bytes;
   for (int64_t row = 0; row < shared; ++row) {
-    SmallVector<Piece> pieces(plan.width, {zero, 0, true});
+    SmallVector<Piece> pieces(plan.copies * plan.width, {zero, 0, true});
     for (auto [load, value] : llvm::zip(rows.loads, words))
-      for (int64_t i = 0; i < load.count; ++i) {
-        int64_t end = (i + row + 1) * bytes;
-        pieces[load.column + i] = {value, end - bytes,
-                                   end == load.count * shared * bytes ||
-                                       end % 4 == 0};
-      }
-    for (int64_t column = 0; column < plan.width; column += shared * perChunk)
-      kernel.storeShared(
-          fromWords(b, pack(b, ArrayRef(pieces).slice(column, perChunk), bytes),
-                    rawType(b, kChunkBytes)),
-          own ^ (offsetOfRow(row) ^ column * bytes));
+      for (int64_t i = row; auto [copy, column] : load.slots)
+        pieces[copy * plan.width + column] = {value, i++ * bytes, true};
+    for (int64_t i = 0; i < std::ssize(pieces); i += shared * perChunk)
+      kernel.storeShared(fromWords(b,
+                                   pack(b, ArrayRef(pieces).slice(i, perChunk),
+                                        bytes, flipBytes),
+                                   rawType(b, kChunkBytes)),
+                         (own ^ (offsetOfRow(row) ^ i % plan.width * bytes)) +
+                             i / plan.width * plan.rows * rowBytes);
   }
 }
 
 void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
                         const GatherPlan &plan, const Int &k, const Int &buffer,
                         int64_t firstWarp) {
-  constexpr int64_t kRound = kWarps * kLanes;
   Emitter &b = kernel.b;
   Gather gather(kernel, copy, plan);
-  int64_t rowBytes = plan.width * byteWidth(plan.view.type),
-          tileK = kernel.schedule.tileK, span = plan.groupsInFlight * kRound;
-  Int tile = kernel.index(copy.getRow());
+  int64_t bytes = byteWidth(plan.view.type), tileK = kernel.schedule.tileK,
+          shared = plan.sharedRows, span = plan.groupsInFlight * kWarps;
+  Int tile = kernel.index(copy.getRow()), ownRow = kernel.lane * shared;
+  auto firstRowOf = [&](const Int &group) {
+    return group / shared * (shared * kLanes);
+  };
   auto startOf = [&](const Int &row) {
     return plan.inner == AxisRole::GemmK
                ? std::pair(tile + row, k)
                : std::pair(k + row % tileK, tile + row / tileK * plan.width);
   };
   auto copyGroups = [&](const Int &first, int64_t box) {
-    SmallVector<std::pair<Bool, Rows>, 2> groups;
-    for (int64_t offset = 0; offset < span; offset += kRound) {
-      Bool wanted = offset == 0 || plan.rows % span == 0
+    Int turn = first % shared;
+    SmallVector<std::tuple<Int, Bool, Rows>, 2> groups;
+    for (int64_t offset = 0; offset < span; offset += kWarps) {
+      Int row = firstRowOf(first + offset);
+      Bool wanted = plan.rows % (kLanes * (offset == 0 ? shared : span)) == 0
                         ? true
-                        : within(first + offset, plan.rows);
-      auto [outer, inner] = startOf(first + offset);
-      groups.emplace_back(wanted, gather.load(outer, inner, wanted, box));
+                        : within(row + ownRow, plan.rows);
+      auto [outer, inner] = startOf(row);
+      groups.emplace_back(row, wanted,
+                          gather.load(outer + ownRow,
+                                      inner + turn * (kChunkBytes / bytes),
+                                      wanted, box));
     }
     // Without this, ptxas saves registers by waiting for a few loads at a time.
     syncWarp(b);
-    for (int64_t offset = 0; const auto &[wanted, rows] : groups) {
-      ifThen(b, wanted,
-             [&] { gather.store(rows, buffer + (first + offset) * rowBytes); });
-      offset += kRound;
-    }
+    for (const auto &[row, wanted, rows] : groups)
+      ifThen(b, wanted, [&] {
+        gather.store(rows, buffer + row * (plan.width * bytes), turn);
+      });
   };
   Int warp = (kernel.wave + (kWarps - firstWarp)) % kWarps;
-  forEach(b, warp * kLanes, plan.rows, span, [&](Int first) {
+  forEach(b, warp, plan.groups, span, [&](Int first) {
     if (!plan.folded)
       return copyGroups(first, 0);
-    Int inner = startOf(first).second;
+    Int inner = startOf(firstRowOf(first)).second;
     for (int64_t column = 0; column < plan.view.flatExtent(plan.inner);
          column += plan.width)
       ifThen(b, equal(inner, column),

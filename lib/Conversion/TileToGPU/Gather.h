@@ -8,7 +8,7 @@
 namespace nnmlir {
 
 /// Loads one step of an operand into the swizzled boxes that wgmma reads. The
-/// four warps of a warpgroup share it; `firstWarp` takes its first 32 rows.
+/// four warps of a warpgroup share it; `firstWarp` takes its first group.
 void gatherStep(GpuKernel &kernel, tile::CopyOp copy, const GatherPlan &plan,
                 const Int &k, const Int &buffer, int64_t firstWarp);
 

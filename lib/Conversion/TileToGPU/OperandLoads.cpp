@@ -8,10 +8,11 @@ using namespace nnmlir;
 OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
                            const View &view, AxisRole side,
                            const RingOperand &operand, const TmaDescriptor &map)
-    : access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
-      operand(operand), map(map) {
+    : operand(operand),
+      access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
+      map(map) {
   int64_t step = map.plan.inner == side ? map.plan.width : map.plan.rows;
-  for (int64_t tap = 0; tap < operand.copies; ++tap)
+  for (int64_t tile = 0; tile < operand.copies; ++tile)
     for (int64_t offset = 0; offset < operand.rows; offset += step) {
       // A box wholly past the end feeds only sums that are dropped. It repeats
       // the last one, as its own coordinates might not be ones that TMA
@@ -22,7 +23,7 @@ OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
       boxes.push_back(access.batch());
       access.decode(side, row, boxes.back());
       access.decode(side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM,
-                    tap, boxes.back());
+                    tile, boxes.back());
     }
 }
 

@@ -195,7 +195,7 @@ void Ring::gather(const Step &step) {
                  step.k / schedule.halo,
                  bufferOf(*operand, step.k, step.cursor), firstWarp);
     });
-    firstWarp = operand->gather->rows / 32 % 4;
+    firstWarp = operand->gather->groups % 4;
   }
   NVVM::FenceProxyOp::create(
       b, NVVM::ProxyKind::async_shared,

@@ -34,8 +34,10 @@ Values WarpgroupMma::zeroSums() const {
 
 /// How many rows after the operand's first those of a tap begin.
 static int64_t firstRowOfTap(const RingOperand &operand, int64_t tap) {
-  return operand.halo && operand.halo->isImage ? operand.halo->firstRow(tap)
-                                               : tap * operand.rows;
+  if (!operand.halo)
+    return 0;
+  auto [copy, row] = operand.halo->places[tap];
+  return copy * operand.rows + row;
 }
 
 /// See "Matrix Descriptor Format" in the PTX manual. In both orientations, rows

@@ -6,28 +6,46 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-/// Every row that is kept must find, at its tap's distance in the shared tile,
+static Gemm arranged(Gemm gemm, int64_t taps) {
+  arrangeForHalo(gemm, {.tileK = taps, .halo = taps});
+  return gemm;
+}
+
+static HaloOperand operandOf(const Gemm &gemm, AxisRole side, int64_t taps) {
+  View view = side == GemmM ? gemm.a : gemm.b;
+  for (size_t axis = view.axes.size(); axis-- > 0;)
+    if (view.axes[axis].role == (side == GemmM ? GemmN : GemmM))
+      view.eraseAxis(axis);
+  return valueOf(planHalo(simplify(view), side, taps));
+}
+
+/// Every row that is kept must find, at its tap's place in the shared tiles,
 /// what the plain view has.
-static void expectSameElements(const Gemm &original) {
-  int64_t taps = sharedTaps(original);
-  Gemm gemm = original;
-  arrangeForHalo(gemm, 1);
-  HaloOperand image = valueOf(planHalo(gemm.a, GemmM, taps));
-  ASSERT_TRUE(image.isImage);
-  Matrix plain{gemm.a, GemmM, GemmK}, shared{image.view, GemmM, GemmK},
-      result{gemm.c, GemmM, GemmN};
-  int wrong = 0, kept = 0;
-  plain.forEach(1, 1, [&](int64_t batch, int64_t row, int64_t k) {
-    if (result.at(batch, row, 0) == kOutside)
-      return;
-    ++kept;
-    int64_t shift = image.firstRow(k % taps);
-    wrong += shift < 0 || shift > image.margin ||
-             shared.at(batch, row + shift, k / taps) != plain.at(batch, row, k);
-  });
-  EXPECT_EQ(wrong, 0);
-  EXPECT_EQ(kept, original.a.flatExtent(Batch) * original.a.flatExtent(GemmM) *
-                      original.a.flatExtent(GemmK));
+static void expectSameElements(const Gemm &original, int64_t taps) {
+  Gemm gemm = arranged(original, taps);
+  Matrix result{gemm.c, GemmM, GemmN};
+  for (AxisRole side : {GemmM, GemmN}) {
+    const View &whole = side == GemmM ? gemm.a : gemm.b;
+    AxisRole lacked = side == GemmM ? GemmN : GemmM;
+    HaloOperand operand = operandOf(gemm, side, taps);
+    ASSERT_EQ(operand.isImage, side == GemmM);
+    // The copies stand in for the batch, which these problems lack.
+    for (Axis &axis : operand.view.axes)
+      axis.role = axis.role == lacked ? Batch : axis.role;
+    ASSERT_EQ(operand.view.flatExtent(Batch), operand.copies);
+    Matrix plain{whole, side, GemmK}, shared{operand.view, side, GemmK};
+    int wrong = 0, kept = 0;
+    plain.forEach(1, 1, [&](int64_t, int64_t row, int64_t k) {
+      if (side == GemmM && result.at(0, row, 0) == kOutside)
+        return;
+      ++kept;
+      auto [copy, shift] = operand.places[k % taps];
+      wrong += shift < 0 || shift > operand.margin ||
+               shared.at(copy, row + shift, k / taps) != plain.at(0, row, k);
+    });
+    EXPECT_EQ(wrong, 0);
+    EXPECT_EQ(kept, original.a.flatExtent(side) * original.a.flatExtent(GemmK));
+  }
 }
 
 TEST(Halo, EveryTapFindsItsElements) {
@@ -43,30 +61,55 @@ TEST(Halo, EveryTapFindsItsElements) {
                                          " -F ", direction);
             SCOPED_TRACE(problem);
             ASSERT_EQ(sharedTaps(gemmOf(problem)), taps);
-            expectSameElements(gemmOf(problem));
+            expectSameElements(gemmOf(problem), taps);
           }
+}
+
+TEST(Halo, TwoAxesAndThePhasesOfAStrideShareTiles) {
+  int halos = 0;
+  for (const char *layout : {"NCHW", "NHWC"})
+    for (const char *strides :
+         {"-F 1", "-F 2", "-F 1 -v 2", "-F 1 -u 2 -v 2", "-F 1 -u 2 -v 3",
+          "-F 1 -v 4 -j 2", "-F 1 -v 2 -j 3"})
+      for (int width : {13, 14})
+        for (int pad = 0; pad <= 5; ++pad) {
+          std::string problem =
+              concat("convfp16 -n 2 -c 2 -k 3 -H 6 -y 3 -x 4 -W ", width,
+                     " -p ", pad / 2, " -q ", pad, " -I ", layout, " -f ",
+                     layout, " ", strides);
+          SCOPED_TRACE(problem);
+          for (int64_t taps : haloSizes(gemmOf(problem))) {
+            expectSameElements(gemmOf(problem), taps);
+            ++halos;
+          }
+        }
+  EXPECT_EQ(halos, 2 * 2 * 7 * 2 * 6);
 }
 
 TEST(Halo, NeighbouringLinesShareTheirPadding) {
   Gemm gemm = gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 "
                      "-F 1 -I NHWC");
-  arrangeForHalo(gemm, 1);
+  gemm = arranged(gemm, 3);
   EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 57);
 }
 
 TEST(Halo, TheLinesOfAPlaneHoldWholePairs) {
   Gemm gemm =
       gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 -F 1");
-  arrangeForHalo(gemm, 1);
+  gemm = arranged(gemm, 3);
   EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 58);
-  EXPECT_EQ(vectorWidth(valueOf(planHalo(gemm.a, GemmM, 3)).view, GemmM), 2);
+  EXPECT_EQ(vectorWidth(operandOf(gemm, GemmM, 3).view, GemmM), 2);
 }
 
-TEST(Halo, NeedsAWindowAtStrideOne) {
-  for (const char *flags : {"-y 1 -x 1 -F 1", "-y 3 -x 3 -u 2 -v 2 -F 1",
+TEST(Halo, NeedsTapsThatOverlap) {
+  auto problem = [](const char *flags) {
+    return gemmOf(concat("convfp16 -n 2 -c 8 -k 8 -H 9 -W 9 ", flags));
+  };
+  for (const char *flags : {"-y 1 -x 1 -F 1", "-y 2 -x 2 -u 2 -v 2 -F 1",
                             "-y 3 -x 3 -u 2 -v 2 -F 2"})
-    EXPECT_EQ(
-        sharedTaps(gemmOf(concat("convfp16 -n 2 -c 8 -k 8 -H 9 -W 9 ", flags))),
-        1)
-        << flags;
+    EXPECT_TRUE(haloSizes(problem(flags)).empty()) << flags;
+  Gemm strided = problem("-y 5 -x 3 -u 2 -v 2 -F 1");
+  EXPECT_EQ(haloSizes(strided), (std::vector<int64_t>{3, 15}));
+  EXPECT_EQ(sharedTaps(strided), 1);
+  EXPECT_EQ(sharedTaps(problem("-y 5 -x 3 -v 2 -F 1")), 5);
 }
