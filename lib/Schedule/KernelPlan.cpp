@@ -175,8 +175,8 @@ Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
   if (schedule.gather || schedule.pack)
     return refused("gather and pack need copy=tma");
   if (schedule.resident != Factor::None || schedule.multicast != Factor::None ||
-      schedule.queue)
-    return refused("resident, multicast and queue need copy=tma");
+      schedule.queue || schedule.fetch)
+    return refused("resident, multicast, queue and fetch need copy=tma");
   if (schedule.halo > 1 && !isWoven(chip, *plan.instruction))
     return refused("a halo needs copy=tma, or AMD's matrix cores");
   if (!waveViews || waveViews->halo != schedule.halo) {
@@ -264,6 +264,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused(instruction->name, " needs a problem that allows TF32");
   if (schedule.pack)
     NN_TRY(packedOperand(gemm));
+  if (schedule.fetch)
+    NN_TRY(fetchedOperand(gemm.fused, gemm.c));
   if (schedule.groups > 1 && schedule.copy == CopyMethod::Tma)
     return refused("copy=tma cannot pack groups");
   if (schedule.groups > 1)

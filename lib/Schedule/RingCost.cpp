@@ -37,6 +37,7 @@ static constexpr double kStoreInterference = 0.14;
 /// cache.
 static constexpr double kResidualLatencyClocks = 2700;
 static constexpr double kResidualByteClocks = 0.083;
+static constexpr double kFetchedByteClocks = 0.03;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
 static constexpr double kTmaStoreBytesPerClock = 25;
 static constexpr double kStorePieceClocks = 5.6;
@@ -192,10 +193,13 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
   double multiply = work.steps / relief *
                     stepClocks(work, schedule, kernel,
                                fillClocks(schedule, kernel, plan, rounds));
-  double residualBytes = real(countResiduals(gemm)) * work.storeBytes,
-         storing = ringStoreClocks(work, schedule, kernel.c, plan) +
-                   kResidualByteClocks * residualBytes /
-                       real(schedule.wavesM * schedule.wavesN),
+  double residualBytes =
+             real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
+         storing =
+             ringStoreClocks(work, schedule, kernel.c, plan) +
+             (kResidualByteClocks * residualBytes +
+              kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
+                 real(schedule.wavesM * schedule.wavesN),
          store = kRingTileClocks + storing;
   double round = contend(
       {schedule.teams == 1 ? multiply + store

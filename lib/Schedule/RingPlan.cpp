@@ -3,7 +3,6 @@
 #include "nn-mlir/Schedule/RingPlan.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <tuple>
 #include <utility>
@@ -106,32 +105,33 @@ static Status planLoads(const View &whole, AxisRole side,
   return {};
 }
 
+/// Pads the run of a role's axes from `first` to a multiple of `size`. Any of
+/// them can take the padding, if those outside it still start aligned rows.
+static void padRun(Gemm &gemm, AxisRole role, size_t first, int64_t size) {
+  std::vector<std::tuple<bool, double, int64_t, size_t>> choices;
+  std::vector<size_t> axes = gemm.a.axesOf(role);
+  int64_t inside = 1;
+  for (size_t i = axes.size(); i-- > 0 && axes[i] >= first;) {
+    Axis axis = gemm.axes()[axes[i]];
+    axis.granule = std::lcm(axis.granule, size / std::gcd(size, inside));
+    inside *= axis.extent.factor;
+    choices.emplace_back(inside * byteWidth(gemm.a.type) % 16 != 0,
+                         static_cast<double>(axis.paddedExtent()) /
+                             static_cast<double>(axis.extent.typical),
+                         axis.granule, axes[i]);
+    if (!axis.extent.isStatic())
+      break;
+  }
+  auto [misaligned, growth, granule, axis] = std::ranges::min(choices);
+  for (View *view : gemm.views())
+    view->axes[axis].granule = granule;
+}
+
 void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
   auto pad = [&](const View &simple, AxisRole role, int64_t size) {
     std::vector<size_t> runs = simple.axesOf(role);
-    if (runs.size() < 2 || simple.axes[runs.back()].knownMultiple() % size == 0)
-      return;
-    // Where axes have merged into one run, any of them can take the padding.
-    std::vector<size_t> axes = gemm.a.axesOf(role);
-    size_t best = axes.back();
-    int64_t inside = 1, granule = 1;
-    double least = INFINITY;
-    for (size_t i = axes.size(); i-- > 0;) {
-      Axis axis = gemm.axes()[axes[i]];
-      if (axes[i] <= simple.axes[runs[runs.size() - 2]].origin)
-        break;
-      axis.granule = std::lcm(axis.granule, size / std::gcd(size, inside));
-      if (double growth = static_cast<double>(axis.paddedExtent()) /
-                          static_cast<double>(axis.extent.typical);
-          growth < least)
-        std::tie(least, best, granule) =
-            std::tuple(growth, axes[i], axis.granule);
-      if (!axis.extent.isStatic())
-        break;
-      inside *= axis.extent.factor;
-    }
-    for (View *view : gemm.views())
-      view->axes[best].granule = granule;
+    if (runs.size() > 1 && simple.axes[runs.back()].knownMultiple() % size != 0)
+      padRun(gemm, role, simple.axes[runs[runs.size() - 2]].origin + 1, size);
   };
   // Padding for one operand can keep the other's axes from merging.
   for (AxisRole side : {GemmM, GemmN, GemmM}) {
@@ -219,7 +219,28 @@ static Status planStore(const View &c, const Schedule &schedule,
   for (int64_t count = 1; count <= std::min(pieces, room); ++count)
     if (pieces % count == 0)
       plan.storeBuffers = count;
+  if (schedule.fetch)
+    plan.storeBuffers = pieces;
   return {};
+}
+
+Result<size_t> nnmlir::fetchedOperand(std::span<const View> fused,
+                                      const View &c) {
+  auto isAlike = [](const ViewDim &lhs, const ViewDim &rhs) {
+    return lhs.extent.typical == rhs.extent.typical &&
+           lhs.extent.isStatic() == rhs.extent.isStatic() &&
+           lhs.stride.typical == rhs.stride.typical &&
+           lhs.stride.factor == rhs.stride.factor &&
+           lhs.coefficients == rhs.coefficients && lhs.offset == rhs.offset;
+  };
+  for (size_t i = 0; i < fused.size(); ++i)
+    if (byteWidth(fused[i].type) == byteWidth(c.type) &&
+        fused[i].alignmentBytes % 16 == 0 &&
+        std::ranges::equal(fused[i].dims, c.dims, isAlike))
+      return i;
+  return refused(
+      "fetch=1 needs an epilogue with an aligned tensor that is laid "
+      "out as the result is");
 }
 
 Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
@@ -266,9 +287,11 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *
                                               plan.storeBuffers *
                                               plan.storeBufferBytes;
-  // A full and an empty barrier per stage, and a turn per team.
+  // A full and an empty barrier per stage, a turn per team, and a fetch per
+  // warpgroup.
   plan.queueOffset =
-      plan.barrierOffset + 8 * (2 * schedule.stages + schedule.teams);
+      plan.barrierOffset + 8 * (2 * schedule.stages + schedule.teams +
+                                schedule.fetch * plan.consumers);
   plan.sharedBytes =
       plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
   return plan;

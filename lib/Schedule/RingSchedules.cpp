@@ -28,6 +28,7 @@ static int64_t leastStages(const Schedule &schedule) {
 /// is open where the result allows only narrow vectors. False if none can be.
 bool Ranker::addRingStores(const Schedule &schedule) {
   Schedule least = schedule;
+  least.fetch = 0;
   least.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(least);
   if (!plan)
@@ -36,10 +37,14 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   int64_t stageBytes = ring.stageBytes, residentBytes = ring.residentBytes,
           room = chip.sharedBytes - residentBytes - 1024;
   bool shallow = (*plan)->a.flatExtent(GemmK) <=
-                 schedule.tileK * (countResiduals(gemm) > 0 ? 8
-                                   : schedule.queue         ? 4
-                                                            : 0);
+                 schedule.tileK * (countResiduals(gemm) > schedule.fetch ? 8
+                                   : schedule.queue                      ? 4
+                                                                         : 0);
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
+  if (!schedule.fetch && countResiduals(gemm) > 0) {
+    least.fetch = 1;
+    addRingStores(least);
+  }
   for (int64_t splits : splitCounts(schedule, {1, 2})) {
     Schedule split = schedule;
     split.splits = splits;
@@ -48,6 +53,10 @@ bool Ranker::addRingStores(const Schedule &schedule) {
       int64_t storeBytes = store == StoreMethod::Direct   ? 0
                            : store == StoreMethod::Staged ? 16384
                                                           : 32768;
+      if (schedule.fetch && store != StoreMethod::Tma)
+        break;
+      if (schedule.fetch)
+        storeBytes = schedule.tileM * schedule.tileN * schedule.teams * 2;
       split.store = store;
       split.stages = std::min<int64_t>((room - storeBytes) / stageBytes, 8);
       if (splits > 1)

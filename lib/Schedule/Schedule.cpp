@@ -37,6 +37,7 @@ static const std::vector<NumberField> &numberFields() {
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 256},
       {"queue", {&Schedule::queue}, 0, 1},
+      {"fetch", {&Schedule::fetch}, 0, 1},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"index", {&Schedule::indexBits}, 32, 64},
@@ -143,6 +144,8 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    "than 'threads', 'splits' and 'index'");
   if (!schedule.isDirect() && schedule.threads != Schedule().threads)
     return refused("expected 'threads' only in a schedule with a 'block'");
+  if (schedule.fetch && schedule.store != StoreMethod::Tma)
+    return refused("expected 'fetch' only in a schedule with store=tma");
   if (!isPowerOfTwo(schedule.threads))
     return refused("expected the schedule's 'threads' (", schedule.threads,
                    ") to be 64, 128 or 256");

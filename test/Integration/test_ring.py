@@ -53,6 +53,12 @@ WHOLE_PLANES = [
 ]
 WHOLE_PLANES += [replace(WHOLE_PLANES[-1], epilogue=BLOCK, dynamic="n")]
 WHOLE_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT) for conv in WHOLE_PLANES[1::2]]
+FETCHED = [
+    *FUSED,
+    replace(FUSED[0], dynamic="n,h"),
+    replace(GROUPED, epilogue=("residual",)),
+    replace(POINTWISE, n=1, axes=(Axis(1), Axis(1)), epilogue=BLOCK),
+]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -87,10 +93,14 @@ CASES = [
     ("128x64x144,stages=3,halo=9", HALVING),
     ("128x64x96,stages=4,teams=2,halo=3,gather=1,pack=1,store=staged", HALVING_PLANES),
     ("64x192x576,stages=3,teams=2,halo=9,swap=1,resident=a,store=staged", HALOS),
-    ("64x192x288,stages=4,teams=2,halo=9,gather=1,pack=1,swap=1,store=staged", SKEWED),
+    ("64x192x144,stages=4,teams=2,halo=9,gather=1,pack=1,swap=1,store=staged", SKEWED),
     ("128x64x64,stages=4,gather=1,pack=1", BYTE_PLANES),
     ("128x128x64,stages=4,teams=2,swap=1,store=tma", WHOLE_PLANES),
     ("128x128x64,stages=4,splits=3", WHOLE_WEIGHTS),
+    ("128x128x64,stages=5,teams=2,fetch=1,store=tma", FETCHED),
+    ("64x128x64,stages=4,teams=2,swap=1,fetch=1,queue=1,store=tma", FETCHED),
+    ("128x256x64,stages=3,waves=2x1,fetch=1,store=tma", FETCHED),
+    ("128x128x64,stages=4,teams=2,swap=1,fetch=1,store=tma", WHOLE_PLANES[-1:]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
@@ -147,6 +157,9 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
         (POINTWISE, "128x128x64,resident=b,queue=1", "tiles that any workgroup can take"),
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),
+        (POINTWISE, "128x128x64,fetch=1,store=tma", "laid out as the result is"),
+        (FUSED[0], "128x128x64,fetch=1,store=staged", "only in a schedule with store=tma"),
+        (HALVING[0], "128x64x128,halo=2", "needs 2 taps that overlap"),
         (POINTWISE, "128x128x64,resident=c", "to be none, a or b"),
     ],
 )

@@ -14,6 +14,8 @@
 #include "nn-mlir/Schedule/TensorMapPlan.h"
 #include "nn-mlir/Target/Chip.h"
 
+#include <span>
+
 namespace nnmlir {
 
 inline constexpr int64_t kWarpgroupThreads = 128;
@@ -62,6 +64,10 @@ struct RingPlan {
 
 /// Pads the innermost axes so that no TMA box straddles two of their runs.
 void padForTensorMaps(Gemm &gemm, const Schedule &schedule);
+
+/// Which of an epilogue's views `fetch` loads: the first that is laid out as
+/// the result is.
+Result<size_t> fetchedOperand(std::span<const View> fused, const View &c);
 
 /// Takes simplified views.
 Result<RingPlan> planRing(const View &a, const View &b, const View &c,

@@ -93,6 +93,9 @@ struct Schedule {
   /// `queue`: with 1 and copy=tma, workgroups draw their tiles from a counter,
   /// which a small kernel clears first.
   int64_t queue = 0;
+  /// `fetch`: with 1 and store=tma, TMA loads a residual into the buffers from
+  /// which it will store the result.
+  int64_t fetch = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

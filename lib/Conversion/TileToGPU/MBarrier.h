@@ -19,6 +19,13 @@ inline void arrive(Emitter &b, mlir::Value barrier) {
                                        /*count=*/mlir::Value());
 }
 
+/// Arrives, and makes the phase wait for so many bytes from TMA.
+inline void expect(Emitter &b, mlir::Value barrier, const Int &bytes) {
+  mlir::NVVM::MBarrierArriveExpectTxOp::create(
+      b, mlir::Type(), barrier, bytes.as(b, 32), mlir::NVVM::MemScopeKind::CTA,
+      /*relaxed=*/false, /*predicate=*/nullptr);
+}
+
 /// Waits for the end of a phase with that parity. On a new barrier, the phase
 /// before the first counts as complete.
 inline void wait(Emitter &b, mlir::Value barrier, const Int &parity) {

@@ -57,6 +57,9 @@ private:
   Value full(const Int &stage) { return barrier(stage); }
   Value empty(const Int &stage) { return barrier(stage + schedule.stages); }
   Value turn(const Int &team) { return barrier(team + 2 * schedule.stages); }
+  Value fetched(const Int &warpgroup) {
+    return barrier(warpgroup + (2 * schedule.stages + schedule.teams));
+  }
   void arriveOncePerWarp(Value barrier, const Bool &condition) {
     ifThen(b, equal(kernel.lane, 0) & condition,
            [&] { mbarrier::arrive(b, barrier); });
@@ -89,7 +92,7 @@ private:
   void release(const Cursor &after, const Bool &condition);
   void consume();
   void consumeTile(const WarpgroupMma &mma, const Cursor &first,
-                   function_ref<Value()> takeTurn);
+                   const Int &tiles, function_ref<Value()> takeTurn);
 
   GpuKernel &kernel;
   Emitter &b;
@@ -98,7 +101,7 @@ private:
   const RingPlan &ring;
   tile::PipelineOp pipeline;
   tile::StoreOp store;
-  std::optional<TmaDescriptor> mapA, mapB, mapC;
+  std::optional<TmaDescriptor> mapA, mapB, mapC, mapFetched;
   std::optional<TileQueue> queue;
 };
 
@@ -117,6 +120,9 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
   if (schedule.store == StoreMethod::Tma)
     mapC.emplace(kernel, viewOf(store.getView()), plan.c, ring.c,
                  /*written=*/true);
+  if (schedule.fetch)
+    mapFetched.emplace(kernel, *findFetchedView(store), plan.c, ring.c,
+                       /*written=*/false);
   if (schedule.queue)
     queue.emplace(kernel, ring);
 }
@@ -125,7 +131,7 @@ void Ring::initialise() {
   int64_t teamWarps = 4 * schedule.wavesM * schedule.wavesN;
   ifThen(b, equal(kernel.wave, 0), [&] {
     ifThen(b, electLane(b), [&] {
-      for (const auto *map : {&mapA, &mapB, &mapC})
+      for (const auto *map : {&mapA, &mapB, &mapC, &mapFetched})
         if (*map)
           (*map)->prefetch();
       int64_t producers = (mapA || mapB ? 1 : 0) + 4 * schedule.gather;
@@ -136,6 +142,8 @@ void Ring::initialise() {
       }
       for (int64_t team = 0; team < schedule.teams; ++team)
         mbarrier::initialise(b, turn(team), teamWarps);
+      for (int64_t i = 0; i < schedule.fetch * ring.consumers; ++i)
+        mbarrier::initialise(b, fetched(i), 4);
       if (queue)
         queue->initialise();
       NVVM::FenceMbarrierInitOp::create(b);
@@ -167,9 +175,7 @@ void Ring::issue(ArrayRef<OperandLoads> loads, const Step &step) {
   Int bytes;
   for (const OperandLoads &load : loads)
     bytes = bytes + select(step.needs(load.operand), load.operand.bytes, 0);
-  NVVM::MBarrierArriveExpectTxOp::create(
-      b, Type(), landed, bytes.as(b, 32), NVVM::MemScopeKind::CTA,
-      /*relaxed=*/false, /*predicate=*/nullptr);
+  mbarrier::expect(b, landed, bytes);
   for (const OperandLoads &load : loads) {
     Bool issues = step.needs(load.operand);
     if (load.operand.multicast)
@@ -271,10 +277,12 @@ void Ring::release(const Cursor &after, const Bool &condition) {
 /// there is one. This arrives there once the last products are issued. That is
 /// done inside the loop: after it, ptxas may serialise the products.
 void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
-                       function_ref<Value()> takeTurn) {
+                       const Int &tiles, function_ref<Value()> takeTurn) {
   std::optional<StagedStore> staged;
   if (schedule.store != StoreMethod::Direct)
     staged.emplace(kernel, plan, store, mma);
+  if (mapFetched)
+    staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
   Value nextTurn = takeTurn();
   Int begin = kernel.index(pipeline.getBegin()),
       end = kernel.index(pipeline.getEnd());
@@ -303,6 +311,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
   release(unpack(results), within(begin, end));
 
+  if (mapFetched)
+    mbarrier::wait(b, fetched(kernel.wave / 4 - 1), tiles / schedule.teams % 2);
   ThreadSums sums = mma.locate(ValueRange(results).drop_front(2));
   if (!staged)
     storeDirect(kernel, store, plan.c, sums, AxisRole::GemmN,
@@ -325,10 +335,10 @@ void Ring::consume() {
     Int steps(b, state[0]), tiles(b, state[1]);
     Cursor cursor{steps % schedule.stages, steps / schedule.stages};
     if (schedule.teams == 1) {
-      consumeTile(mma, cursor, [] { return Value(); });
+      consumeTile(mma, cursor, tiles, [] { return Value(); });
     } else {
       ifThen(b, equal(tiles % 2, team), [&] {
-        consumeTile(mma, cursor, [&] {
+        consumeTile(mma, cursor, tiles, [&] {
           mbarrier::wait(b, turn(team), (tiles / 2 + team + 1) % 2);
           return turn(1 - team);
         });

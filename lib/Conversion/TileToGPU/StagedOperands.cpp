@@ -9,6 +9,17 @@ using namespace mlir;
 using namespace nnmlir;
 using enum AxisRole;
 
+Result<tile::ViewOp> nnmlir::findFetchedView(tile::StoreOp op) {
+  auto read = [](Value view) {
+    tile::Symbols symbols;
+    return *tile::readView(view.getDefiningOp<tile::ViewOp>(), symbols);
+  };
+  Result<size_t> number = fetchedOperand(
+      llvm::map_to_vector<2>(op.getEpilogueViews(), read), read(op.getView()));
+  NN_TRY(number);
+  return op.getEpilogueViews()[*number].getDefiningOp<tile::ViewOp>();
+}
+
 StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
                                const WarpTile &tile, int64_t spareRegisters)
     : kernel(kernel), b(kernel.b), tile(tile), spareRegisters(spareRegisters) {
@@ -30,7 +41,9 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     View view = FusedOperand::viewOf(value);
     constexpr int64_t kChunk = WarpTile::kChunkColumns;
     int64_t perLane = tile.width / 2;
-    if (!FusedOperand::varies(view, GemmN))
+    if (kernel.schedule.fetch && value == findFetchedView(op)->getResult())
+      add(Route::Fetched, inSums(0, 0), 1, 0);
+    else if (!FusedOperand::varies(view, GemmN))
       add(Route::Own, inSums(lane / 4, 0), 1, 2);
     else if (!FusedOperand::varies(view, GemmM))
       add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
@@ -43,7 +56,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     else
       add(Route::Own, inSums(lane / 4, lane % 4 * 2), 2, perLane);
   }
-  if (!tensors.empty())
+  if (registersPerPiece > 0)
     requestUpTo(spareRegisters / registersPerPiece);
 }
 
@@ -52,6 +65,8 @@ void StagedOperands::requestUpTo(int64_t pieces) {
     auto [row, column] = tile.pieces[requested];
     for (const Tensor &tensor : tensors) {
       FusedOperand &loads = *tensor.loads;
+      if (tensor.route == Route::Fetched)
+        continue;
       if (tensor.route == Route::Chunks) {
         for (int64_t line = 0; line < kWarpRows; line += tile.down()) {
           auto [i, j] = tile.orient<int64_t>(line, 0);
@@ -69,7 +84,7 @@ void StagedOperands::requestUpTo(int64_t pieces) {
 }
 
 void StagedOperands::release(size_t piece) {
-  if (tensors.empty())
+  if (registersPerPiece == 0)
     return;
   auto done = static_cast<int64_t>(piece) + 1;
   requestUpTo(done +
@@ -78,8 +93,11 @@ void StagedOperands::release(size_t piece) {
                                 1));
 }
 
-/// One ldmatrix takes 16 columns, as the stmatrix of the results does.
-void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer) {
+/// With `shared`, another tensor has just been read from the buffer.
+void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer,
+                                   bool shared) {
+  if (shared)
+    tile.synchronize(kernel);
   SwizzledOffset chunk = tile.chunkOfLane(kernel);
   for (int64_t line = 0; line < kWarpRows; line += tile.down()) {
     auto [i, j] = tile.orient<int64_t>(line, 0);
@@ -90,6 +108,12 @@ void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer) {
         chunk.at(buffer, tile.offsetOfLine(line)));
   }
   tile.synchronize(kernel);
+  readBuffer(tensor, buffer);
+}
+
+/// One ldmatrix takes 16 columns, as the stmatrix of the results does. So a
+/// warp writes only where it has read.
+void StagedOperands::readBuffer(Tensor &tensor, const Int &buffer) {
   auto blocksType = LLVM::LLVMStructType::getLiteral(
       b.getContext(), SmallVector<Type>(4, b.getI32Type()));
   for (int64_t j = 0; j < tile.width; j += 16) {
@@ -102,7 +126,7 @@ void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer) {
       tensor.words[{block % 2 * 8, j + block / 2 * 8}] = {
           LLVM::ExtractValueOp::create(b, blocks, block)};
   }
-  tile.synchronize(kernel);
+  syncWarp(b);
 }
 
 void StagedOperands::distribute(size_t piece, const Int &buffer) {
@@ -110,9 +134,12 @@ void StagedOperands::distribute(size_t piece, const Int &buffer) {
   inHand = tile.pieces[piece];
   for (Tensor &tensor : tensors) {
     tensor.words.clear();
-    if (tensor.route == Route::Chunks)
-      throughBuffer(tensor, buffer);
+    if (tensor.route == Route::Fetched)
+      readBuffer(tensor, buffer);
   }
+  for (bool shared = kernel.schedule.fetch; Tensor &tensor : tensors)
+    if (tensor.route == Route::Chunks)
+      throughBuffer(tensor, buffer, std::exchange(shared, true));
 }
 
 Value StagedOperands::throughShuffle(Tensor &tensor, int64_t column) {

@@ -3,7 +3,8 @@
 // The layers that add a residual are often bound by memory, so its loads start
 // before the tile's products do, and wait in the registers that the sums leave
 // free. A lane cannot load its own pairs of columns efficiently, so it loads
-// what suits memory, and the warp exchanges that when a piece is stored.
+// what suits memory, and the warp exchanges that when a piece is stored. With
+// `fetch`, one tensor waits in the store's buffers instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,14 +18,17 @@
 
 namespace nnmlir {
 
+/// The epilogue's view that `fetch` loads.
+Result<tile::ViewOp> findFetchedView(tile::StoreOp op);
+
 class StagedOperands {
 public:
   /// Starts the first loads. `spareRegisters` may hold them beside the sums.
   StagedOperands(GpuKernel &kernel, tile::StoreOp op, const WarpTile &tile,
                  int64_t spareRegisters);
 
-  /// Brings each lane its elements of a piece, through a buffer that is free
-  /// before and after. The pieces go in order.
+  /// Brings each lane its elements of a piece, through a buffer that holds the
+  /// fetched tensor, if any, and is free after. The pieces go in order.
   void distribute(size_t piece, const Int &buffer);
   /// An element of each tensor, at a place in that piece from the lane's own.
   Values elements(int64_t row, int64_t column);
@@ -35,6 +39,8 @@ private:
   enum class Route : uint8_t {
     /// Lanes load 16 bytes of a row, which reach their owners by ldmatrix.
     Chunks,
+    /// TMA has put it where ldmatrix finds it.
+    Fetched,
     /// The same in every row: lanes load two columns each, and shuffle them.
     Columns,
     /// Lanes load their own elements.
@@ -48,7 +54,8 @@ private:
   };
 
   void requestUpTo(int64_t pieces);
-  void throughBuffer(Tensor &tensor, const Int &buffer);
+  void readBuffer(Tensor &tensor, const Int &buffer);
+  void throughBuffer(Tensor &tensor, const Int &buffer, bool shared);
   mlir::Value throughShuffle(Tensor &tensor, int64_t column);
 
   GpuKernel &kernel;

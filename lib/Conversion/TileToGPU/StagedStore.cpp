@@ -1,6 +1,7 @@
 //===- StagedStore.cpp - tile.store through shared memory -----------------===//
 
 #include "StagedStore.h"
+#include "MBarrier.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -52,13 +53,41 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
   }
 }
 
+Int StagedStore::bufferOf(size_t piece) const {
+  return buffers + static_cast<int64_t>(piece) % ring.storeBuffers *
+                       ring.consumers * 4 * ring.storeBufferBytes;
+}
+
+Int StagedStore::firstLineOf(const WarpTile::Piece &piece) const {
+  return tile.firstLine + tile.orient(piece.row, piece.column).first;
+}
+
+ViewAccess::Coordinates StagedStore::boxOf(const WarpTile::Piece &piece) const {
+  ViewAccess::Coordinates coordinates = access.batch();
+  access.decode(tile.lineSide(), firstLineOf(piece), coordinates);
+  access.decode(tile.along,
+                tile.firstElement + tile.orient(piece.row, piece.column).second,
+                coordinates);
+  return coordinates;
+}
+
+void StagedStore::fetch(const TmaDescriptor &map, Value landed) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, b.getUnitAttr());
+  ifThen(b, electLane(b), [&] {
+    mbarrier::expect(b, landed, ring.storeBuffers * ring.storeBufferBytes);
+    for (auto [number, piece] : llvm::enumerate(tile.pieces))
+      map.load(boxOf(piece), bufferOf(number), landed, /*multicast=*/false);
+  });
+}
+
 void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
   for (auto [number, piece] : llvm::enumerate(tile.pieces)) {
-    Int buffer = buffers + static_cast<int64_t>(number) % ring.storeBuffers *
-                               ring.consumers * 4 * ring.storeBufferBytes;
-    NVVM::CpAsyncBulkWaitGroupOp::create(b, ring.storeBuffers - 1,
-                                         b.getUnitAttr());
-    tile.synchronize(kernel);
+    Int buffer = bufferOf(number);
+    if (!kernel.schedule.fetch) {
+      NVVM::CpAsyncBulkWaitGroupOp::create(b, ring.storeBuffers - 1,
+                                           b.getUnitAttr());
+      tile.synchronize(kernel);
+    }
     stage(sums, number, buffer);
     NVVM::FenceProxyOp::create(
         b, NVVM::ProxyKind::async_shared,
@@ -67,12 +96,8 @@ void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
     tile.synchronize(kernel);
 
     // An axis of extent 1 has no dimension whose end would drop the box.
-    auto [lines, elements] = tile.orient(piece.row, piece.column);
-    Int line = tile.firstLine + lines;
-    Bool inside = within(line, access.length(tile.lineSide()));
-    ViewAccess::Coordinates coordinates = access.batch();
-    access.decode(tile.lineSide(), line, coordinates);
-    access.decode(tile.along, tile.firstElement + elements, coordinates);
+    Bool inside = within(firstLineOf(piece), access.length(tile.lineSide()));
+    ViewAccess::Coordinates coordinates = boxOf(piece);
     ifThen(b, electLane(b) & inside, [&] { map.store(coordinates, buffer); });
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
     operands.release(number);

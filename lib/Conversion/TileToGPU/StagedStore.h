@@ -22,10 +22,16 @@ public:
   StagedStore(GpuKernel &kernel, const KernelPlan &plan, tile::StoreOp op,
               const WarpgroupMma &mma);
 
+  /// Loads a tensor into the buffers, once the last tile has left them. Each
+  /// warp of the warpgroup arrives at `landed`.
+  void fetch(const TmaDescriptor &map, mlir::Value landed);
   /// Stores by TMA if there is a `map`, and else by the lanes.
   void store(const ThreadSums &sums, const TmaDescriptor *map);
 
 private:
+  Int bufferOf(size_t piece) const;
+  Int firstLineOf(const WarpTile::Piece &piece) const;
+  ViewAccess::Coordinates boxOf(const WarpTile::Piece &piece) const;
   void stage(const ThreadSums &sums, size_t piece, const Int &buffer);
   void byTma(const ThreadSums &sums, const TmaDescriptor &map);
   void byLanes(const ThreadSums &sums);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowerings.h"
+#include "StagedOperands.h"
 #include "Utils/Cleanup.h"
 #include "nn-mlir/Conversion/Passes.h"
 #include "nn-mlir/Dialect/Utils/Epilogues.h"
@@ -146,6 +147,8 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
   for (const Result<View> &view : views)
     NN_TRY(view);
   NN_TRY(checkEpilogue(store, store.getView(), attribute));
+  if (schedule.fetch)
+    NN_TRY(findFetchedView(store));
   Result<KernelPlan> plan = planKernel(*views[0], *views[1], *views[2],
                                        schedule, *attribute.getTarget().chip);
   NN_TRY(plan);
