@@ -30,6 +30,13 @@ static constexpr double kPartialLineCost = 0.016;
 static constexpr double kPlaneCost = 0.16, kOddPlaneCost = 0.4;
 /// What it loses where each workgroup has a fixed share of the tiles.
 static constexpr double kUnevenCost = 0.06;
+/// What it loses, besides, where those workgroups look ahead, and so drift
+/// apart.
+static constexpr double kDriftCost = 0.08;
+/// What it loses for each 256 KiB of results that a workgroup draws at a time.
+static constexpr double kDrawnCost = 0.05;
+/// What it loses where a step loads part of each line.
+static constexpr double kPartialLoadCost = 0.1;
 static constexpr double kClearMicroseconds = 2.1;
 static constexpr double kPackMicroseconds = 2.6;
 static constexpr double kPackedPerMicrosecond = 420000;
@@ -82,7 +89,7 @@ static double touchedElements(const View &view) {
   return count;
 }
 
-/// What main memory loses to the pattern of a ring kernel's stores.
+/// What main memory loses to the pattern of a ring kernel's accesses.
 static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
                              const RingPlan &ring) {
   double written = touchedElements(gemm.c) * real(byteWidth(gemm.c.type)),
@@ -95,9 +102,24 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
         (ring.storeSide == GemmM ? schedule.tileM : schedule.tileN) % 128 == 0
             ? kPlaneCost
             : kOddPlaneCost;
-  if (!schedule.queue)
-    cost += kUnevenCost;
-  return written * cost;
+  double tileBytes =
+             real(schedule.tileM * schedule.tileN * byteWidth(gemm.c.type)),
+         steps = real(ceilDiv(gemm.a.flatExtent(GemmK), schedule.tileK));
+  if (schedule.queue)
+    cost += kDrawnCost *
+            (real(schedule.stages) / steps + real(schedule.teams)) * tileBytes /
+            (256 << 10);
+  else
+    cost += kUnevenCost + (schedule.ahead ? kDriftCost : 0);
+  bool streamsA = fastSide(gemm, schedule) == GemmN;
+  const View &streamed = streamsA ? gemm.a : gemm.b;
+  const RingOperand &loads = streamsA ? ring.a : ring.b;
+  int64_t bytes = byteWidth(streamed.type);
+  bool partial = !loads.gather && loads.boxes.width * bytes < 128 &&
+                 loads.boxes.dims[0].index.extent.typical > loads.boxes.width;
+  return written * cost +
+         (partial ? kPartialLoadCost * touchedElements(streamed) * real(bytes)
+                  : 0);
 }
 
 static double kernelClocks(const Gemm &gemm, const Schedule &schedule,

@@ -145,6 +145,21 @@ std::vector<size_t> nnmlir::haloAxes(const Gemm &gemm, int64_t taps) {
   return axes;
 }
 
+/// Where the result's lines are contiguous, a little more padding can buy wider
+/// stores.
+static int64_t lineForStores(const View &c, const Window &window) {
+  constexpr double kMostGrowth = 1.06;
+  int64_t pixels = c.axes[window.pixel].extent.factor;
+  if (c.typicalStride(window.pixel) == 1)
+    for (int64_t vector : {8, 4})
+      if (int64_t line = ceilDiv(window.line, vector) * vector;
+          pixels % vector == 0 &&
+          static_cast<double>(line) <=
+              kMostGrowth * static_cast<double>(window.line))
+        return line;
+  return window.line;
+}
+
 void nnmlir::arrangeForHalo(Gemm &gemm, const Schedule &schedule) {
   std::vector<Window> windows = windowsOfHalo(gemm, schedule.halo);
   auto isTap = [&](size_t axis) {
@@ -156,7 +171,7 @@ void nnmlir::arrangeForHalo(Gemm &gemm, const Schedule &schedule) {
   };
   for (const Window &window : windows)
     if (window.line > gemm.axes()[window.pixel].extent.factor)
-      pad(window.pixel, window.line);
+      pad(window.pixel, lineForStores(gemm.c, window));
   std::vector<size_t> reduction = gemm.a.axesOf(GemmK), sorted = reduction,
                       order(gemm.axes().size());
   if (!schedule.gather && !isTap(reduction.back()))

@@ -175,8 +175,8 @@ Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
   if (schedule.gather || schedule.pack)
     return refused("gather and pack need copy=tma");
   if (schedule.resident != Factor::None || schedule.multicast != Factor::None ||
-      schedule.queue || schedule.fetch)
-    return refused("resident, multicast, queue and fetch need copy=tma");
+      schedule.queue || schedule.fetch || schedule.ahead)
+    return refused("resident, multicast, queue, fetch and ahead need copy=tma");
   if (schedule.halo > 1 && !isWoven(chip, *plan.instruction))
     return refused("a halo needs copy=tma, or AMD's matrix cores");
   if (!waveViews || waveViews->halo != schedule.halo) {

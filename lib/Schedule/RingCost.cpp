@@ -25,6 +25,18 @@ static constexpr double kIdleUnitShare = 0.33;
 /// A queue's producer waits once a tile for its counter.
 static constexpr double kDrawClocks = 510;
 
+/// What a load from main memory adds to that latency, unless one looks ahead.
+static constexpr double kRingMissClocks = 400;
+static constexpr double kAheadStepClocks = 15;
+
+// Of the L2 cache. It serves neighbours that ask for the same lines together,
+// but the more tiles the smaller operand has, the less often they do.
+static constexpr double kLargeOperandLineClocks = 1.5;
+static constexpr double kSharedOperandLineClocks = 1;
+static constexpr double kSmallOperandLineClocks = 0.5;
+static constexpr double kSpreadLineClocks = 0.5;
+static constexpr double kStoredLineClocks = 1.5;
+
 // Of pairs of workgroups.
 static constexpr double kPairStartClocks = 210;
 static constexpr double kPairStepClocks = 69;
@@ -88,11 +100,14 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
       real(schedule.tileM * schedule.tileN) / real(64 * plan.storeWidth) *
       (plan.storeSide == GemmN ? kStorePieceClocks : kTransposedPieceClocks) /
       warpgroups;
-  if (schedule.store == StoreMethod::Tma)
-    return staging + work.storeBytes / warpgroups / kTmaStoreBytesPerClock;
-  int64_t run = std::min(plan.storeWidth, 32 * vector);
+  int64_t run = std::min(plan.storeWidth, 32 * vector),
+          wrapping = wrappingRun(c, plan.storeSide == GemmM ? GemmN : GemmM);
+  double byLanes = schedule.store == StoreMethod::Staged ? 1
+                   : wrapping > 0 ? real(kWarpRows) / real(wrapping)
+                                  : 0;
   return staging +
-         elements / real(32 * vector) *
+         (1 - byLanes) * work.storeBytes / warpgroups / kTmaStoreBytesPerClock +
+         byLanes * elements / real(32 * vector) *
              (kStagedStoreClocks / 4 / warpgroups +
               kStoredSectorClocks *
                   storedSectors(c, plan.storeSide, 32 * vector / run, run));
@@ -120,9 +135,9 @@ static double tmaClocks(const View &view, const RingOperand &operand,
 
 namespace {
 /// What filling one stage asks, in clocks, of the path from the L2 cache, of
-/// shared memory, and of the threads that gather.
+/// shared memory, of the threads that gather, and of that cache.
 struct Fill {
-  double loading = 0, shared = 0, waiting = 0;
+  double loading = 0, shared = 0, waiting = 0, cache = 0;
 };
 } // namespace
 
@@ -131,15 +146,26 @@ static double cacheLeftBytes(const RingPlan &plan) {
 }
 
 /// The mean over a workgroup's `rounds` of tiles.
-static Fill fillClocks(const Schedule &schedule, const KernelPlan &kernel,
-                       const RingPlan &plan, double rounds) {
+static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
+                       const KernelPlan &kernel, const RingPlan &plan,
+                       double rounds) {
   Fill fill;
+  AxisRole fast = fastSide(gemm, schedule);
+  int64_t spread = tilesAlong(gemm, schedule, fast);
   double warpsAtWork = 0, linesInFlight = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
     double share = operand->resident ? 1 / rounds : 1;
     if (!threads) {
+      double perLine =
+          side == fast ? kSmallOperandLineClocks +
+                             kSpreadLineClocks *
+                                 std::log2(real(std::min<int64_t>(spread, 16)))
+          : spread > 1 ? kSharedOperandLineClocks
+                       : kLargeOperandLineClocks;
+      fill.cache += (operand->multicast ? 0.5 : share) * perLine *
+                    real(operand->bytes) / kLineBytes;
       fill.loading +=
           (operand->multicast ? kMulticastLoadShare : share) *
           tmaClocks(*view, *operand, side,
@@ -168,19 +194,24 @@ static Fill fillClocks(const Schedule &schedule, const KernelPlan &kernel,
 }
 
 static double stepClocks(const Work &work, const Schedule &schedule,
-                         const KernelPlan &kernel, const Fill &fill) {
+                         const KernelPlan &kernel, const Fill &fill,
+                         double movedBytes) {
   // Each wgmma reads its 64 rows of A and all its rows of B.
   double reads =
       real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
       real(schedule.tileK * byteWidth(kernel.a.type));
   // A stage is filled, multiplied, and released only after the next one is.
-  double lap = kRingLatencyClocks + fill.loading + 2 * fill.waiting +
-               2 * work.multiplyClocks;
+  double lap = kRingLatencyClocks + (schedule.ahead ? 0 : kRingMissClocks) +
+               fill.loading + 2 * fill.waiting + 2 * work.multiplyClocks;
   return (pairedSide(schedule) ? kPairStepClocks : 0) +
          (schedule.gather ? kGatherStepClocks : 0) +
+         (schedule.ahead ? kAheadStepClocks : 0) +
          contend({work.multiplyClocks,
                   reads / kSharedBytesPerClock + fill.shared, fill.waiting,
-                  fill.loading, lap / real(schedule.stages)});
+                  fill.loading,
+                  fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
+                                   std::max(work.steps, 1.0),
+                  lap / real(schedule.stages)});
 }
 
 double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
@@ -190,9 +221,11 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
   double grid = std::max(std::floor(units / multiple), 1.0) * multiple,
          rounds = std::ceil(work.tiles / grid) * std::ceil(grid / units),
          relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
-  double multiply = work.steps / relief *
-                    stepClocks(work, schedule, kernel,
-                               fillClocks(schedule, kernel, plan, rounds));
+  double multiply =
+      work.steps / relief *
+      stepClocks(work, schedule, kernel,
+                 fillClocks(gemm, schedule, kernel, plan, rounds),
+                 work.storeBytes * real(1 + countResiduals(gemm)));
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
          storing =

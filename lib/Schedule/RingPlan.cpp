@@ -184,6 +184,14 @@ static Status placeOperands(const View &a, const Schedule &schedule,
   return {};
 }
 
+int64_t nnmlir::wrappingRun(const View &c, AxisRole lineSide) {
+  std::vector<size_t> axes = c.axesOf(lineSide);
+  if (axes.size() < 2 || !c.axes[axes.back()].extent.isStatic())
+    return 0;
+  int64_t run = c.axes[axes.back()].paddedExtent();
+  return run % kWarpRows != 0 && run > kWarpRows ? run : 0;
+}
+
 static Status planStore(const View &c, const Schedule &schedule,
                         const Chip &chip, RingPlan &plan) {
   int64_t columns = schedule.tileN / schedule.wavesN;
@@ -200,9 +208,12 @@ static Status planStore(const View &c, const Schedule &schedule,
   if (schedule.store == StoreMethod::Staged)
     return {};
 
-  Result<TensorMapPlan> map =
-      planTensorMap(c, plan.storeSide, transposed ? GemmN : GemmM,
-                    plan.storeWidth, kWarpRows);
+  AxisRole lineSide = transposed ? GemmN : GemmM;
+  View boxed = c;
+  if (wrappingRun(c, lineSide) > 0 && !schedule.fetch)
+    boxed.axes[c.axesOf(lineSide).back()].granule = kWarpRows;
+  Result<TensorMapPlan> map = planTensorMap(boxed, plan.storeSide, lineSide,
+                                            plan.storeWidth, kWarpRows);
   if (!map)
     return refused("TMA cannot store C: ", map.error().message);
   // Only then do the dimensions' ends drop all that lies past the axes' ends.
@@ -267,6 +278,8 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                    " warpgroups to multiply, but got ", plan.consumers);
   if (schedule.queue && (schedule.gather || schedule.indexBits != 32))
     return refused("a queue needs gather=0 and index=32");
+  if (schedule.ahead && (schedule.gather || schedule.splits > 1))
+    return refused("ahead=1 needs gather=0, and no split");
   // The producers take alternate stages.
   if (schedule.gather && schedule.stages % 2 != 0)
     return refused("expected an even number of stages with gather=1");

@@ -18,6 +18,8 @@ static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
 static constexpr int64_t kShallowBytes = 128 * 1024;
 /// With fewer tiles for each workgroup, a queue has little to even out.
 static constexpr int64_t kFewestQueuedRounds = 6;
+/// Where fewer workgroups share a tile, looking ahead was seen to gain nothing.
+static constexpr int64_t kFewestAheadSharers = 4;
 
 /// The steps of a halo are long, so a shorter one can have more stages.
 static int64_t leastStages(const Schedule &schedule) {
@@ -40,6 +42,7 @@ bool Ranker::addRingStores(const Schedule &schedule) {
                  schedule.tileK * (countResiduals(gemm) > schedule.fetch ? 8
                                    : schedule.queue                      ? 4
                                                                          : 0);
+  int64_t steps = ceilDiv((*plan)->a.flatExtent(GemmK), schedule.tileK);
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
   if (!schedule.fetch && countResiduals(gemm) > 0) {
     least.fetch = 1;
@@ -67,6 +70,8 @@ bool Ranker::addRingStores(const Schedule &schedule) {
         split.stages = std::min(
             split.stages,
             std::max<int64_t>((kShallowBytes - residentBytes) / stageBytes, 4));
+      if (schedule.queue)
+        split.stages = std::min(split.stages, std::max<int64_t>(2 * steps, 4));
       // What shared memory leaves is the cache that gathering threads need.
       if (schedule.gather)
         split.stages = std::min<int64_t>(split.stages / 2 * 2, 4);
@@ -82,12 +87,21 @@ bool Ranker::addRingStores(const Schedule &schedule) {
 void Ranker::addRingVariants(Schedule schedule) {
   const Gemm &applied = planner.applied(schedule);
   Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
-  int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits);
+  int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits),
+          sharers = tilesAlong(applied, schedule, fastSide(applied, schedule));
+  auto addLookingAhead = [&](Schedule early) {
+    early.ahead = 1;
+    if (rounds > 1 && sharers >= kFewestAheadSharers)
+      addRingStores(early);
+  };
   for (Factor resident : {Factor::None, smaller}) {
     if (resident != Factor::None && rounds == 1)
       continue;
     schedule.resident = resident;
-    if (!addRingStores(schedule) || limits.singleKernel)
+    if (!addRingStores(schedule))
+      continue;
+    addLookingAhead(schedule);
+    if (limits.singleKernel)
       continue;
     for (Factor multicast : {Factor::A, Factor::B}) {
       Schedule paired = schedule;
@@ -96,8 +110,8 @@ void Ranker::addRingVariants(Schedule schedule) {
     }
     Schedule queued = schedule;
     queued.queue = 1;
-    if (rounds >= kFewestQueuedRounds)
-      addRingStores(queued);
+    if (rounds >= kFewestQueuedRounds && addRingStores(queued))
+      addLookingAhead(queued);
   }
 }
 

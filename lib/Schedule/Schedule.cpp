@@ -38,6 +38,7 @@ static const std::vector<NumberField> &numberFields() {
       {"threads", {&Schedule::threads}, 64, 256},
       {"queue", {&Schedule::queue}, 0, 1},
       {"fetch", {&Schedule::fetch}, 0, 1},
+      {"ahead", {&Schedule::ahead}, 0, 1},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"index", {&Schedule::indexBits}, 32, 64},

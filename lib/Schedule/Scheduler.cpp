@@ -126,7 +126,8 @@ void Ranker::addTails() {
     toBeat = std::min(toBeat, kTailGain * estimate);
     if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect() ||
         schedule.resident != Factor::None ||
-        schedule.multicast != Factor::None || schedule.queue)
+        schedule.multicast != Factor::None || schedule.queue ||
+        schedule.ahead || schedule.fetch)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /

@@ -101,6 +101,11 @@ CASES = [
     ("64x128x64,stages=4,teams=2,swap=1,fetch=1,queue=1,store=tma", FETCHED),
     ("128x256x64,stages=3,waves=2x1,fetch=1,store=tma", FETCHED),
     ("128x128x64,stages=4,teams=2,swap=1,fetch=1,store=tma", WHOLE_PLANES[-1:]),
+    ("64x32x64,stages=8,teams=2,resident=b,ahead=1,store=tma", [POINTWISE, GROUPED, DILATED]),
+    ("64x64x64,stages=4,teams=2,swap=1,queue=1,ahead=1", [FETCHED[2], STRIDED, SPARSE, DILATED]),
+    ("64x192x192,stages=4,teams=2,halo=3,swap=1,ahead=1,store=tma", HALOS),
+    ("128x64x288,stages=3,teams=2,halo=9,store=tma", HALOS),
+    ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,store=tma", STEMS[2:]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
@@ -126,6 +131,7 @@ def test_code(runner, fields, convs):
         assert not re.findall(LOST_SPEED, run.stderr)
         ptx = (runner.folder / "kernel.ptx").read_text()
         assert ("multicast::cluster" in ptx) == ("multicast" in fields)
+        assert ("prefetch.tensor" in ptx) == ("ahead" in fields)
         transposes = "store" in fields and ("swap" in fields) != (conv.layouts == NCHW)
         assert bool(re.search(r"stmatrix\S*\.trans", ptx)) == transposes
 
@@ -159,6 +165,7 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),
         (POINTWISE, "128x128x64,fetch=1,store=tma", "laid out as the result is"),
         (FUSED[0], "128x128x64,fetch=1,store=staged", "only in a schedule with store=tma"),
+        (WEIGHTS, "128x128x64,splits=2,ahead=1", "needs gather=0, and no split"),
         (HALVING[0], "128x64x128,halo=2", "needs 2 taps that overlap"),
         (POINTWISE, "128x128x64,resident=c", "to be none, a or b"),
     ],

@@ -65,6 +65,10 @@ struct RingPlan {
 /// Pads the innermost axes so that no TMA box straddles two of their runs.
 void padForTensorMaps(Gemm &gemm, const Schedule &schedule);
 
+/// The static length of the runs of a result's lines, if a warp's 16 can lie in
+/// two of them, and else 0. TMA cannot store those, so the lanes do.
+int64_t wrappingRun(const View &c, AxisRole lineSide);
+
 /// Which of an epilogue's views `fetch` loads: the first that is laid out as
 /// the result is.
 Result<size_t> fetchedOperand(std::span<const View> fused, const View &c);

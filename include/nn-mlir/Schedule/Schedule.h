@@ -96,6 +96,9 @@ struct Schedule {
   /// `fetch`: with 1 and store=tma, TMA loads a residual into the buffers from
   /// which it will store the result.
   int64_t fetch = 0;
+  /// `ahead`: with 1 and copy=tma, the workgroups that share a tile of the
+  /// larger operand take turns to bring its steps into the L2 cache early.
+  int64_t ahead = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

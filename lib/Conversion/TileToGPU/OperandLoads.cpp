@@ -8,16 +8,20 @@ using namespace nnmlir;
 OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
                            const View &view, AxisRole side,
                            const RingOperand &operand, const TmaDescriptor &map)
-    : operand(operand),
+    : operand(operand), side(side),
       access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
-      map(map) {
+      map(map), boxes(boxesAt(kernel.index(copy.getRow()))) {}
+
+SmallVector<ViewAccess::Coordinates>
+OperandLoads::boxesAt(const Int &first) const {
+  SmallVector<ViewAccess::Coordinates> boxes;
   int64_t step = map.plan.inner == side ? map.plan.width : map.plan.rows;
   for (int64_t tile = 0; tile < operand.copies; ++tile)
     for (int64_t offset = 0; offset < operand.rows; offset += step) {
       // A box wholly past the end feeds only sums that are dropped. It repeats
       // the last one, as its own coordinates might not be ones that TMA
       // accepts.
-      Int row = kernel.index(copy.getRow());
+      Int row = first;
       if (offset > 0)
         row = min(row + offset, (access.length(side) - 1) / step * step);
       boxes.push_back(access.batch());
@@ -25,6 +29,15 @@ OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
       access.decode(side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM,
                     tile, boxes.back());
     }
+  return boxes;
+}
+
+void OperandLoads::cache(const Int &row, const Int &k) const {
+  for (ViewAccess::Coordinates coordinates : boxesAt(row)) {
+    access.decode(AxisRole::GemmK, k / access.kernel.schedule.halo,
+                  coordinates);
+    map.cache(coordinates);
+  }
 }
 
 void OperandLoads::issue(const Int &k, const Int &buffer, Value barrier) const {

@@ -19,10 +19,16 @@ public:
                const TmaDescriptor &map);
   /// Loads the step at `k` to an offset in shared memory.
   void issue(const Int &k, const Int &buffer, mlir::Value barrier) const;
+  /// Brings the step at `k` of the tile at `row` into the L2 cache.
+  void cache(const Int &row, const Int &k) const;
+  Int length() const { return access.length(side); }
 
   const RingOperand &operand;
 
 private:
+  llvm::SmallVector<ViewAccess::Coordinates> boxesAt(const Int &first) const;
+
+  AxisRole side;
   ViewAccess access;
   const TmaDescriptor &map;
   llvm::SmallVector<ViewAccess::Coordinates> boxes;

@@ -88,6 +88,7 @@ private:
   void acquire(const Cursor &cursor, function_ref<void()> fill);
   std::vector<OperandLoads> tmaLoads();
   void issue(ArrayRef<OperandLoads> loads, const Step &step);
+  void cacheAhead(ArrayRef<OperandLoads> loads, const Int &k);
   void gather(const Step &step);
   void release(const Cursor &after, const Bool &condition);
   void consume();
@@ -189,6 +190,31 @@ void Ring::issue(ArrayRef<OperandLoads> loads, const Step &step) {
   }
 }
 
+/// Past the end of its tile, a workgroup looks a round of tiles further on.
+/// That need not be where it goes next: every tile has some that prepare it.
+void Ring::cacheAhead(ArrayRef<OperandLoads> loads, const Int &k) {
+  constexpr int64_t kSteps = 8;
+  size_t large = plan.a.elementCount() < plan.b.elementCount() ? 1 : 0,
+         small = 1 - large;
+  std::array tile = {schedule.tileM, schedule.tileN};
+  auto tileOf = [&](size_t operand) {
+    return kernel.index(pipeline.getCopy(operand).getRow()) / tile[operand];
+  };
+  Int end = kernel.index(pipeline.getEnd()),
+      steps = ceilDiv(end - kernel.index(pipeline.getBegin()), schedule.tileK),
+      later = k + min(steps, kSteps) * schedule.tileK,
+      sharers = ceilDiv(loads[small].length(), tile[small]),
+      round = ceilDiv({b, gpu::GridDimOp::create(b, gpu::Dimension::x)},
+                      sharers * plan.a.flatExtent(AxisRole::Batch));
+  Bool inTile = less(later, end);
+  Int number = tileOf(large) + select(inTile, 0, round),
+      column = select(inTile, later, later - steps * schedule.tileK);
+  ifThen(b,
+         less(number, ceilDiv(loads[large].length(), tile[large])) &
+             equal((column / schedule.tileK + number) % sharers, tileOf(small)),
+         [&] { loads[large].cache(number * tile[large], column); });
+}
+
 void Ring::gather(const Step &step) {
   ifThen(b, Bool(mapA || mapB) & equal(kernel.wave % 4, 3),
          [&] { ifThen(b, electLane(b), [&] { issue(tmaLoads(), step); }); });
@@ -232,6 +258,8 @@ Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
                    acquire(step.cursor, [&] {
                      schedule.gather ? gather(step) : issue(loads, step);
                    });
+                   if (schedule.ahead)
+                     cacheAhead(loads, k);
                    return pack(next(step.cursor));
                  });
 }

@@ -98,7 +98,14 @@ void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
     // An axis of extent 1 has no dimension whose end would drop the box.
     Bool inside = within(firstLineOf(piece), access.length(tile.lineSide()));
     ViewAccess::Coordinates coordinates = boxOf(piece);
-    ifThen(b, electLane(b) & inside, [&] { map.store(coordinates, buffer); });
+    Bool wraps = false;
+    if (int64_t run = wrappingRun(access.view, tile.lineSide())) {
+      wraps = less(run - kWarpRows,
+                   coordinates[access.view.axesOf(tile.lineSide()).back()]);
+      ifThen(b, wraps, [&, &piece = piece] { storeLines(piece, buffer); });
+    }
+    ifThen(b, electLane(b) & inside & !wraps,
+           [&] { map.store(coordinates, buffer); });
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
     operands.release(number);
   }
@@ -106,7 +113,7 @@ void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
 
 /// The lanes lie side by side along the lines, with the widest vectors that the
 /// result allows.
-void StagedStore::byLanes(const ThreadSums &sums) {
+void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
   GlobalMemory memory(access, /*written=*/true);
   int64_t vector = vectorWidth(access.view, tile.along),
           across = std::min<int64_t>(tile.width / vector, 32),
@@ -118,31 +125,32 @@ void StagedStore::byLanes(const ThreadSums &sums) {
       ownElement = tile.firstElement + kernel.lane % across * vector;
   auto [tileLines, tileElements] =
       tile.orient(kernel.schedule.tileM, kernel.schedule.tileN);
+  auto [firstLine, firstElement] = tile.orient(piece.row, piece.column);
   SmallVector<ViewAccess::Part> lines;
-  for (auto [number, piece] : llvm::enumerate(tile.pieces)) {
-    auto [firstLine, firstElement] = tile.orient(piece.row, piece.column);
-    if (piece.column == 0 || tile.isTransposed()) {
-      lines.clear();
-      for (int64_t i = 0; i < kWarpRows; i += down)
-        lines.push_back(
-            access.locate(tile.lineSide(), ownLine, firstLine + i, tileLines));
+  for (int64_t i = 0; i < kWarpRows; i += down)
+    lines.push_back(
+        access.locate(tile.lineSide(), ownLine, firstLine + i, tileLines));
+  for (int64_t j = 0; j < tile.width; j += across * vector) {
+    ViewAccess::Part part =
+        access.locate(tile.along, ownElement, firstElement + j, tileElements);
+    Values chunks;
+    for (int64_t i = 0; i < kWarpRows; i += down)
+      chunks.push_back(
+          kernel.loadShared(rawType(b, vector * 2),
+                            offset.at(buffer, tile.offsetOfLine(i) ^ j * 2)));
+    for (auto [line, chunk] : llvm::zip(lines, chunks)) {
+      Bool valid = line.valid & part.valid & access.meet(line, part);
+      memory.store(chunk, {line.offset + part.offset, valid});
     }
+  }
+}
+
+void StagedStore::byLanes(const ThreadSums &sums) {
+  for (auto [number, piece] : llvm::enumerate(tile.pieces)) {
     tile.synchronize(kernel);
     stage(sums, number, buffers);
     tile.synchronize(kernel);
-    for (int64_t j = 0; j < tile.width; j += across * vector) {
-      ViewAccess::Part part =
-          access.locate(tile.along, ownElement, firstElement + j, tileElements);
-      Values chunks;
-      for (int64_t i = 0; i < kWarpRows; i += down)
-        chunks.push_back(kernel.loadShared(
-            rawType(b, vector * 2),
-            offset.at(buffers, tile.offsetOfLine(i) ^ j * 2)));
-      for (auto [line, chunk] : llvm::zip(lines, chunks)) {
-        Bool valid = line.valid & part.valid & access.meet(line, part);
-        memory.store(chunk, {line.offset + part.offset, valid});
-      }
-    }
+    storeLines(piece, buffers);
     operands.release(number);
   }
 }

@@ -33,6 +33,7 @@ private:
   Int firstLineOf(const WarpTile::Piece &piece) const;
   ViewAccess::Coordinates boxOf(const WarpTile::Piece &piece) const;
   void stage(const ThreadSums &sums, size_t piece, const Int &buffer);
+  void storeLines(const WarpTile::Piece &piece, const Int &buffer);
   void byTma(const ThreadSums &sums, const TmaDescriptor &map);
   void byLanes(const ThreadSums &sums);
 

@@ -88,9 +88,8 @@ void TmaDescriptor::prefetch() const {
                            /*predicate=*/nullptr, /*tensormap=*/true);
 }
 
-void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
-                         const Int &buffer, Value barrier,
-                         bool multicast) const {
+std::pair<Values, Values>
+TmaDescriptor::locate(const ViewAccess::Coordinates &coordinates) const {
   Emitter &b = kernel.b;
   Values indices, offsets;
   for (auto [i, dim] : llvm::enumerate(plan.dims)) {
@@ -108,6 +107,24 @@ void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
     indices.push_back((corner + dim.lowerCorner).as(b, 32));
     offsets.push_back(ViewAccess::indexOf(tap, coordinates).as(b, 16));
   }
+  return {indices, offsets};
+}
+
+NVVM::TMALoadMode TmaDescriptor::mode() const {
+  return plan.im2col ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE;
+}
+
+void TmaDescriptor::cache(const ViewAccess::Coordinates &coordinates) const {
+  auto [indices, offsets] = locate(coordinates);
+  NVVM::CpAsyncBulkTensorPrefetchOp::create(
+      kernel.b, descriptor, indices, offsets, mode(), /*l2CacheHint=*/nullptr);
+}
+
+void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
+                         const Int &buffer, Value barrier,
+                         bool multicast) const {
+  Emitter &b = kernel.b;
+  auto [indices, offsets] = locate(coordinates);
   Value destination = kernel.sharedPointer(buffer), workgroups;
   if (multicast) {
     destination =
@@ -116,8 +133,7 @@ void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
   }
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, destination, descriptor, indices, barrier, offsets, workgroups,
-      /*l2CacheHint=*/nullptr,
-      plan.im2col ? NVVM::TMALoadMode::IM2COL : NVVM::TMALoadMode::TILE,
+      /*l2CacheHint=*/nullptr, mode(),
       /*isCTAOnly=*/!multicast, /*group=*/nullptr, /*predicate=*/nullptr);
 }
 

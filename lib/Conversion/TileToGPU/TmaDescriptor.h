@@ -5,6 +5,8 @@
 
 #include "ViewAccess.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 namespace nnmlir {
 
 /// True in one lane of a warp, the same one each time. TMA issued under this
@@ -23,6 +25,8 @@ public:
   /// workgroup of a pair.
   void load(const ViewAccess::Coordinates &coordinates, const Int &buffer,
             mlir::Value barrier, bool multicast) const;
+  /// Brings such a box into the L2 cache.
+  void cache(const ViewAccess::Coordinates &coordinates) const;
   /// Stores such a box, as part of the thread's current bulk group.
   void store(const ViewAccess::Coordinates &coordinates,
              const Int &buffer) const;
@@ -30,6 +34,11 @@ public:
   const TensorMapPlan &plan;
 
 private:
+  /// The indices of a box, and in im2col mode its offsets.
+  std::pair<Values, Values>
+  locate(const ViewAccess::Coordinates &coordinates) const;
+  mlir::NVVM::TMALoadMode mode() const;
+
   GpuKernel &kernel;
   bool streams;
   mlir::Value descriptor;

@@ -97,7 +97,8 @@ TEST(Halo, TheLinesOfAPlaneHoldWholePairs) {
   Gemm gemm =
       gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 -F 1");
   gemm = arranged(gemm, 3);
-  EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 58);
+  EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 60);
+  EXPECT_EQ(vectorWidth(simplify(gemm.c), GemmM), 4);
   EXPECT_EQ(vectorWidth(operandOf(gemm, GemmM, 3).view, GemmM), 2);
 }
 
