@@ -19,27 +19,28 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr PerVendor kLaunchMicroseconds = {0.61, 2};
-static constexpr double kWriteCost = 1.1;
+static constexpr PerVendor kWriteCost = {0.78, 1.1};
+static constexpr PerVendor kMemorySharpness = {4.2, 4};
 /// What a second kernel adds, where launches overlap and where they do not.
-static constexpr double kSumMicroseconds = 0.72, kSerialSumMicroseconds = 2;
-static constexpr PerVendor kPartialSumCost = {1.2, 1.6};
+static constexpr double kSumMicroseconds = 0.77, kSerialSumMicroseconds = 2;
+static constexpr PerVendor kPartialSumCost = {0.88, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.016;
+static constexpr double kPartialLineCost = 0.028;
 /// What it loses where the neighbours in a row belong to distant tiles, and
 /// where their runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.16, kOddPlaneCost = 0.4;
+static constexpr double kPlaneCost = 0.11, kOddPlaneCost = 0.17;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenCost = 0.06;
+static constexpr double kUnevenCost = 0.29;
 /// What it loses, besides, where those workgroups look ahead, and so drift
 /// apart.
-static constexpr double kDriftCost = 0.08;
+static constexpr double kDriftCost = 0.051;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
-static constexpr double kDrawnCost = 0.05;
+static constexpr double kDrawnCost = 0.12;
 /// What it loses where a step loads part of each line.
-static constexpr double kPartialLoadCost = 0.1;
-static constexpr double kClearMicroseconds = 2.1;
-static constexpr double kPackMicroseconds = 2.6;
-static constexpr double kPackedPerMicrosecond = 420000;
+static constexpr double kPartialLoadCost = 0.2;
+static constexpr double kClearMicroseconds = 1.4;
+static constexpr double kPackMicroseconds = 2.4;
+static constexpr double kPackedPerMicrosecond = 380000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {
@@ -141,12 +142,13 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
   for (const View *view : gemm.views())
     bytes += touchedElements(*view) * real(byteWidth(view->type)) *
-             (view == &gemm.c ? kWriteCost : 1);
+             (view == &gemm.c ? kWriteCost(chip) : 1);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     bytes += ringWasteBytes(gemm, schedule, *ring);
   double time =
       kLaunchMicroseconds(chip) +
-      contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond});
+      contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond},
+              kMemorySharpness(chip));
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)

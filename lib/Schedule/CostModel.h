@@ -45,6 +45,14 @@ inline double contend(std::initializer_list<double> clocks) {
   return std::sqrt(std::sqrt(sum));
 }
 
+/// The same with another exponent than 4. A larger one is closer to max.
+inline double contend(std::initializer_list<double> clocks, double sharpness) {
+  double sum = 0;
+  for (double value : clocks)
+    sum += std::pow(value, sharpness);
+  return std::pow(sum, 1 / sharpness);
+}
+
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.
 double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,

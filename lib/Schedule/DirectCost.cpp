@@ -21,33 +21,57 @@ static constexpr double kBlockLineClocks = 0.39;
 static constexpr double kBlockStoreCost = 10;
 static constexpr double kBlockLatencyClocks = 62;
 static constexpr double kBlockAloneClocks = 2.2;
+/// Of each halving of the sharers.
+static constexpr double kShareInstructions = 12;
+static constexpr double kShareSumInstructions = 1.5;
+static constexpr double kShareClocks = 80;
+
+/// How far apart in a view the neighbouring blocks of an axis are.
+static double stepBytes(const View &view, const Schedule &schedule,
+                        size_t axis) {
+  return std::abs(real(view.typicalStride(axis))) * real(byteWidth(view.type)) *
+         real(axis < schedule.block.size() ? schedule.block[axis] : 1);
+}
+
+/// The same for neighbouring steps of the reduction.
+static double reductionStepBytes(const View &view, const Schedule &schedule) {
+  double bytes = 0;
+  for (size_t axis : view.axesOf(GemmK))
+    if (view.axes[axis].extent.typical > schedule.block[axis])
+      bytes = stepBytes(view, schedule, axis);
+  return bytes;
+}
 
 /// The cache lines that one access of a wave touches in a direct kernel.
 static double linesPerAccess(const View &view, const Schedule &schedule,
-                             const DirectPlan &plan, int64_t lanes) {
-  double lines = 1, spanBytes = 0;
+                             const DirectPlan &plan, int64_t waveSize) {
+  double lines = 1, spanBytes = 0,
+         perShare = reductionStepBytes(view, schedule);
+  auto spread = [&](int64_t count, double bytes) {
+    spanBytes += real(count - 1) * bytes;
+    if (bytes > 0)
+      lines = std::min(lines * real(count), 1 + spanBytes / kLineBytes);
+  };
+  int64_t sharers = plan.sharersAdjoin
+                        ? std::min(schedule.sharers, waveSize)
+                        : ceilDiv(waveSize * schedule.sharers, plan.threads),
+          lanes = waveSize / sharers;
+  if (plan.sharersAdjoin)
+    spread(sharers, perShare);
   for (size_t digit : plan.digits) {
     bool part = digit == DirectPlan::kPart;
-    size_t axis = digit;
-    if (part && view.axes.size() > schedule.block.size())
-      axis = view.axes.size() - 1;
-    else if (part)
-      for (size_t reduced : view.axesOf(GemmK))
-        if (axis == digit ||
-            view.axes[reduced].extent.typical > schedule.block[reduced])
-          axis = reduced;
-    int64_t block = axis < schedule.block.size() ? schedule.block[axis] : 1;
     int64_t count =
         std::min(lanes, part ? schedule.splits
-                             : ceilDiv(view.axes[axis].extent.typical, block));
+                             : ceilDiv(view.axes[digit].extent.typical,
+                                       schedule.block[digit]));
     lanes = ceilDiv(lanes, count);
-    if (double stepBytes = std::abs(real(view.typicalStride(axis))) *
-                           real(block * byteWidth(view.type));
-        stepBytes > 0) {
-      spanBytes += real(count - 1) * stepBytes;
-      lines = std::min(lines * real(count), 1 + spanBytes / kLineBytes);
-    }
+    spread(count, !part ? stepBytes(view, schedule, digit)
+                  : view.axes.size() > schedule.block.size()
+                      ? stepBytes(view, schedule, view.axes.size() - 1)
+                      : perShare * real(schedule.sharers));
   }
+  if (!plan.sharersAdjoin)
+    spread(sharers, perShare);
   return lines;
 }
 
@@ -57,7 +81,7 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
   double steps = 1;
   for (size_t axis : gemm.a.axesOf(GemmK))
     steps *= real(gemm.axes()[axis].extent.typical / schedule.block[axis]);
-  steps = std::ceil(steps / real(schedule.splits));
+  steps = std::ceil(steps / real(schedule.splits * schedule.sharers));
   // A product is masked unless the block has all the axes that decide it.
   bool masked = false;
   for (size_t axis : gemm.a.axesOf(GemmK))
@@ -71,10 +95,20 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
                                  kBlockProductInstructions *
                                      real(plan.multiplies) * (masked ? 2 : 1)),
          lines = 0;
+  // The first sharer stores, and a wave may have none.
+  double levels = log2Exact(schedule.sharers),
+         storingWaves = std::max(
+             plan.sharersAdjoin
+                 ? std::min(real(chip.waveSize) / real(schedule.sharers), 1.0)
+                 : 1 / real(schedule.sharers),
+             real(chip.waveSize) / real(plan.threads));
+  instructions +=
+      levels * (kShareInstructions + kShareSumInstructions * real(plan.sums));
   std::array views = {&kernel.a, &kernel.b, &kernel.c};
   for (size_t i = 0; i < views.size(); ++i) {
     const BlockAccess &access = plan.accesses[i];
-    double count = real(access.count) * (views[i] == &kernel.c ? 1 : steps);
+    double count =
+        real(access.count) * (views[i] == &kernel.c ? storingWaves : steps);
     instructions +=
         count * (kBlockAccessInstructions +
                  kBlockUnpackInstructions *
@@ -90,8 +124,8 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
       real(std::min<int64_t>(chip.registersPerUnit / plan.registers, 2048) /
            plan.threads);
   double resident = workgroups * real(plan.threads / chip.waveSize);
-  double alone =
-      (steps + 1) * kBlockLatencyClocks + kBlockAloneClocks * instructions;
+  double alone = levels * kShareClocks + (steps + 1) * kBlockLatencyClocks +
+                 kBlockAloneClocks * instructions;
   return contend({waves * instructions * issueClocks(chip) *
                       (1 + kBlockStallWaves / resident),
                   waves * lines * kBlockLineClocks,

@@ -10,6 +10,8 @@
 using namespace nnmlir;
 
 static constexpr int64_t kMaxMultiplies = 1024, kMaxRegisters = 200;
+/// Every chip has this much.
+static constexpr int64_t kMaxSharedBytes = 64 << 10;
 
 bool nnmlir::overhangs(const Axis &axis, int64_t block) {
   return axis.extent.factor % block != 0;
@@ -89,8 +91,8 @@ BlockAccess nnmlir::planAccess(const View &view,
 /// Neighbouring threads take neighbouring blocks of the largest tensor. Parts
 /// take turns at the blocks of the reduction, and so step as its last axis
 /// does.
-static std::vector<size_t> orderDigits(const View &largest,
-                                       const Schedule &schedule) {
+static void orderDigits(const View &largest, const Schedule &schedule,
+                        DirectPlan &plan) {
   std::vector<std::pair<int64_t, size_t>> digits;
   int64_t partStride = 0;
   for (size_t axis = 0; axis < schedule.block.size(); ++axis) {
@@ -103,13 +105,13 @@ static std::vector<size_t> orderDigits(const View &largest,
     else
       digits.emplace_back(stride, axis);
   }
+  plan.sharersAdjoin = std::ranges::all_of(
+      digits, [&](const auto &digit) { return digit.first > partStride; });
   if (schedule.splits > 1)
     digits.emplace_back(partStride, DirectPlan::kPart);
   std::ranges::sort(digits);
-  std::vector<size_t> order;
   for (auto [stride, axis] : digits)
-    order.push_back(axis);
-  return order;
+    plan.digits.push_back(axis);
 }
 
 Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
@@ -153,6 +155,11 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   const View *largest = a.elementCount() >= b.elementCount() ? &a : &b;
   if (schedule.splits == 1 && c.elementCount() >= largest->elementCount())
     largest = &c;
-  plan.digits = orderDigits(*largest, schedule);
+  orderDigits(*largest, schedule, plan);
+  if (schedule.sharers > 1)
+    plan.sharedBytes = plan.sums * plan.threads / 2 * 4;
+  if (plan.sharedBytes > kMaxSharedBytes)
+    return refused("the sharers' sums would take ", plan.sharedBytes,
+                   " bytes of shared memory, of at most ", kMaxSharedBytes);
   return plan;
 }

@@ -25,15 +25,24 @@ double Ranker::addBlock(const std::vector<int64_t> &block) {
     count = saturatingMul(
         count, ceilDiv(gemm.axes()[axis].extent.typical, block[axis]));
   }
-  std::set<int64_t> counts = {1};
+  // The threads that a block gets are its sharers times its splits.
+  std::set<std::pair<int64_t, int64_t>> counts = {{1, 1}};
   for (int64_t perUnit : {256, 512, 1024})
-    counts.insert(std::clamp<int64_t>(
-        std::min(perUnit * computeUnits / threads, steps / 2), 1,
-        limits.singleKernel ? 1 : kMaxSplits));
-  for (int64_t splits : counts)
+    for (int64_t sharers : {1, 4, 16, 64, 128, 256})
+      if (int64_t wanted =
+              std::min(perUnit * computeUnits / threads, steps / 2);
+          2 * wanted > sharers && sharers <= steps)
+        counts.emplace(
+            sharers, std::clamp<int64_t>(wanted / sharers, 1,
+                                         limits.singleKernel ? 1 : kMaxSplits));
+  for (auto [sharers, splits] : counts)
     best = std::min(
-        best, add({.splits = splits, .block = block, .threads = kDirectThreads})
-                  .value_or(INFINITY));
+        best,
+        add({.splits = splits,
+             .block = block,
+             .threads = sharers == 16 || sharers == 256 ? 256 : kDirectThreads,
+             .sharers = sharers})
+            .value_or(INFINITY));
   return best;
 }
 

@@ -122,7 +122,7 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
       if (gemm.axes()[i].role != GemmK)
         threads = saturatingMul(
             threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
-    return ceilDiv(threads, schedule.threads);
+    return ceilDiv(threads, schedule.threads / schedule.sharers);
   }
   int64_t perBatch = saturatingMul(tilesAlong(gemm, schedule, GemmM),
                                    tilesAlong(gemm, schedule, GemmN));

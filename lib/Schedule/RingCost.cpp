@@ -9,66 +9,72 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 530;
-static constexpr double kRingTileClocks = 690;
-static constexpr double kRingLatencyClocks = 830;
-static constexpr double kTmaRowClocks = 0.91;
-static constexpr double kTmaBoxClocks = 24;
-static constexpr double kTmaIm2colBoxClocks = 42;
-static constexpr double kFilledRowCost = 3.5;
-static constexpr double kFilledChannelCost = 4.7;
+static constexpr double kRingStartClocks = 630;
+static constexpr double kRingTileClocks = 260;
+static constexpr double kRingLatencyClocks = 190;
+static constexpr double kTmaRowClocks = 0.61;
+static constexpr double kTmaBoxClocks = 28;
+static constexpr double kTmaIm2colBoxClocks = 37;
+static constexpr double kFilledRowCost = 5.6;
+static constexpr double kFilledChannelCost = 6.8;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.59;
+static constexpr double kRepeatedRowCost = 1.4;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.33;
+static constexpr double kIdleUnitShare = 0.15;
 /// A queue's producer waits once a tile for its counter.
-static constexpr double kDrawClocks = 510;
+static constexpr double kDrawClocks = 910;
 
 /// What a load from main memory adds to that latency, unless one looks ahead.
-static constexpr double kRingMissClocks = 400;
-static constexpr double kAheadStepClocks = 15;
+static constexpr double kRingMissClocks = 950;
+/// Power holds the clock down, so a step's traffic costs time even where
+/// another resource is its limit.
+static constexpr double kMultiplyShare = 0.75;
+static constexpr double kSharedPowerShare = 0.059;
+static constexpr double kCachePowerShare = 0.058;
+static constexpr double kStepSharpness = 4.7;
 
 // Of the L2 cache. It serves neighbours that ask for the same lines together,
 // but the more tiles the smaller operand has, the less often they do.
-static constexpr double kLargeOperandLineClocks = 1.5;
-static constexpr double kSharedOperandLineClocks = 1;
-static constexpr double kSmallOperandLineClocks = 0.5;
-static constexpr double kSpreadLineClocks = 0.5;
-static constexpr double kStoredLineClocks = 1.5;
+static constexpr double kLargeOperandLineClocks = 2.6;
+static constexpr double kSharedOperandLineClocks = 1.3;
+static constexpr double kQueuedOperandLineClocks = 2.1;
+static constexpr double kSmallOperandLineClocks = 0.7;
+static constexpr double kSpreadLineClocks = 0.27;
+static constexpr double kStoredLineClocks = 0.56;
 
 // Of pairs of workgroups.
 static constexpr double kPairStartClocks = 210;
-static constexpr double kPairStepClocks = 69;
-static constexpr double kMulticastLoadShare = 0.71;
+static constexpr double kPairStepClocks = 68;
+static constexpr double kMulticastLoadShare = 0.7;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.14;
+static constexpr double kStoreInterference = 0.049;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
-static constexpr double kResidualLatencyClocks = 2700;
-static constexpr double kResidualByteClocks = 0.083;
-static constexpr double kFetchedByteClocks = 0.03;
+static constexpr double kResidualLatencyClocks = 2500;
+static constexpr double kResidualByteClocks = 0.061;
+static constexpr double kFetchedByteClocks = 0.043;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 25;
-static constexpr double kStorePieceClocks = 5.6;
-static constexpr double kTransposedPieceClocks = 280;
-static constexpr double kStagedStoreClocks = 2.2;
-static constexpr double kDirectStoreClocks = 47;
-static constexpr double kStoredSectorClocks = 0.56;
+static constexpr double kTmaStoreBytesPerClock = 15;
+static constexpr double kStorePieceClocks = 6.5;
+static constexpr double kTransposedPieceClocks = 180;
+static constexpr double kStagedStoreClocks = 3.2;
+static constexpr double kDirectStoreClocks = 36;
+static constexpr double kStoredSectorClocks = 2.9;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 970;
-static constexpr double kGatherStepClocks = 62;
+static constexpr double kGatherStartClocks = 1100;
+static constexpr double kGatherStepClocks = 27;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 1.4;
+static constexpr double kGatherMissClocks = 0.58;
 /// How long a line that is in flight takes up the first.
-static constexpr double kGatherStayClocks = 540;
-static constexpr double kGatherLatencyClocks = 760;
-static constexpr double kGatherLoadClocks = 5.9;
-static constexpr double kGatherLineClocks = 0.77;
+static constexpr double kGatherStayClocks = 920;
+static constexpr double kGatherLatencyClocks = 850;
+static constexpr double kGatherLoadClocks = 3.1;
+static constexpr double kGatherLineClocks = 0.57;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -162,7 +168,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
           side == fast ? kSmallOperandLineClocks +
                              kSpreadLineClocks *
                                  std::log2(real(std::min<int64_t>(spread, 16)))
-          : spread > 1 ? kSharedOperandLineClocks
+          : spread > 1 ? (schedule.queue ? kQueuedOperandLineClocks
+                                         : kSharedOperandLineClocks)
                        : kLargeOperandLineClocks;
       fill.cache += (operand->multicast ? 0.5 : share) * perLine *
                     real(operand->bytes) / kLineBytes;
@@ -203,15 +210,15 @@ static double stepClocks(const Work &work, const Schedule &schedule,
   // A stage is filled, multiplied, and released only after the next one is.
   double lap = kRingLatencyClocks + (schedule.ahead ? 0 : kRingMissClocks) +
                fill.loading + 2 * fill.waiting + 2 * work.multiplyClocks;
+  double shared = reads / kSharedBytesPerClock + fill.shared,
+         cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
+                                  std::max(work.steps, 1.0);
   return (pairedSide(schedule) ? kPairStepClocks : 0) +
          (schedule.gather ? kGatherStepClocks : 0) +
-         (schedule.ahead ? kAheadStepClocks : 0) +
-         contend({work.multiplyClocks,
-                  reads / kSharedBytesPerClock + fill.shared, fill.waiting,
-                  fill.loading,
-                  fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
-                                   std::max(work.steps, 1.0),
-                  lap / real(schedule.stages)});
+         kSharedPowerShare * shared + kCachePowerShare * cache +
+         contend({kMultiplyShare * work.multiplyClocks, shared, fill.waiting,
+                  fill.loading, cache, lap / real(schedule.stages)},
+                 kStepSharpness);
 }
 
 double nnmlir::ringClocks(const Gemm &gemm, const Work &work,

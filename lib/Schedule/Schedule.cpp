@@ -36,6 +36,7 @@ static const std::vector<NumberField> &numberFields() {
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 256},
+      {"sharers", {&Schedule::sharers}, 1, 256},
       {"queue", {&Schedule::queue}, 0, 1},
       {"fetch", {&Schedule::fetch}, 0, 1},
       {"ahead", {&Schedule::ahead}, 0, 1},
@@ -140,11 +141,17 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
       schedule != Schedule{.splits = schedule.splits,
                            .indexBits = schedule.indexBits,
                            .block = schedule.block,
-                           .threads = schedule.threads})
+                           .threads = schedule.threads,
+                           .sharers = schedule.sharers})
     return refused("expected a schedule with a 'block' to have no other fields "
-                   "than 'threads', 'splits' and 'index'");
+                   "than 'threads', 'sharers', 'splits' and 'index'");
   if (!schedule.isDirect() && schedule.threads != Schedule().threads)
     return refused("expected 'threads' only in a schedule with a 'block'");
+  if (!schedule.isDirect() && schedule.sharers > 1)
+    return refused("expected 'sharers' only in a schedule with a 'block'");
+  if (schedule.threads % schedule.sharers != 0)
+    return refused("expected the schedule's 'sharers' (", schedule.sharers,
+                   ") to divide its threads (", schedule.threads, ")");
   if (schedule.fetch && schedule.store != StoreMethod::Tma)
     return refused("expected 'fetch' only in a schedule with store=tma");
   if (!isPowerOfTwo(schedule.threads))

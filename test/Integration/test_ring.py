@@ -131,7 +131,7 @@ def test_code(runner, fields, convs):
         assert not re.findall(LOST_SPEED, run.stderr)
         ptx = (runner.folder / "kernel.ptx").read_text()
         assert ("multicast::cluster" in ptx) == ("multicast" in fields)
-        assert ("prefetch.tensor" in ptx) == ("ahead" in fields)
+        assert ("bulk.prefetch" in ptx) == ("ahead" in fields)
         transposes = "store" in fields and ("swap" in fields) != (conv.layouts == NCHW)
         assert bool(re.search(r"stmatrix\S*\.trans", ptx)) == transposes
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from conv import (
+    BACKWARD_DATA,
     BACKWARD_WEIGHT,
     DIRECTIONS,
     FILTER,
@@ -164,6 +165,19 @@ def test_blocks_of_direct_kernels(runner, schedule):
         replace(window, epilogue=("bias", "residual", "relu")),
     ]
     runner.verify(convs, "--schedule", f"block={schedule}")
+
+
+@pytest.mark.parametrize(
+    "fields", ["sharers=256", "threads=128,sharers=4,splits=3", "threads=64,sharers=16,index=64"]
+)
+def test_threads_share_the_reduction_of_a_block(runner, fields):
+    """Some sharers have no step, and some workgroups more threads than there are blocks."""
+    window = Conv(5, 22, 22, (same(13), same(10, 3, 2)), groups=22)
+    convs = in_every_direction(window, replace(window, layouts=NCHW))
+    convs += [replace(window, type="int8"), replace(window, epilogue=("bias", "residual"))]
+    for conv in convs:
+        block = "x".join("2" + "1" * (8 if conv.direction == BACKWARD_DATA else 7))
+        runner.verify([conv], "--schedule", f"block={block},{fields}")
 
 
 def test_a_weight_gradient_has_a_form_with_one_kernel_and_no_workspace(runner):

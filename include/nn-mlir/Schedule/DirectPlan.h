@@ -3,7 +3,8 @@
 // A depthwise convolution is a batch of matrix-vector products, and tiles of it
 // would share next to nothing. Instead each thread takes a small block of every
 // axis, loads what the block reads once, and multiplies in registers. Lanes run
-// along whichever axis is contiguous, the batch included.
+// along whichever axis is contiguous, the batch included. Where a long
+// reduction leaves few blocks, as in a weight gradient, threads share them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,9 @@ struct DirectPlan {
   std::array<BlockAccess, 3> accesses;
   /// The axes whose blocks a thread's number counts, the fastest first.
   std::vector<size_t> digits;
+  /// Whether the sharers of a block are neighbouring threads. Otherwise the
+  /// workgroup's blocks are.
+  bool sharersAdjoin = false;
   /// Per block.
   int64_t sums = 1, multiplies = 1;
   int64_t registers = 0;

@@ -77,8 +77,8 @@ struct Schedule {
   int64_t indexBits = 32;
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
-  /// direct kernel, which has no fields but this, `threads`, `splits` and
-  /// `index`.
+  /// direct kernel, which has no fields but this, `threads`, `sharers`,
+  /// `splits` and `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -99,6 +99,9 @@ struct Schedule {
   /// `ahead`: with 1 and copy=tma, the workgroups that share a tile of the
   /// larger operand take turns to bring its steps into the L2 cache early.
   int64_t ahead = 0;
+  /// `sharers`: with a `block`, so many threads of a workgroup take turns at
+  /// its reduction, and add their sums in shared memory.
+  int64_t sharers = 1;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

@@ -64,6 +64,7 @@ private:
   Values multiplyBlock(ValueRange initial);
   SmallVector<Values> readFused(ArrayRef<Offsets> results);
   void store(ValueRange sums);
+  Values addShares(ValueRange sums, const Int &sharer, const Int &column);
 
   GpuKernel &kernel;
   Emitter &emitter;
@@ -284,12 +285,50 @@ void DirectKernel::store(ValueRange sums) {
   }
 }
 
+/// The upper half of the sharers hands its sums to the lower, until only the
+/// first is left. `column` numbers their block in the workgroup.
+Values DirectKernel::addShares(ValueRange sums, const Int &sharer,
+                               const Int &column) {
+  int64_t sharers = kernel.schedule.sharers, columns = plan.threads / sharers;
+  auto level = [&](Int number, ValueRange own) {
+    Int half = Int(sharers / 2) >> number, rank = sharer & (half - 1),
+        slot =
+            plan.sharersAdjoin ? column * half + rank : rank * columns + column;
+    auto offsetOf = [&](size_t sum) {
+      return slot * 4 + static_cast<int64_t>(sum) * plan.threads / 2 * 4;
+    };
+    ifThen(emitter, within(sharer - half, half), [&] {
+      for (auto [i, sum] : llvm::enumerate(own))
+        kernel.storeShared(sum, offsetOf(i));
+    });
+    kernel.barrier();
+    Values totals = ifThen(emitter, within(sharer, half), own, [&] {
+      Values added;
+      for (auto [i, sum] : llvm::enumerate(own)) {
+        Value other = kernel.loadShared(sum.getType(), offsetOf(i));
+        added.push_back(sum.getType().isInteger()
+                            ? Value(arith::AddIOp::create(emitter, sum, other))
+                            : arith::AddFOp::create(emitter, sum, other));
+      }
+      return added;
+    });
+    kernel.barrier();
+    return totals;
+  };
+  return sharers == 1 ? Values(sums)
+                      : forLoop(emitter, 0, log2Exact(sharers), 1, sums, level);
+}
+
 void DirectKernel::emit() {
-  int64_t parts = kernel.schedule.splits;
-  Int number =
-          kernel.index(op.getWorkgroup()) * plan.threads +
-          Int(emitter, gpu::ThreadIdOp::create(emitter, gpu::Dimension::x)),
-      part;
+  int64_t parts = kernel.schedule.splits, sharers = kernel.schedule.sharers,
+          columns = plan.threads / sharers;
+  Int column(emitter, gpu::ThreadIdOp::create(emitter, gpu::Dimension::x)),
+      sharer;
+  if (sharers > 1)
+    std::tie(sharer, column) =
+        plan.sharersAdjoin ? std::pair(column % sharers, column / sharers)
+                           : std::pair(column / columns, column % columns);
+  Int number = kernel.index(op.getWorkgroup()) * columns + column, part;
   for (size_t axis : plan.digits) {
     Int digit;
     std::tie(number, digit) =
@@ -300,7 +339,7 @@ void DirectKernel::emit() {
     else
       start[axis] = digit * block[axis];
   }
-  active = equal(number, 0);
+  active = equal(number, 0) & equal(sharer, 0);
 
   std::vector<size_t> reduced = a.view.axesOf(AxisRole::GemmK);
   SmallVector<Divisor> divisors;
@@ -313,21 +352,22 @@ void DirectKernel::emit() {
                                         : emitter.getF32Type();
   Values zeros(plan.sums, arith::ConstantOp::create(
                               emitter, emitter.getZeroAttr(sumType)));
-  if (steps.is(1) && parts == 1)
+  if (steps.is(1) && parts * sharers == 1)
     return store(multiplyBlock(zeros));
-  Values sums = forLoop(emitter, part, steps, parts, zeros,
-                        [&](Int step, ValueRange carried) {
-                          for (size_t i = reduced.size(); i-- > 0;) {
-                            Int digit = step;
-                            if (i > 0)
-                              std::tie(step, digit) = divisors[i].divide(step);
-                            start[reduced[i]] = digit * block[reduced[i]];
-                          }
-                          return multiplyBlock(carried);
-                        });
+  Values sums =
+      forLoop(emitter, part * sharers + sharer, steps, parts * sharers, zeros,
+              [&](Int step, ValueRange carried) {
+                for (size_t i = reduced.size(); i-- > 0;) {
+                  Int digit = step;
+                  if (i > 0)
+                    std::tie(step, digit) = divisors[i].divide(step);
+                  start[reduced[i]] = digit * block[reduced[i]];
+                }
+                return multiplyBlock(carried);
+              });
   for (size_t axis : reduced)
     start[axis] = 0;
-  store(sums);
+  store(addShares(sums, sharer, column));
 }
 
 void nnmlir::lowerDirect(GpuKernel &kernel, const KernelPlan &plan,

@@ -123,7 +123,7 @@ Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
          llvm::zip(gemm.axes(), values, schedule.block))
       if (axis.role != GemmK)
         threads = threads * ceilDiv(value.count, block);
-    return ceilDiv(threads, schedule.threads);
+    return ceilDiv(threads, schedule.threads / schedule.sharers);
   }
   Int rows = ceilDiv(length(GemmM, values), schedule.tileM);
   Int columns = ceilDiv(length(GemmN, values), schedule.tileN);

@@ -268,10 +268,11 @@ def Tile_DirectOp : Tile_Op<"direct"> {
   let description = [{
     For products such as a depthwise convolution, whose tiles would share next
     to nothing. The three views have all the axes, with the batch as gemmM. Each
-    thread computes one block of the result, of the schedule's size, and
-    `workgroup` numbers the 256 blocks in hand. Under a split reduction, C has
-    the part as one more axis. With `masked`, a term whose B is out of bounds is
-    left out, even if its A is not finite. An epilogue is as on `tile.store`.
+    thread, or each set of the schedule's `sharers`, computes one block of the
+    result, and `workgroup` numbers the blocks in hand. Under a split reduction,
+    C has the part as one more axis. With `masked`, a term whose B is out of
+    bounds is left out, even if its A is not finite. An epilogue is as on
+    `tile.store`.
 
     ```mlir
     func.func @example(%x: !tile.view<f16>, %w: !tile.view<f16>, %y: !tile.view<f16>, %id: index) {
