@@ -77,7 +77,8 @@ static int64_t countWithin(int64_t mask) {
   return int64_t{1} << std::popcount(static_cast<uint64_t>(mask));
 }
 
-/// The offsets in [0, size) that have none of the bits of `taken`.
+/// The offsets that have none of the bits of `taken`, up to the power of two
+/// that reaches `size`.
 static std::vector<int64_t> remainingOffsets(int64_t size,
                                              const BitMap &taken) {
   BitMap rest = BitMap::scale(size);
@@ -133,6 +134,30 @@ static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
           .threadsAcross = across,
           .rowCount = rows / (threads / across),
           .columnCount = columns / across};
+}
+
+/// Plans the copy of one panel, and repeats it for the others.
+static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
+                           int64_t bytes, int64_t rows, int64_t columns,
+                           int64_t threads, bool byWave, const Chip &chip) {
+  if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
+                 (!operand.alongK && bytes != 2)))
+    return refused("on ", chip.name,
+                   ", copy=async needs 16 aligned bytes of each operand, along "
+                   "gemmK unless elements have 16 bits");
+  if (side.panelRows * columns < threads * (byWave ? operand.vector : 1))
+    return refused(
+        "expected ", byWave ? "16 bytes" : "an element", " per thread in ",
+        side.panelRows, " rows of the tile",
+        side.panelRows < rows
+            ? concat(", the largest power of two that divides ", rows)
+            : "");
+  side.copy = byWave ? planWaveCopy(operand.alongK, bytes, side.panelRows,
+                                    columns, threads)
+                     : planCopy(operand, bytes, side.panelRows, columns,
+                                threads, chip.waveSize);
+  side.copy.rowCount *= rows / side.panelRows;
+  return {};
 }
 
 /// Adds the filter's other taps to a side that has one tile of `rows`, or the
@@ -238,7 +263,7 @@ static BitMap locateReads(const SidePlan &side, const Fragment &fragment,
 /// within one wave's load, where they can be swizzled.
 static void layOutTransposed(SidePlan &side, int64_t rows, int64_t columns,
                              int64_t bytes) {
-  int64_t line = std::min(rows, kLineLanes * side.copy.vector);
+  int64_t line = std::min(side.panelRows, kLineLanes * side.copy.vector);
   side.offsetOfRow =
       BitMap::scale(line, bytes).append(rows / line, line * columns * bytes);
   side.offsetOfColumn = BitMap::scale(columns, line * bytes);
@@ -358,15 +383,19 @@ static const BitMap &sumsOfLane(const Instruction &instruction, AxisRole side) {
 Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                                    const Schedule &schedule, const Chip &chip,
                                    const Instruction &instruction) {
-  for (int64_t size : {schedule.tileM, schedule.tileN, schedule.tapK(),
-                       schedule.wavesM, schedule.wavesN})
+  bool woven = isWoven(chip, instruction);
+  for (int64_t size : {schedule.tapK(), schedule.wavesM, schedule.wavesN})
     if (!isPowerOfTwo(size))
-      return refused("expected the tile and waves to be powers of two");
+      return refused("expected the tile's k and the waves to be powers of two");
+  if (!woven && !(isPowerOfTwo(schedule.tileM) && isPowerOfTwo(schedule.tileN)))
+    return refused("expected the tile's sides (", schedule.tileM, "x",
+                   schedule.tileN,
+                   ") to be powers of two; others need "
+                   "copy=tma, or AMD's matrix cores");
   if (schedule.teams != 1 || schedule.store != StoreMethod::Direct)
     return refused("teams and staged stores need copy=tma");
   if (schedule.copy == CopyMethod::Registers && schedule.stages != 2)
     return refused("expected 2 stages with copy=registers");
-  bool woven = isWoven(chip, instruction);
   bool byWave =
       schedule.copy == CopyMethod::Async && chip.vendor == Vendor::Amd;
   if (byWave && !chip.loadsToShared)
@@ -393,8 +422,6 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                    plan.sliceBytes / bytes, " to ", 128 / bytes,
                    schedule.halo > 1 ? " for each tap" : "");
   plan.slices = schedule.halo * rowBytes / plan.sliceBytes;
-  if (std::min(schedule.tileM, schedule.tileN) * columns < plan.threads)
-    return refused("expected each operand tile to have an element per thread");
 
   int64_t sliceRegisters = 0;
   plan.registers = 16 * schedule.indexBits / 32;
@@ -403,19 +430,12 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     const WaveViews::Operand &operand = isM ? views.a : views.b;
     SidePlan &side = isM ? plan.a : plan.b;
     int64_t rows = isM ? schedule.tileM : schedule.tileN;
-    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
-    side.repeats = waveRows / (isM ? instruction.m : instruction.n);
+    int64_t waves = isM ? schedule.wavesM : schedule.wavesN;
+    side.panelRows = rows & -rows;
+    side.repeats = rows / waves / (isM ? instruction.m : instruction.n);
     side.bytes = rows * rowBytes;
-    if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
-                   side.bytes < plan.threads * kWidestAccessBytes ||
-                   (!operand.alongK && bytes != 2)))
-      return refused("on ", chip.name,
-                     ", copy=async needs 16 aligned bytes of each operand for "
-                     "every thread, along gemmK unless elements have 16 bits");
-    side.copy = byWave ? planWaveCopy(operand.alongK, bytes, rows, columns,
-                                      plan.threads)
-                       : planCopy(operand, bytes, rows, columns, plan.threads,
-                                  chip.waveSize);
+    NN_TRY(planSideCopy(side, operand, bytes, rows, columns, plan.threads,
+                        byWave, chip));
     if (operand.halo)
       NN_TRY(addHalo(side, *operand.halo, rows, schedule.halo));
     if (schedule.copy == CopyMethod::Async && !byWave &&
@@ -424,9 +444,10 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                      "gemmK in aligned words");
 
     if (role == views.storeSide)
-      plan.storeVector = std::min(
-          views.storeVector,
-          waveRows / countWithin(sumsOfLane(instruction, role).mask()));
+      plan.storeVector =
+          std::min(views.storeVector,
+                   side.panelRows / waves /
+                       countWithin(sumsOfLane(instruction, role).mask()));
     // A transposing read needs an instruction's rows to be neighbours.
     if (role == views.storeSide && side.readsTranspose())
       plan.storeVector =
@@ -481,7 +502,8 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
     bool isM = role == AxisRole::GemmM;
     SidePlan &side = isM ? plan.a : plan.b;
     int64_t rows = isM ? schedule.tileM : schedule.tileN;
-    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
+    int64_t waves = isM ? schedule.wavesM : schedule.wavesN,
+            waveRows = side.panelRows / waves;
     const Fragment &fragment = isM ? instruction.a : instruction.b;
     // A margin is at most as long as the tile.
     int64_t held = side.hasMargin() ? 2 * rows : rows;
@@ -502,6 +524,10 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
         spreadWrites(side, rowBytes);
     }
     side.readOfLane = locateReads(side, fragment, plan.chunkBytes / bytes);
+    side.repeatRows = remainingOffsets(
+        rows, BitMap::scale(isM ? instruction.m : instruction.n)
+                  .append(waves, waveRows));
+    side.repeatRows.resize(side.repeats);
     side.copy.rows = remainingOffsets(held, side.copy.rowOfThread);
     side.copy.rows.resize(side.copy.rowCount);
     side.copy.columns = remainingOffsets(columns, side.copy.columnOfThread);

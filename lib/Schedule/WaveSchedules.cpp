@@ -34,6 +34,18 @@ static double countProducts(const Gemm &gemm) {
   return count;
 }
 
+/// Whether a side of 96 rows leaves a part of its last tile empty. Such a tile
+/// is for extents that it divides: to fill the last round of any other problem,
+/// it would move more bytes in every round than a larger tile or a tail.
+static bool isOddAndInexact(const Gemm &gemm, const Schedule &schedule) {
+  auto fails = [&](int64_t rows, AxisRole role) {
+    return rows < 128 && !isPowerOfTwo(rows) &&
+           gemm.a.flatExtent(role) % rows != 0;
+  };
+  return fails(schedule.tileM, schedule.swap ? GemmN : GemmM) ||
+         fails(schedule.tileN, schedule.swap ? GemmM : GemmN);
+}
+
 /// With each count of splits, and asynchronous copies where they are legal.
 void Ranker::addWaveVariants(Schedule schedule) {
   for (int64_t splits : splitCounts(schedule, {1, 2, 4})) {
@@ -50,13 +62,15 @@ void Ranker::addWaveVariants(Schedule schedule) {
 }
 
 void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
-  static constexpr std::array<TileShape, 24> kShapes = {{
+  static constexpr std::array<TileShape, 30> kShapes = {{
       {128, 128, 2, 2}, {128, 128, 2, 4}, {256, 64, 4, 1},  {256, 64, 4, 2},
       {64, 256, 1, 4},  {128, 64, 2, 2},  {64, 128, 2, 2},  {128, 64, 4, 2},
       {64, 64, 2, 2},   {128, 32, 4, 1},  {32, 128, 1, 4},  {64, 32, 2, 2},
       {32, 64, 2, 2},   {32, 32, 2, 2},   {128, 16, 4, 1},  {16, 128, 1, 4},
       {64, 16, 4, 1},   {16, 16, 1, 2},   {16, 16, 1, 1},   {256, 256, 2, 4},
       {256, 128, 2, 2}, {128, 256, 2, 2}, {256, 128, 4, 2}, {128, 256, 2, 4},
+      {256, 192, 4, 2}, {192, 256, 2, 4}, {128, 192, 2, 2}, {192, 128, 2, 2},
+      {128, 96, 2, 2},  {96, 128, 2, 2},
   }};
   // A lane of a matrix core holds more sums along m than along n, and so can
   // store wider vectors; a lone element is best stored from n.
@@ -76,11 +90,14 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
     for (int64_t rowBytes : {128, 64, 32}) {
       if (isDone())
         return;
-      if (shape.m * shape.n > int64_t{128} * 128 && !isWoven(chip, instruction))
+      if (!isWoven(chip, instruction) &&
+          (shape.m * shape.n > int64_t{128} * 128 ||
+           !isPowerOfTwo(shape.m * shape.n)))
         continue;
       Schedule schedule = start(instruction, shape, rowBytes, swap);
       schedule.groups = groups;
-      if (overhangs(packed, schedule, {16, 16, 1, 1},
+      if (isOddAndInexact(packed, schedule) ||
+          overhangs(packed, schedule, {16, 16, 1, 1},
                     leastK / byteWidth(gemm.a.type)))
         continue;
       addWaveVariants(schedule);

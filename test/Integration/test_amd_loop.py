@@ -52,6 +52,43 @@ def test_loads_of_single_elements_stay_in_flight_from_step_to_step(runner):
         assert loop["load_lead_multiply_adds"] > step // 2
 
 
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100", "gfx1201")
+@pytest.mark.parametrize(
+    ("tile", "waves"), [("96x64x32", "2x2"), ("64x192x32", "2x4"), ("160x64x32", "2x4")]
+)
+def test_a_side_may_be_an_odd_number_of_panels(runner, tile, waves):
+    convs = [square(3, 104, 200, 7, 3), square(2, 7, 101, 11, 3, 2)]
+    convs.append(replace(SMALL, layouts=("NCHW",) * 3, dynamic="n"))
+    convs = in_every_direction(*convs)
+    for swap in (0, 1):
+        runner.verify(convs, "--schedule", schedule(runner.target, tile, waves, swap=swap))
+
+
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100")
+def test_panels_go_with_the_other_fields_and_keep_the_banks_free(runner):
+    convs = in_every_direction(square(5, 104, 200, 7, 3))
+    for loop, _ in loops(
+        runner, convs, "--schedule", schedule(runner.target, "96x64x64", "2x2")
+    ):
+        assert loop["lds_conflict_cycles"] == 0
+    for fields in ({"index": 64}, {"splits": 2}):
+        runner.verify(convs, "--schedule", schedule(runner.target, "96x32x32", "2x2", **fields))
+    halo = schedule(runner.target, "64x96x96", "2x2", halo=3, swap=1)
+    for loop, _ in loops(runner, convs[:2], "--schedule", halo):
+        assert loop["lds_conflict_cycles"] == 0
+
+
+@pytest.mark.targets("gfx942")
+def test_default_tiles_fill_the_chip_and_fit_96_filters(runner):
+    def tile(conv):
+        best = runner.succeed(conv, "--list-schedules").splitlines()[0]
+        return [int(side) for side in re.findall(r"tile=(\d+)x(\d+)", best)[0]]
+
+    # 262 tiles on 304 compute units, where 256x256 has 196 and 256x128 has 392.
+    assert tile(square(256, 1024, 256, 14, 1)) == [256, 192]
+    assert tile(square(256, 384, 96, 56, 1))[0] == 96
+
+
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
 def test_default_kernels_of_resnet_have_no_bank_conflicts(runner):
     layers = [layer.conv for layer in read_workload("resnet50")]
@@ -63,7 +100,8 @@ def test_default_kernels_of_resnet_have_no_bank_conflicts(runner):
 
 @pytest.mark.targets("gfx950")
 @pytest.mark.parametrize(
-    ("tile", "waves", "stages"), [("128x64x64", "2x2", 3), ("64x128x32", "1x4", 2)]
+    ("tile", "waves", "stages"),
+    [("128x64x64", "2x2", 3), ("64x128x32", "1x4", 2), ("96x192x64", "2x2", 2)],
 )
 def test_gfx950_loads_straight_into_lds_in_every_direction(runner, tile, waves, stages):
     text = schedule(runner.target, tile, waves, copy="async", stages=stages)

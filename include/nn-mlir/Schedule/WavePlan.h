@@ -41,6 +41,10 @@ struct CopyPlan {
 /// One side of the tile: the rows of A, or those of B.
 struct SidePlan {
   CopyPlan copy;
+  /// The side is an odd number of panels of so many rows, a power of two.
+  /// Threads and waves divide each panel alike, so a panel's number is only
+  /// ever a constant, in the top bits of a row.
+  int64_t panelRows = 0;
   /// Shared memory holds the rows in the order in which the instructions take
   /// them. This gives such a row's place in the tile, and is chosen so that a
   /// lane's sums are neighbours in the result.
@@ -49,8 +53,9 @@ struct SidePlan {
   BitMap offsetOfRow, offsetOfColumn;
   /// The same for where each lane of a wave reads.
   BitMap readOfLane;
-  /// Instructions side by side in one wave.
+  /// Instructions side by side in one wave, and the first row of each.
   int64_t repeats = 1;
+  std::vector<int64_t> repeatRows;
   /// Of all the copy's tiles, with any margin.
   int64_t bytes = 0;
   std::optional<HaloOperand> halo;

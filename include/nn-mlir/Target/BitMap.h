@@ -26,8 +26,8 @@ inline bool isPowerOfTwo(int64_t value) {
 
 class BitMap {
 public:
-  /// Maps [0, size) to the multiples of `step`; both are powers of two, or the
-  /// step is 0.
+  /// Maps [0, size) to the multiples of `step`, which is a power of two or 0.
+  /// The size is rounded up to a power of two.
   static BitMap scale(int64_t size, int64_t step = 1);
 
   /// Appends a digit of `size` values, each worth `step`, above the bits so

@@ -22,14 +22,15 @@ WaveMma::WaveMma(GpuKernel &kernel, const KernelPlan &kernelPlan)
               instruction.m,
               {},
               BitMap::scale(schedule.wavesN, 0)
-                  .append(schedule.wavesM, schedule.tileM / schedule.wavesM),
+                  .append(schedule.wavesM, plan.a.panelRows / schedule.wavesM),
               0};
-  sides[1] = {&plan.b,
-              &instruction.b,
-              instruction.n,
-              {},
-              BitMap::scale(schedule.wavesN, schedule.tileN / schedule.wavesN),
-              plan.a.bytes};
+  sides[1] = {
+      &plan.b,
+      &instruction.b,
+      instruction.n,
+      {},
+      BitMap::scale(schedule.wavesN, plan.b.panelRows / schedule.wavesN),
+      plan.a.bytes};
   for (Side &side : sides) {
     side.laneRows = side.fragment->rowOfSlot.distinctImages();
     for (int64_t tap = 0; tap < (side.plan->hasMargin() ? schedule.halo : 1);
@@ -76,7 +77,8 @@ Values WaveMma::read(size_t which, Repeats repeats, int64_t slice,
     for (int64_t row : side.laneRows)
       for (int64_t byte = 0; byte < plan.chunkBytes; byte += readBytes) {
         int64_t constant =
-            side.plan->offsetOfRow((repeats.first + i) * side.rows + row) ^
+            side.plan->offsetOfRow(side.plan->repeatRows[repeats.first + i] +
+                                   row) ^
             side.plan->offsetOfColumn(
                 (slice % slicesPerTap * plan.sliceBytes + byte) / elementBytes);
         Int offset = shared.at(stage, constant) + start;
@@ -131,8 +133,9 @@ ThreadSums WaveMma::locate(ValueRange sums) const {
   for (int64_t m = 0; m < plan.a.repeats; ++m)
     for (int64_t n = 0; n < plan.b.repeats; ++n)
       for (int64_t slot = 0; slot < c.rowOfSlot.size(); ++slot)
-        result.values[plan.a.placeOfRow(m * instruction.m + c.rowOfSlot(slot))]
-                     [plan.b.placeOfRow(n * instruction.n +
-                                        c.columnOfSlot(slot))] = *next++;
+        result
+            .values[plan.a.placeOfRow(plan.a.repeatRows[m] + c.rowOfSlot(slot))]
+                   [plan.b.placeOfRow(plan.b.repeatRows[n] +
+                                      c.columnOfSlot(slot))] = *next++;
   return result;
 }

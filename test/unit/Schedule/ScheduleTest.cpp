@@ -90,7 +90,13 @@ TEST(Plan, RefusesWithTheCause) {
       {f16, "gfx942", "mma=mfma_16x16x4_f32,tile=32x32x32", "does not multiply f16 by f16"},
       {"conv -F 1", "gfx942", "mma=mfma_16x16x8_xf32,tile=32x32x32", "needs a problem that allows TF32"},
       {f16, "gfx942", mfma + "tile=32x32x32,waves=4x1", "to be a multiple of 16x16"},
-      {f16, "gfx942", mfma + "tile=48x32x32", "to be powers of two"},
+      {f16, "gfx942", mfma + "tile=32x32x48", "the tile's k and the waves to be powers of two"},
+      {f16, "gfx942", mfma + "tile=48x32x32,waves=3x1", "the tile's k and the waves to be powers of two"},
+      {f16, "gfx942", "mma=dot2_f16,tile=48x32x32", "sides (48x32) to be powers of two; others need copy=tma, or AMD's matrix cores"},
+      {f16, "sm_80", mma + "tile=32x96x32", "sides (32x96) to be powers of two"},
+      {f16, "gfx942", "mma=mfma_16x16x16_f16,tile=48x32x32,waves=2x1", "to be a multiple of 16x16"},
+      {"conv -F 1", "gfx942", "mma=mfma_16x16x4_f32,tile=48x128x16,waves=1x8", "an element per thread in 16 rows of the tile, the largest power of two that divides 48"},
+      {f16, "gfx950", "mma=mfma_16x16x32_f16,tile=96x64x32,waves=2x2,copy=async", "16 bytes per thread in 32 rows"},
       {f16, "gfx942", mfma + "tile=32x32x32,copy=tma", "copy=tma and wgmma need each other"},
       {f16, "gfx942", mfma + "tile=32x32x32,teams=2", "need copy=tma"},
       {f16, "gfx942", mfma + "tile=32x32x32,store=staged", "need copy=tma"},
@@ -285,6 +291,42 @@ TEST(Plan, CopiesMoveEachElementOnce) {
   EXPECT_GT(legal, 300);
 }
 
+TEST(Plan, CopiesOfSeveralPanelsMoveEachElementOnce) {
+  ProblemDrawer drawer(5);
+  auto power = [&](int least, int most) {
+    return int64_t{1} << drawer.between(least, most);
+  };
+  const Chip &chip = chipOf("gfx942");
+  int legal = 0;
+  for (int draw = 0; draw < 3000 && !HasFailure(); ++draw) {
+    ConvProblem problem = drawProblem(drawer, chip);
+    Schedule schedule{.instruction = std::string(
+                          std::ranges::find(chip.instructions,
+                                            operandKind(problem.filter.type),
+                                            &Instruction::operands)
+                              ->name),
+                      .tileM = power(4, 6) * (2 * drawer.between(1, 3) + 1),
+                      .tileN = power(4, 6) * drawer.between(1, 3),
+                      .tileK = power(6, 7) / byteWidth(problem.filter.type),
+                      .wavesM = power(0, 2),
+                      .wavesN = power(0, 2),
+                      .swap = drawer.between(0, 1),
+                      .indexBits = 64};
+    Result<KernelPlan> plan =
+        planKernel(valueOf(toImplicitGemm(problem)).gemm, schedule, chip);
+    if (!plan)
+      continue;
+    ++legal;
+    SCOPED_TRACE(concat(toString(schedule), " ", describe(problem)));
+    const auto &waves = std::get<WavePlan>(plan->details);
+    expectExactCopy(plan->a, GemmM, waves.a, schedule.tileM, schedule.tileK,
+                    waves.threads);
+    expectExactCopy(plan->b, GemmN, waves.b, schedule.tileN, schedule.tileK,
+                    waves.threads);
+  }
+  EXPECT_GT(legal, 50);
+}
+
 TEST(Plan, LoadsIntoSharedMemoryMoveEachElementOnce) {
   ProblemDrawer drawer(4);
   auto power = [&](int least, int most) {
@@ -296,8 +338,8 @@ TEST(Plan, LoadsIntoSharedMemoryMoveEachElementOnce) {
                               "NHWC -O NHWC -F ",
                               power(0, 2)));
     Schedule schedule{.instruction = "mfma_16x16x32_f16",
-                      .tileM = power(4, 8),
-                      .tileN = power(4, 8),
+                      .tileM = power(4, 7) * drawer.between(1, 3),
+                      .tileN = power(4, 7) * drawer.between(1, 3),
                       .tileK = power(5, 6),
                       .wavesM = power(0, 2),
                       .wavesN = power(0, 2),
