@@ -75,8 +75,10 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
              (copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), kLineBytes)
                           : sectorUse(view, role, rows, kLineBytes));
     rows += side.hasMargin() ? side.halo->margin : 0;
+    // A buffer load of padding never reaches the cache.
     cacheBytes += real(std::min(rows, view.flatExtent(role)) * copy.tiles *
-                       schedule.tapK() * byteWidth(view.type)) /
+                       schedule.tapK() * byteWidth(view.type)) *
+                  (plan.banks ? side.loadedShare : 1) /
                   std::pow(use, kSparseLoadExponent(chip));
   }
   bool cores = kernel.instruction->usesMatrixCores();

@@ -29,13 +29,41 @@ AxisRole nnmlir::storeSide(const View &c) {
                                                       : AxisRole::GemmN;
 }
 
+/// About how often a dimension's index is in bounds. For some values of its
+/// shortest axis, this takes the others to fill their range evenly.
+static double shareInBounds(const View &view, const ViewDim &dim) {
+  constexpr int64_t kMostSamples = 16;
+  int64_t taps = INT64_MAX, dilation = 0;
+  for (size_t axis = 0; axis < view.axes.size(); ++axis)
+    if (dim.coefficients[axis] != 0 && view.axes[axis].extent.typical < taps) {
+      taps = view.axes[axis].extent.typical;
+      dilation = std::abs(dim.coefficients[axis]);
+    }
+  IndexRange range = view.range(dim);
+  int64_t length = range.highest - range.lowest + 1 - (taps - 1) * dilation;
+  double inside = 0, all = 0;
+  for (int64_t tap = 0; tap < taps; tap += ceilDiv(taps, kMostSamples)) {
+    auto clamped = [&](int64_t index) {
+      return std::clamp<int64_t>(range.lowest + tap * dilation + index, 0,
+                                 dim.extent.typical);
+    };
+    inside += static_cast<double>(clamped(length) - clamped(0));
+    all += static_cast<double>(length);
+  }
+  return inside / all;
+}
+
 static WaveViews::Operand summariseOperand(const View &view, AxisRole side) {
   bool alongK = prefers(view, AxisRole::GemmK, side);
-  return {alongK, vectorWidth(view, alongK ? AxisRole::GemmK : side),
-          std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
-            return view.isBounded(dim) && view.involves(dim, side) &&
-                   view.involves(dim, AxisRole::GemmK);
-          })};
+  WaveViews::Operand operand{
+      alongK, vectorWidth(view, alongK ? AxisRole::GemmK : side)};
+  for (const ViewDim &dim : view.dims)
+    if (view.isBounded(dim) && view.involves(dim, side) &&
+        view.involves(dim, AxisRole::GemmK)) {
+      ++operand.sharedBounds;
+      operand.loadedShare *= shareInBounds(view, dim);
+    }
+  return operand;
 }
 
 /// Of the view whose reduction lacks the taps.
@@ -434,6 +462,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     side.panelRows = rows & -rows;
     side.repeats = rows / waves / (isM ? instruction.m : instruction.n);
     side.bytes = rows * rowBytes;
+    side.loadedShare = operand.loadedShare;
     NN_TRY(planSideCopy(side, operand, bytes, rows, columns, plan.threads,
                         byWave, chip));
     if (operand.halo)

@@ -89,6 +89,13 @@ def test_default_tiles_fill_the_chip_and_fit_96_filters(runner):
     assert tile(square(256, 384, 96, 56, 1))[0] == 96
 
 
+@pytest.mark.targets("gfx1100")
+def test_of_two_mirrored_tiles_the_one_that_meets_more_padding_ranks_first(runner):
+    listed = runner.succeed(square(256, 256, 256, 14, 3, 2), "--list-schedules", "--single-kernel")
+    # The filters are the first side.
+    assert listed.index("tile=128x256x32") < listed.index("tile=256x128x32")
+
+
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
 def test_default_kernels_of_resnet_have_no_bank_conflicts(runner):
     layers = [layer.conv for layer in read_workload("resnet50")]

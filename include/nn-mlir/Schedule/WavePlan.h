@@ -58,6 +58,8 @@ struct SidePlan {
   std::vector<int64_t> repeatRows;
   /// Of all the copy's tiles, with any margin.
   int64_t bytes = 0;
+  /// The share of the elements that is loaded, and is not padding.
+  double loadedShare = 1;
   std::optional<HaloOperand> halo;
 
   /// What a step loads from: with a halo, a view whose reduction lacks the
@@ -110,6 +112,8 @@ struct WaveViews {
     int64_t vector = 1;
     /// Bounded dimensions whose index depends on both the row and the column.
     int64_t sharedBounds = 0;
+    /// The share of the elements that lies within those.
+    double loadedShare = 1;
     std::optional<HaloOperand> halo;
   };
   Operand a, b;

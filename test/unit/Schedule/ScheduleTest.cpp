@@ -359,6 +359,25 @@ TEST(Plan, LoadsIntoSharedMemoryMoveEachElementOnce) {
   EXPECT_GT(std::min(transposed, plain), 30);
 }
 
+TEST(Plan, KnowsTheShareOfAnOperandThatIsPadding) {
+  auto shares = [](std::string_view options) {
+    KernelPlan plan = valueOf(planKernel(
+        gemmOf(concat("convfp16 -n 2 -c 64 -k 64 -y 3 -x 3 ", options)),
+        valueOf(parseSchedule("mma=mfma_16x16x16_f16,tile=32x32x32")),
+        chipOf("gfx942")));
+    const auto &waves = std::get<WavePlan>(plan.details);
+    return std::pair(waves.a.loadedShare, waves.b.loadedShare);
+  };
+  using testing::DoubleEq, testing::Pair;
+  EXPECT_THAT(shares("-F 1 -H 7 -W 7 -p 0 -q 0"), Pair(1, 1));
+  // Of a line's 7 x 3 taps, the first and the last lie outside it.
+  EXPECT_THAT(shares("-F 1 -H 7 -W 7 -p 1 -q 0"), Pair(DoubleEq(19. / 21), 1));
+  EXPECT_THAT(shares("-F 2 -H 7 -W 7 -p 1 -q 1"),
+              Pair(DoubleEq(19. / 21 * 19 / 21), 1));
+  EXPECT_THAT(shares("-F 4 -H 7 -W 7 -p 2 -q 0 -l 2"),
+              Pair(1, DoubleEq(17. / 21)));
+}
+
 TEST(Scheduler, RanksSomeLegalSchedulesForEveryProblem) {
   ProblemDrawer drawer(3);
   auto chips = allChips();
