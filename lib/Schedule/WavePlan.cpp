@@ -147,6 +147,18 @@ static CopyPlan planCopy(const WaveViews::Operand &operand, int64_t bytes,
   return plan;
 }
 
+/// Puts together the loads that fill a word, or if each has whole words, a
+/// write.
+static void groupLoads(CopyPlan &plan, int64_t bytes) {
+  int64_t columns = plan.alongK ? plan.vector : 1;
+  bool packs = columns * bytes < 4;
+  // Each row's words wait for their write while the next loads arrive. With an
+  // element a load, that would be many registers.
+  if (packs && plan.alongK && plan.rowCount > 2)
+    plan.run = std::min(plan.run, 8 / bytes);
+  plan.together = (packs ? std::min(plan.run, 4 / bytes) : plan.run) / columns;
+}
+
 /// Each load of a wave covers whole cache lines, where the tile has them.
 static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
                              int64_t columns, int64_t threads) {
@@ -465,6 +477,8 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     side.loadedShare = operand.loadedShare;
     NN_TRY(planSideCopy(side, operand, bytes, rows, columns, plan.threads,
                         byWave, chip));
+    if (woven && !byWave)
+      groupLoads(side.copy, bytes);
     if (operand.halo)
       NN_TRY(addHalo(side, *operand.halo, rows, schedule.halo));
     if (schedule.copy == CopyMethod::Async && !byWave &&

@@ -45,11 +45,16 @@ def test_loads_lead_by_a_step_among_the_products_and_banks_do_not_conflict(runne
         assert loop["longest_load_run"] == 1
 
 
-@pytest.mark.targets("gfx1100")
-def test_loads_of_single_elements_stay_in_flight_from_step_to_step(runner):
-    text = schedule(runner.target, "64x128x16", "2x2", swap=1)
-    for loop, step in loops(runner, [square(1, 3, 64, 16, 7, 2)], "--schedule", text):
-        assert loop["load_lead_multiply_adds"] > step // 2
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100")
+def test_loads_that_threads_pack_or_transpose_also_lead_by_a_step(runner):
+    """Single elements, pairs of them, and vectors across the reduction."""
+    convs = [square(1, 3, 64, 16, 7, 2), square(1, 6, 64, 9, 5)]
+    convs += in_every_direction(SMALL, replace(SMALL, layouts=("NCHW",) * 3))
+    text = schedule(
+        runner.target, f"64x128x{16 if runner.target == 'gfx1100' else 32}", "2x2", swap=1
+    )
+    for loop, step in loops(runner, convs, "--schedule", text):
+        assert loop["load_lead_multiply_adds"] >= step
 
 
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100", "gfx1201")
@@ -67,10 +72,11 @@ def test_a_side_may_be_an_odd_number_of_panels(runner, tile, waves):
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
 def test_panels_go_with_the_other_fields_and_keep_the_banks_free(runner):
     convs = in_every_direction(square(5, 104, 200, 7, 3))
-    for loop, _ in loops(
+    for loop, step in loops(
         runner, convs, "--schedule", schedule(runner.target, "96x64x64", "2x2")
     ):
         assert loop["lds_conflict_cycles"] == 0
+        assert loop["load_lead_multiply_adds"] >= step
     for fields in ({"index": 64}, {"splits": 2}):
         runner.verify(convs, "--schedule", schedule(runner.target, "96x32x32", "2x2", **fields))
     halo = schedule(runner.target, "64x96x96", "2x2", halo=3, swap=1)

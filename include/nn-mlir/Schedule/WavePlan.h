@@ -22,6 +22,9 @@ struct CopyPlan {
   bool alongK = true;
   /// Consecutive columns that one write to shared memory takes.
   int64_t run = 1;
+  /// Loads of one row that follow each other, because one instruction takes
+  /// them all: it packs them into a word, or writes them.
+  int64_t together = 1;
   /// A wave's loads go straight to shared memory, where its lanes fill
   /// consecutive bytes. So an address there is the whole wave's.
   bool byWave = false;

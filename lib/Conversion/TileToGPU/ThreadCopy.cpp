@@ -53,22 +53,28 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
   Column column{access.locate(kRole, start, shift, 0)};
   if (!GlobalMemory::usesBuffer(kernel))
     return column;
-  Int position = start + shift;
   // This changes no valid column, but with fewer bits LLVM divides in fewer
-  // instructions.
-  if (auto length = access.length(kRole).constant(); length && !isUniform)
-    position =
-        position &
-        static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*length)) - 1);
+  // instructions. It also multiplies without v_mad_u64_u32, whose unused half
+  // can be a load's register, and so wait for that load.
+  std::optional<int64_t> length = access.length(kRole).constant();
+  auto shorten = [&](const Int &value) {
+    if (!length || isUniform)
+      return value;
+    return value & static_cast<int64_t>(
+                       std::bit_ceil(static_cast<uint64_t>(*length)) - 1);
+  };
+  Int position = shorten(start + shift);
   if (access.view.axesOf(kRole).size() > 1)
     column.offset = {access.offsetOf(kRole, position)};
+  else if (!isPowerOfTwo(innerStride(access.view, kRole)))
+    column.offset = access.locate(kRole, shorten(start), shift, 0).offset;
   column.shifts = taps.ofColumn(position);
   return column;
 }
 
-Int ThreadCopy::sharedOffset(const Int &buffer, int64_t row,
-                             int64_t column) const {
-  return shared.at(buffer, offsetOfPlace(row) ^ offsetOfColumn(column));
+Int ThreadCopy::sharedOffset(const Int &buffer, size_t i, size_t j) const {
+  return shared.at(buffer, offsetOfPlace(plan.rows[i]) ^
+                               offsetOfColumn(plan.columns[j]));
 }
 
 void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
@@ -86,7 +92,7 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
       (!masks.empty() || llvm::all_of(rows, [](const ViewAccess::Part &row) {
         return row.valid.is(true);
       }));
-  for (size_t j = 0; j < plan.columns.size(); j += loadColumns) {
+  auto locate = [&](size_t j) {
     Column column =
         stepBytes ? Column{{ByteOffset{ownColumn * *stepBytes} +
                                 ByteOffset::of(*stepBytes * plan.columns[j]),
@@ -98,16 +104,24 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
       column.offset = {select(std::exchange(column.valid, true),
                               column.offset.total(),
                               GlobalMemory::kOutOfRange)};
-    for (auto [i, row] : llvm::enumerate(rows)) {
-      GlobalMemory::Place place{row.offset + column.offset};
-      if (masks.empty()) {
-        place.steady = row.valid;
-        place.varying = column.valid & access.meet(row, column);
-      } else {
-        place.outside = TapMask::meet(masks[i], column.shifts);
+    return column;
+  };
+  for (size_t j = 0; j < plan.columns.size();
+       j += plan.together * loadColumns) {
+    SmallVector<Column, 4> columns;
+    for (int64_t n = 0; n < plan.together; ++n)
+      columns.push_back(locate(j + n * loadColumns));
+    for (auto [i, row] : llvm::enumerate(rows))
+      for (auto [n, column] : llvm::enumerate(columns)) {
+        GlobalMemory::Place place{row.offset + column.offset};
+        if (masks.empty()) {
+          place.steady = row.valid;
+          place.varying = column.valid & access.meet(row, column);
+        } else {
+          place.outside = TapMask::meet(masks[i], column.shifts);
+        }
+        visit(memory, place, i * loadRows, j + n * loadColumns);
       }
-      visit(memory, place, plan.rows[i * loadRows], plan.columns[j]);
-    }
   }
 }
 
@@ -116,38 +130,82 @@ Values ThreadCopy::load(const Int &k) const {
   for (int64_t tile = 0; tile < plan.tiles; ++tile)
     forEachLoad(k, tile,
                 [&](const GlobalMemory &memory,
-                    const GlobalMemory::Place &place, int64_t, int64_t) {
+                    const GlobalMemory::Place &place, size_t, size_t) {
                   loaded.push_back(memory.load(plan.vector * bytes, place));
                 });
   return loaded;
 }
 
-void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
-  int64_t each = plan.loadCount() / plan.tiles;
-  for (int64_t tile = 0; tile < plan.tiles; ++tile)
-    writeTile(loaded.slice(tile * each, each), buffer + tile * tileBytes);
+/// The part of a load's words that belongs to a row.
+Piece ThreadCopy::pieceOf(ValueRange words, size_t i) const {
+  int64_t offset = static_cast<int64_t>(i) % loadRows * bytes,
+          end = offset + loadColumns * bytes;
+  return {words, offset, end == plan.vector * bytes || end % 4 == 0};
 }
 
-void ThreadCopy::writeTile(ValueRange loaded, const Int &buffer) const {
-  Emitter &b = kernel.b;
+void ThreadCopy::writeRun(ValueRange words, const Int &buffer, size_t i,
+                          size_t j) const {
+  Value run = fromWords(kernel.b, words, rawType(kernel.b, plan.run * bytes));
+  kernel.storeShared(run, sharedOffset(buffer, i, j));
+}
+
+void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
   auto words = llvm::map_to_vector(
-      loaded, [&](Value value) { return toWords(b, value); });
-  int64_t loadBytes = plan.vector * bytes, pieceBytes = loadColumns * bytes;
-  for (size_t i = 0; i < plan.rows.size(); ++i) {
-    int64_t offset = static_cast<int64_t>(i) % loadRows * bytes;
-    bool isTop =
-        offset + pieceBytes == loadBytes || (offset + pieceBytes) % 4 == 0;
+      loaded, [&](Value value) { return toWords(kernel.b, value); });
+  for (size_t i = 0; i < plan.rows.size(); ++i)
     for (size_t j = 0; j < plan.columns.size(); j += plan.run) {
       SmallVector<Piece> pieces;
       for (size_t column = j; column < j + plan.run; column += loadColumns)
-        pieces.push_back(
-            {words[column / loadColumns * rows.size() + i / loadRows], offset,
-             isTop});
-      Value run = fromWords(b, join(b, pieces, pieceBytes),
-                            rawType(b, plan.run * bytes));
-      kernel.storeShared(run,
-                         sharedOffset(buffer, plan.rows[i], plan.columns[j]));
+        pieces.push_back(pieceOf(
+            words[column / loadColumns * rows.size() + i / loadRows], i));
+      writeRun(join(kernel.b, pieces, loadColumns * bytes), buffer, i, j);
     }
+}
+
+void ThreadCopy::refill(Values &loaded, const Int &k, const Int &buffer,
+                        function_ref<void()> pause) const {
+  // Packing frees the loads' registers, so the writes can come after the next
+  // loads, and each in a place of its own.
+  bool packs = loadColumns * bytes < 4 && plan.together > 1;
+  size_t span = plan.together * loadColumns;
+  Value *next = loaded.begin();
+  // Per row, the words of its next write.
+  SmallVector<Values> pending(plan.rows.size());
+  auto take = [&](size_t first) {
+    auto words =
+        llvm::map_to_vector(ArrayRef(next, plan.together), [&](Value value) {
+          return toWords(kernel.b, value);
+        });
+    for (size_t i = first; i < first + loadRows; ++i) {
+      auto pieces = llvm::map_to_vector(
+          words, [&](const Values &ofLoad) { return pieceOf(ofLoad, i); });
+      llvm::append_range(pending[i],
+                         join(kernel.b, pieces, loadColumns * bytes));
+    }
+  };
+  for (int64_t tile = 0; tile < plan.tiles; ++tile) {
+    auto flush = [&](size_t first, size_t end) {
+      for (size_t i = first; i < first + loadRows && end % plan.run == 0; ++i) {
+        writeRun(std::exchange(pending[i], {}), buffer + tile * tileBytes, i,
+                 end - plan.run);
+        if (packs)
+          pause();
+      }
+    };
+    forEachLoad(k, tile,
+                [&](const GlobalMemory &memory,
+                    const GlobalMemory::Place &place, size_t i, size_t j) {
+                  if (j % span == 0)
+                    take(i);
+                  if (j % span == 0 && !packs)
+                    flush(i, j + span);
+                  *next++ = memory.load(plan.vector * bytes, place);
+                  if ((j + loadColumns) % span != 0)
+                    return;
+                  pause();
+                  if (packs)
+                    flush(i, j + loadColumns);
+                });
   }
 }
 
@@ -155,10 +213,9 @@ void ThreadCopy::copyAsync(const Int &k, const Int &buffer) const {
   for (int64_t tile = 0; tile < plan.tiles; ++tile)
     forEachLoad(k, tile,
                 [&](const GlobalMemory &memory,
-                    const GlobalMemory::Place &place, int64_t row,
-                    int64_t column) {
+                    const GlobalMemory::Place &place, size_t i, size_t j) {
                   memory.copyAsync(kernel.sharedPointer(sharedOffset(
-                                       buffer + tile * tileBytes, row, column)),
+                                       buffer + tile * tileBytes, i, j)),
                                    plan.vector * bytes, place);
                 });
 }

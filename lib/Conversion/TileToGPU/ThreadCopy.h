@@ -18,21 +18,29 @@ public:
   /// Starts the loads of the step at column `k`, which may be past the end.
   Values load(const Int &k) const;
   /// Writes what `load` gave to the buffer at an offset in shared memory.
+  /// The plan must have one tile, and no loads together.
   void write(mlir::ValueRange loaded, const Int &buffer) const;
-  /// Both at once, with no registers in between.
+  /// Writes `loaded`, and replaces it with the step at `k`, a few registers at
+  /// a time. Calls `pause` wherever every load that has been waited for is in
+  /// flight again.
+  void refill(Values &loaded, const Int &k, const Int &buffer,
+              llvm::function_ref<void()> pause) const;
+  /// Loads and writes at once, with no registers in between.
   void copyAsync(const Int &k, const Int &buffer) const;
 
 private:
-  using Visitor =
-      llvm::function_ref<void(const GlobalMemory &, const GlobalMemory::Place &,
-                              int64_t row, int64_t column)>;
+  /// `i` and `j` are positions in the plan's rows and columns.
+  using Visitor = llvm::function_ref<void(
+      const GlobalMemory &, const GlobalMemory::Place &, size_t i, size_t j)>;
   void forEachLoad(const Int &k, int64_t tile, Visitor visit) const;
-  void writeTile(mlir::ValueRange loaded, const Int &buffer) const;
+  Piece pieceOf(mlir::ValueRange words, size_t i) const;
+  void writeRun(mlir::ValueRange words, const Int &buffer, size_t i,
+                size_t j) const;
   struct Column : ViewAccess::Part {
     TapMask::Words shifts;
   };
   Column locateColumn(const Int &start, int64_t shift, bool isUniform) const;
-  Int sharedOffset(const Int &buffer, int64_t row, int64_t column) const;
+  Int sharedOffset(const Int &buffer, size_t i, size_t j) const;
 
   GpuKernel &kernel;
   ViewAccess access;

@@ -14,8 +14,8 @@
 //
 // In the last slice of a step, no wave reads the buffer during the middle two
 // quadrants. With `copy=registers`, that is when the next step is written to
-// it, so one buffer is enough. Each write is followed by the load that refills
-// its registers, which thus has a whole step to arrive.
+// it, so one buffer is enough. A load is issued as soon as its registers have
+// been written or packed, and thus has a whole step to arrive.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,7 +25,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -129,9 +128,7 @@ Strand WovenLoop::record(function_ref<void()> emitOps) {
                                         b.getInsertionPoint())) {
     run.push_back(&op);
     keepFetchesApart(&op);
-    // A branch guards a load that has 64-bit indices.
-    if (isa<amdgpu::MFMAOp, amdgpu::WMMAOp, LLVM::AliasAnalysisOpInterface,
-            scf::IfOp>(op))
+    if (isa<amdgpu::MFMAOp, amdgpu::WMMAOp, LLVM::AliasAnalysisOpInterface>(op))
       strand.push_back(std::exchange(run, {}));
   }
   if (strand.empty() && !run.empty())
@@ -167,22 +164,14 @@ void WovenLoop::weave(const Strand &memory, const Strand &multiplies,
 /// Writes the loads that have arrived, and starts those of the step at `k`.
 Strand WovenLoop::refill(const Int &k, Carried &state) {
   Strand strand;
-  for (size_t side : {0, 1}) {
-    const ThreadCopy &copy = *copies[side];
-    Strand writes = record(
-        [&] { copy.write(state.loaded[side], side == 0 ? 0 : plan.a.bytes); });
-    Strand loads = record([&] { state.loaded[side] = copy.load(k); });
-    const CopyPlan &shape = sides[side]->copy;
-    // Otherwise a write takes parts of several loads.
-    if (shape.alongK && shape.columnCount == shape.vector &&
-        writes.size() == loads.size()) {
-      for (auto [write, load] : llvm::zip(writes, loads))
-        llvm::append_range(write, load);
-      loads.clear();
-    }
-    llvm::append_range(strand, writes);
-    llvm::append_range(strand, loads);
-  }
+  Block::iterator last = std::prev(b.getInsertionPoint());
+  auto endRun = [&] {
+    Run &run = strand.emplace_back();
+    while (std::next(last) != b.getInsertionPoint())
+      run.push_back(&*++last);
+  };
+  copies[0]->refill(state.loaded[0], k, 0, endRun);
+  copies[1]->refill(state.loaded[1], k, plan.a.bytes, endRun);
   return strand;
 }
 
