@@ -13,11 +13,14 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <cmath>
 #include <cstring>
+#include <numbers>
+#include <set>
 
 using namespace nnmlir;
 
-static constexpr uint64_t kWorkgroups = 4;
+static constexpr uint64_t kWorkgroups = 16;
 /// A NaN, which marks the results that were not written.
 static constexpr uint16_t kUnwritten = 0xffff;
 
@@ -28,6 +31,20 @@ static void produceInput(uint64_t offset, std::span<std::byte> bytes) {
     auto index = static_cast<uint32_t>((offset + i) / 2);
     std::memcpy(&bytes[i], &kHalves[index * 2654435761U >> 30], 2);
   }
+}
+
+/// Steps through the grid by its golden section. Even steps would meet the same
+/// place of every image, and the grid's ends have more padding than their
+/// share.
+static std::vector<uint64_t>
+sampleWorkgroups(const std::array<uint32_t, 3> &grid) {
+  std::set<uint64_t> chosen;
+  for (double place = 0;
+       chosen.size() < std::min<uint64_t>(kWorkgroups, grid[0]);) {
+    place = std::fmod(place + std::numbers::phi, 1);
+    chosen.insert(static_cast<uint64_t>(place * grid[0]));
+  }
+  return {chosen.begin(), chosen.end()};
 }
 
 /// Pairs of an element's index and its bits.
@@ -80,12 +97,7 @@ static Status run(std::span<char *> arguments) {
     NN_TRY(i < 2 ? device.fillFrom(*address, bytes, produceInput)
                  : device.fill(*address, bytes, std::byte{0xff}));
   }
-  device.chooseWorkgroups([](const std::array<uint32_t, 3> &grid) {
-    std::vector<uint64_t> chosen(kWorkgroups);
-    for (uint64_t i = 0; i < kWorkgroups; ++i)
-      chosen[i] = i * (grid[0] - 1) / (kWorkgroups - 1);
-    return chosen;
-  });
+  device.chooseWorkgroups(sampleWorkgroups);
   auto module = device.load((*file)->getBuffer());
   NN_TRY(module);
   auto kernel = (*module)->getKernel(arguments[2], shape.dynamicSharedBytes);

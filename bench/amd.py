@@ -1,6 +1,6 @@
 """Puts nn-mlir's AMD kernels beside those of IREE and Triton. The figures are counts, not times.
 
-Compiles each forward layer of ResNet-50 with all three, runs four workgroups of each kernel in the
+Compiles each forward layer of ResNet-50 with all three, runs 16 workgroups of each kernel in the
 emulator, checks what they write, and prints Markdown. docs/amd.md has the method.
 
   python3 -m venv /tmp/peers && /tmp/peers/bin/pip install iree-base-compiler triton
