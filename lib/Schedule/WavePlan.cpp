@@ -29,13 +29,41 @@ AxisRole nnmlir::storeSide(const View &c) {
                                                       : AxisRole::GemmN;
 }
 
+/// About how often a dimension's index is in bounds. For some values of its
+/// shortest axis, this takes the others to fill their range evenly.
+static double shareInBounds(const View &view, const ViewDim &dim) {
+  constexpr int64_t kMostSamples = 16;
+  int64_t taps = INT64_MAX, dilation = 0;
+  for (size_t axis = 0; axis < view.axes.size(); ++axis)
+    if (dim.coefficients[axis] != 0 && view.axes[axis].extent.typical < taps) {
+      taps = view.axes[axis].extent.typical;
+      dilation = std::abs(dim.coefficients[axis]);
+    }
+  IndexRange range = view.range(dim);
+  int64_t length = range.highest - range.lowest + 1 - (taps - 1) * dilation;
+  double inside = 0, all = 0;
+  for (int64_t tap = 0; tap < taps; tap += ceilDiv(taps, kMostSamples)) {
+    auto clamped = [&](int64_t index) {
+      return std::clamp<int64_t>(range.lowest + tap * dilation + index, 0,
+                                 dim.extent.typical);
+    };
+    inside += static_cast<double>(clamped(length) - clamped(0));
+    all += static_cast<double>(length);
+  }
+  return inside / all;
+}
+
 static WaveViews::Operand summariseOperand(const View &view, AxisRole side) {
   bool alongK = prefers(view, AxisRole::GemmK, side);
-  return {alongK, vectorWidth(view, alongK ? AxisRole::GemmK : side),
-          std::ranges::count_if(view.dims, [&](const ViewDim &dim) {
-            return view.isBounded(dim) && view.involves(dim, side) &&
-                   view.involves(dim, AxisRole::GemmK);
-          })};
+  WaveViews::Operand operand{
+      alongK, vectorWidth(view, alongK ? AxisRole::GemmK : side)};
+  for (const ViewDim &dim : view.dims)
+    if (view.isBounded(dim) && view.involves(dim, side) &&
+        view.involves(dim, AxisRole::GemmK)) {
+      ++operand.sharedBounds;
+      operand.loadedShare *= shareInBounds(view, dim);
+    }
+  return operand;
 }
 
 /// Of the view whose reduction lacks the taps.
@@ -79,7 +107,8 @@ static int64_t countWithin(int64_t mask) {
   return int64_t{1} << std::popcount(static_cast<uint64_t>(mask));
 }
 
-/// The offsets in [0, size) that have none of the bits of `taken`.
+/// The offsets that have none of the bits of `taken`, up to the power of two
+/// that reaches `size`.
 static std::vector<int64_t> remainingOffsets(int64_t size,
                                              const BitMap &taken) {
   BitMap rest = BitMap::scale(size);
@@ -120,6 +149,18 @@ static CopyPlan planCopy(const WaveViews::Operand &operand, int64_t bytes,
   return plan;
 }
 
+/// Puts together the loads that fill a word, or if each has whole words, a
+/// write.
+static void groupLoads(CopyPlan &plan, int64_t bytes) {
+  int64_t columns = plan.alongK ? plan.vector : 1;
+  bool packs = columns * bytes < 4;
+  // Each row's words wait for their write while the next loads arrive. With an
+  // element a load, that would be many registers.
+  if (packs && plan.alongK && plan.rowCount > 2)
+    plan.run = std::min(plan.run, 8 / bytes);
+  plan.together = (packs ? std::min(plan.run, 4 / bytes) : plan.run) / columns;
+}
+
 /// Each load of a wave covers whole cache lines, where the tile has them.
 static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
                              int64_t columns, int64_t threads) {
@@ -135,6 +176,30 @@ static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
           .threadsAcross = across,
           .rowCount = rows / (threads / across),
           .columnCount = columns / across};
+}
+
+/// Plans the copy of one panel, and repeats it for the others.
+static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
+                           int64_t bytes, int64_t rows, int64_t columns,
+                           int64_t threads, bool byWave, const Chip &chip) {
+  if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
+                 (!operand.alongK && bytes != 2)))
+    return refused("on ", chip.name,
+                   ", copy=async needs 16 aligned bytes of each operand, along "
+                   "gemmK unless elements have 16 bits");
+  if (side.panelRows * columns < threads * (byWave ? operand.vector : 1))
+    return refused(
+        "expected ", byWave ? "16 bytes" : "an element", " per thread in ",
+        side.panelRows, " rows of the tile",
+        side.panelRows < rows
+            ? concat(", the largest power of two that divides ", rows)
+            : "");
+  side.copy = byWave ? planWaveCopy(operand.alongK, bytes, side.panelRows,
+                                    columns, threads)
+                     : planCopy(operand, bytes, side.panelRows, columns,
+                                threads, chip.waveSize);
+  side.copy.rowCount *= rows / side.panelRows;
+  return {};
 }
 
 /// Adds the filter's other taps to a side that has one tile of `rows`, or the
@@ -240,7 +305,7 @@ static BitMap locateReads(const SidePlan &side, const Fragment &fragment,
 /// within one wave's load, where they can be swizzled.
 static void layOutTransposed(SidePlan &side, int64_t rows, int64_t columns,
                              int64_t bytes) {
-  int64_t line = std::min(rows, kLineLanes * side.copy.vector);
+  int64_t line = std::min(side.panelRows, kLineLanes * side.copy.vector);
   side.offsetOfRow =
       BitMap::scale(line, bytes).append(rows / line, line * columns * bytes);
   side.offsetOfColumn = BitMap::scale(columns, line * bytes);
@@ -360,15 +425,19 @@ static const BitMap &sumsOfLane(const Instruction &instruction, AxisRole side) {
 Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                                    const Schedule &schedule, const Chip &chip,
                                    const Instruction &instruction) {
-  for (int64_t size : {schedule.tileM, schedule.tileN, schedule.tapK(),
-                       schedule.wavesM, schedule.wavesN})
+  bool woven = isWoven(chip, instruction);
+  for (int64_t size : {schedule.tapK(), schedule.wavesM, schedule.wavesN})
     if (!isPowerOfTwo(size))
-      return refused("expected the tile and waves to be powers of two");
+      return refused("expected the tile's k and the waves to be powers of two");
+  if (!woven && !(isPowerOfTwo(schedule.tileM) && isPowerOfTwo(schedule.tileN)))
+    return refused("expected the tile's sides (", schedule.tileM, "x",
+                   schedule.tileN,
+                   ") to be powers of two; others need "
+                   "copy=tma, or AMD's matrix cores");
   if (schedule.teams != 1 || schedule.store != StoreMethod::Direct)
     return refused("teams and staged stores need copy=tma");
   if (schedule.copy == CopyMethod::Registers && schedule.stages != 2)
     return refused("expected 2 stages with copy=registers");
-  bool woven = isWoven(chip, instruction);
   bool byWave =
       schedule.copy == CopyMethod::Async && chip.vendor == Vendor::Amd;
   if (byWave && !chip.loadsToShared)
@@ -395,8 +464,6 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                    plan.sliceBytes / bytes, " to ", 128 / bytes,
                    schedule.halo > 1 ? " for each tap" : "");
   plan.slices = schedule.halo * rowBytes / plan.sliceBytes;
-  if (std::min(schedule.tileM, schedule.tileN) * columns < plan.threads)
-    return refused("expected each operand tile to have an element per thread");
 
   int64_t sliceRegisters = 0;
   plan.registers = 16 * schedule.indexBits / 32;
@@ -405,19 +472,15 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     const WaveViews::Operand &operand = isM ? views.a : views.b;
     SidePlan &side = isM ? plan.a : plan.b;
     int64_t rows = isM ? schedule.tileM : schedule.tileN;
-    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
-    side.repeats = waveRows / (isM ? instruction.m : instruction.n);
+    int64_t waves = isM ? schedule.wavesM : schedule.wavesN;
+    side.panelRows = rows & -rows;
+    side.repeats = rows / waves / (isM ? instruction.m : instruction.n);
     side.bytes = rows * rowBytes;
-    if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
-                   side.bytes < plan.threads * kWidestAccessBytes ||
-                   (!operand.alongK && bytes != 2)))
-      return refused("on ", chip.name,
-                     ", copy=async needs 16 aligned bytes of each operand for "
-                     "every thread, along gemmK unless elements have 16 bits");
-    side.copy = byWave ? planWaveCopy(operand.alongK, bytes, rows, columns,
-                                      plan.threads)
-                       : planCopy(operand, bytes, rows, columns, plan.threads,
-                                  chip.waveSize);
+    side.loadedShare = operand.loadedShare;
+    NN_TRY(planSideCopy(side, operand, bytes, rows, columns, plan.threads,
+                        byWave, chip));
+    if (woven && !byWave)
+      groupLoads(side.copy, bytes);
     if (operand.halo)
       NN_TRY(addHalo(side, *operand.halo, rows, schedule.halo));
     if (schedule.copy == CopyMethod::Async && !byWave &&
@@ -426,9 +489,10 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                      "gemmK in aligned words");
 
     if (role == views.storeSide)
-      plan.storeVector = std::min(
-          views.storeVector,
-          waveRows / countWithin(sumsOfLane(instruction, role).mask()));
+      plan.storeVector =
+          std::min(views.storeVector,
+                   side.panelRows / waves /
+                       countWithin(sumsOfLane(instruction, role).mask()));
     // A transposing read needs an instruction's rows to be neighbours.
     if (role == views.storeSide && side.readsTranspose())
       plan.storeVector =
@@ -483,7 +547,8 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
     bool isM = role == AxisRole::GemmM;
     SidePlan &side = isM ? plan.a : plan.b;
     int64_t rows = isM ? schedule.tileM : schedule.tileN;
-    int64_t waveRows = rows / (isM ? schedule.wavesM : schedule.wavesN);
+    int64_t waves = isM ? schedule.wavesM : schedule.wavesN,
+            waveRows = side.panelRows / waves;
     const Fragment &fragment = isM ? instruction.a : instruction.b;
     // A margin is at most as long as the tile.
     int64_t held = side.hasMargin() ? 2 * rows : rows;
@@ -504,6 +569,10 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
         spreadWrites(side, rowBytes);
     }
     side.readOfLane = locateReads(side, fragment, plan.chunkBytes / bytes);
+    side.repeatRows = remainingOffsets(
+        rows, BitMap::scale(isM ? instruction.m : instruction.n)
+                  .append(waves, waveRows));
+    side.repeatRows.resize(side.repeats);
     side.copy.rows = remainingOffsets(held, side.copy.rowOfThread);
     side.copy.rows.resize(side.copy.rowCount);
     side.copy.columns = remainingOffsets(columns, side.copy.columnOfThread);

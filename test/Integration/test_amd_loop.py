@@ -45,11 +45,61 @@ def test_loads_lead_by_a_step_among_the_products_and_banks_do_not_conflict(runne
         assert loop["longest_load_run"] == 1
 
 
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100")
+def test_loads_that_threads_pack_or_transpose_also_lead_by_a_step(runner):
+    """Single elements, pairs of them, and vectors across the reduction."""
+    convs = [square(1, 3, 64, 16, 7, 2), square(1, 6, 64, 9, 5)]
+    convs += in_every_direction(SMALL, replace(SMALL, layouts=("NCHW",) * 3))
+    text = schedule(
+        runner.target, f"64x128x{16 if runner.target == 'gfx1100' else 32}", "2x2", swap=1
+    )
+    for loop, step in loops(runner, convs, "--schedule", text):
+        assert loop["load_lead_multiply_adds"] >= step
+
+
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100", "gfx1201")
+@pytest.mark.parametrize(
+    ("tile", "waves"), [("96x64x32", "2x2"), ("64x192x32", "2x4"), ("160x64x32", "2x4")]
+)
+def test_a_side_may_be_an_odd_number_of_panels(runner, tile, waves):
+    convs = [square(3, 104, 200, 7, 3), square(2, 7, 101, 11, 3, 2)]
+    convs.append(replace(SMALL, layouts=("NCHW",) * 3, dynamic="n"))
+    convs = in_every_direction(*convs)
+    for swap in (0, 1):
+        runner.verify(convs, "--schedule", schedule(runner.target, tile, waves, swap=swap))
+
+
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100")
+def test_panels_go_with_the_other_fields_and_keep_the_banks_free(runner):
+    convs = in_every_direction(square(5, 104, 200, 7, 3))
+    for loop, step in loops(
+        runner, convs, "--schedule", schedule(runner.target, "96x64x64", "2x2")
+    ):
+        assert loop["lds_conflict_cycles"] == 0
+        assert loop["load_lead_multiply_adds"] >= step
+    for fields in ({"index": 64}, {"splits": 2}):
+        runner.verify(convs, "--schedule", schedule(runner.target, "96x32x32", "2x2", **fields))
+    halo = schedule(runner.target, "64x96x96", "2x2", halo=3, swap=1)
+    for loop, _ in loops(runner, convs[:2], "--schedule", halo):
+        assert loop["lds_conflict_cycles"] == 0
+
+
+@pytest.mark.targets("gfx942")
+def test_default_tiles_fill_the_chip_and_fit_96_filters(runner):
+    def tile(conv):
+        best = runner.succeed(conv, "--list-schedules").splitlines()[0]
+        return [int(side) for side in re.findall(r"tile=(\d+)x(\d+)", best)[0]]
+
+    # 262 tiles on 304 compute units, where 256x256 has 196 and 256x128 has 392.
+    assert tile(square(256, 1024, 256, 14, 1)) == [256, 192]
+    assert tile(square(256, 384, 96, 56, 1))[0] == 96
+
+
 @pytest.mark.targets("gfx1100")
-def test_loads_of_single_elements_stay_in_flight_from_step_to_step(runner):
-    text = schedule(runner.target, "64x128x16", "2x2", swap=1)
-    for loop, step in loops(runner, [square(1, 3, 64, 16, 7, 2)], "--schedule", text):
-        assert loop["load_lead_multiply_adds"] > step // 2
+def test_of_two_mirrored_tiles_the_one_that_meets_more_padding_ranks_first(runner):
+    listed = runner.succeed(square(256, 256, 256, 14, 3, 2), "--list-schedules", "--single-kernel")
+    # The filters are the first side.
+    assert listed.index("tile=128x256x32") < listed.index("tile=256x128x32")
 
 
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
@@ -63,7 +113,8 @@ def test_default_kernels_of_resnet_have_no_bank_conflicts(runner):
 
 @pytest.mark.targets("gfx950")
 @pytest.mark.parametrize(
-    ("tile", "waves", "stages"), [("128x64x64", "2x2", 3), ("64x128x32", "1x4", 2)]
+    ("tile", "waves", "stages"),
+    [("128x64x64", "2x2", 3), ("64x128x32", "1x4", 2), ("96x192x64", "2x2", 2)],
 )
 def test_gfx950_loads_straight_into_lds_in_every_direction(runner, tile, waves, stages):
     text = schedule(runner.target, tile, waves, copy="async", stages=stages)

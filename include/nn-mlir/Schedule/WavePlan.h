@@ -22,6 +22,9 @@ struct CopyPlan {
   bool alongK = true;
   /// Consecutive columns that one write to shared memory takes.
   int64_t run = 1;
+  /// Loads of one row that follow each other, because one instruction takes
+  /// them all: it packs them into a word, or writes them.
+  int64_t together = 1;
   /// A wave's loads go straight to shared memory, where its lanes fill
   /// consecutive bytes. So an address there is the whole wave's.
   bool byWave = false;
@@ -41,6 +44,10 @@ struct CopyPlan {
 /// One side of the tile: the rows of A, or those of B.
 struct SidePlan {
   CopyPlan copy;
+  /// The side is an odd number of panels of so many rows, a power of two.
+  /// Threads and waves divide each panel alike, so a panel's number is only
+  /// ever a constant, in the top bits of a row.
+  int64_t panelRows = 0;
   /// Shared memory holds the rows in the order in which the instructions take
   /// them. This gives such a row's place in the tile, and is chosen so that a
   /// lane's sums are neighbours in the result.
@@ -49,10 +56,13 @@ struct SidePlan {
   BitMap offsetOfRow, offsetOfColumn;
   /// The same for where each lane of a wave reads.
   BitMap readOfLane;
-  /// Instructions side by side in one wave.
+  /// Instructions side by side in one wave, and the first row of each.
   int64_t repeats = 1;
+  std::vector<int64_t> repeatRows;
   /// Of all the copy's tiles, with any margin.
   int64_t bytes = 0;
+  /// The share of the elements that is loaded, and is not padding.
+  double loadedShare = 1;
   std::optional<HaloOperand> halo;
 
   /// What a step loads from: with a halo, a view whose reduction lacks the
@@ -105,6 +115,8 @@ struct WaveViews {
     int64_t vector = 1;
     /// Bounded dimensions whose index depends on both the row and the column.
     int64_t sharedBounds = 0;
+    /// The share of the elements that lies within those.
+    double loadedShare = 1;
     std::optional<HaloOperand> halo;
   };
   Operand a, b;
