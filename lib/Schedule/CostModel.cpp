@@ -19,28 +19,28 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr PerVendor kLaunchMicroseconds = {0.61, 2};
-static constexpr PerVendor kWriteCost = {0.78, 1.1};
-static constexpr PerVendor kMemorySharpness = {4.2, 4};
+static constexpr PerVendor kWriteCost = {0.81, 1.1};
+static constexpr PerVendor kMemorySharpness = {4.7, 4};
 /// What a second kernel adds, where launches overlap and where they do not.
-static constexpr double kSumMicroseconds = 0.77, kSerialSumMicroseconds = 2;
-static constexpr PerVendor kPartialSumCost = {0.88, 1.6};
+static constexpr double kSumMicroseconds = 0.78, kSerialSumMicroseconds = 2;
+static constexpr PerVendor kPartialSumCost = {1.3, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.028;
+static constexpr double kPartialLineCost = 0.051;
 /// What it loses where the neighbours in a row belong to distant tiles, and
 /// where their runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.11, kOddPlaneCost = 0.17;
+static constexpr double kPlaneCost = 0.18, kOddPlaneCost = 0.073;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenCost = 0.29;
+static constexpr double kUnevenCost = 0.33;
 /// What it loses, besides, where those workgroups look ahead, and so drift
 /// apart.
-static constexpr double kDriftCost = 0.051;
+static constexpr double kDriftCost = 0.023;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
-static constexpr double kDrawnCost = 0.12;
+static constexpr double kDrawnCost = 0.18;
 /// What it loses where a step loads part of each line.
-static constexpr double kPartialLoadCost = 0.2;
-static constexpr double kClearMicroseconds = 1.4;
-static constexpr double kPackMicroseconds = 2.4;
-static constexpr double kPackedPerMicrosecond = 380000;
+static constexpr double kPartialLoadCost = 0.31;
+static constexpr double kClearMicroseconds = 2.9;
+static constexpr double kPackMicroseconds = 2.3;
+static constexpr double kPackedPerMicrosecond = 850000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {
@@ -77,8 +77,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           rowsM * rowsN * real(byteWidth(plan.c.type))};
 }
 
-/// A stride wider than the window leaves some of a tensor unread.
-static double touchedElements(const View &view) {
+double nnmlir::touchedElements(const View &view) {
   double count = 1;
   for (const ViewDim &dim : view.dims) {
     double points = 1;

@@ -53,6 +53,9 @@ inline double contend(std::initializer_list<double> clocks, double sharpness) {
   return std::pow(sum, 1 / sharpness);
 }
 
+/// A stride wider than the window leaves some of a tensor unread.
+double touchedElements(const View &view);
+
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.
 double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,

@@ -7,24 +7,24 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 22;
-static constexpr double kBlockStepInstructions = 97;
-static constexpr double kBlockAccessInstructions = 4.1;
-static constexpr double kBlockUnpackInstructions = 0.81;
-static constexpr double kBlockProductInstructions = 0.67;
+static constexpr double kBlockInstructions = 19;
+static constexpr double kBlockStepInstructions = 86;
+static constexpr double kBlockAccessInstructions = 3.4;
+static constexpr double kBlockUnpackInstructions = 0.66;
+static constexpr double kBlockProductInstructions = 0.77;
 /// A block with this many products takes twice as long for each, since its code
 /// outgrows the instruction cache.
-static constexpr double kBlockLongProducts = 2700;
+static constexpr double kBlockLongProducts = 3000;
 /// Fewer resident waves leave a SIMD idle while they wait.
-static constexpr double kBlockStallWaves = 2.2;
-static constexpr double kBlockLineClocks = 0.39;
-static constexpr double kBlockStoreCost = 10;
-static constexpr double kBlockLatencyClocks = 62;
-static constexpr double kBlockAloneClocks = 2.2;
+static constexpr double kBlockStallWaves = 2.9;
+static constexpr double kBlockLineClocks = 0.45;
+static constexpr double kBlockStoreCost = 8;
+static constexpr double kBlockLatencyClocks = 53;
+static constexpr double kBlockAloneClocks = 2.6;
 /// Of each halving of the sharers.
-static constexpr double kShareInstructions = 12;
-static constexpr double kShareSumInstructions = 1.5;
-static constexpr double kShareClocks = 80;
+static constexpr double kShareInstructions = 8.9;
+static constexpr double kShareSumInstructions = 1.4;
+static constexpr double kShareClocks = 150;
 
 /// How far apart in a view the neighbouring blocks of an axis are.
 static double stepBytes(const View &view, const Schedule &schedule,

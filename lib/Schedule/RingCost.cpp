@@ -9,71 +9,76 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 630;
-static constexpr double kRingTileClocks = 260;
+static constexpr double kRingStartClocks = 750;
+static constexpr double kRingTileClocks = 400;
+static constexpr double kLoneTeamClocks = 430;
 static constexpr double kRingLatencyClocks = 190;
-static constexpr double kTmaRowClocks = 0.61;
-static constexpr double kTmaBoxClocks = 28;
-static constexpr double kTmaIm2colBoxClocks = 37;
-static constexpr double kFilledRowCost = 5.6;
-static constexpr double kFilledChannelCost = 6.8;
+static constexpr double kTmaRowClocks = 0.97;
+static constexpr double kTmaBoxClocks = 7;
+static constexpr double kTmaIm2colBoxClocks = 20;
+static constexpr double kFilledRowCost = 2.8;
+static constexpr double kFilledChannelCost = 11;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 1.4;
+static constexpr double kRepeatedRowCost = 1.1;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.15;
+static constexpr double kIdleUnitShare = 0.18;
 /// A queue's producer waits once a tile for its counter.
 static constexpr double kDrawClocks = 910;
 
-/// What a load from main memory adds to that latency, unless one looks ahead.
-static constexpr double kRingMissClocks = 950;
+/// What a load from main memory adds to a load's latency, and how much of that
+/// is left where workgroups look ahead.
+static constexpr double kAheadMissShare = 0.12;
+static constexpr double kAheadStepClocks = 4.8;
+static constexpr double kRingMissClocks = 890;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
-static constexpr double kMultiplyShare = 0.75;
-static constexpr double kSharedPowerShare = 0.059;
-static constexpr double kCachePowerShare = 0.058;
-static constexpr double kStepSharpness = 4.7;
+static constexpr double kMultiplyShare = 0.78;
+static constexpr double kSharedPowerShare = 0.05;
+static constexpr double kCachePowerShare = 0.27;
+static constexpr double kStepSharpness = 5.3;
 
 // Of the L2 cache. It serves neighbours that ask for the same lines together,
 // but the more tiles the smaller operand has, the less often they do.
-static constexpr double kLargeOperandLineClocks = 2.6;
-static constexpr double kSharedOperandLineClocks = 1.3;
-static constexpr double kQueuedOperandLineClocks = 2.1;
-static constexpr double kSmallOperandLineClocks = 0.7;
-static constexpr double kSpreadLineClocks = 0.27;
-static constexpr double kStoredLineClocks = 0.56;
+static constexpr double kLargeOperandLineClocks = 2.7;
+static constexpr double kSharedOperandLineClocks = 1.1;
+static constexpr double kQueuedOperandLineClocks = 1.5;
+static constexpr double kSmallOperandLineClocks = 0.4;
+static constexpr double kSpreadLineClocks = 0.4;
+static constexpr double kStoredLineClocks = 0.27;
 
 // Of pairs of workgroups.
-static constexpr double kPairStartClocks = 210;
-static constexpr double kPairStepClocks = 68;
-static constexpr double kMulticastLoadShare = 0.7;
+static constexpr double kPairStartClocks = 380;
+static constexpr double kPairStepClocks = 52;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.049;
+static constexpr double kStoreInterference = 0.065;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
-static constexpr double kResidualLatencyClocks = 2500;
-static constexpr double kResidualByteClocks = 0.061;
-static constexpr double kFetchedByteClocks = 0.043;
+static constexpr double kResidualLatencyClocks = 3000;
+static constexpr double kResidualByteClocks = 0.054;
+static constexpr double kFetchedByteClocks = 0.035;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 15;
-static constexpr double kStorePieceClocks = 6.5;
-static constexpr double kTransposedPieceClocks = 180;
-static constexpr double kStagedStoreClocks = 3.2;
-static constexpr double kDirectStoreClocks = 36;
-static constexpr double kStoredSectorClocks = 2.9;
+static constexpr double kTmaStoreBytesPerClock = 25;
+static constexpr double kStorePieceClocks = 7.9;
+static constexpr double kTransposedPieceClocks = 160;
+static constexpr double kStagedStoreClocks = 3.5;
+static constexpr double kDirectStoreClocks = 38;
+static constexpr double kStoredSectorClocks = 1.7;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 1100;
-static constexpr double kGatherStepClocks = 27;
+static constexpr double kGatherStartClocks = 800;
+static constexpr double kGatherStepClocks = 43;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 0.58;
+static constexpr double kGatherMissClocks = 0.49;
+/// What it costs besides, where each lane has a line of its own.
+static constexpr double kScatteredLineClocks = 0.96;
 /// How long a line that is in flight takes up the first.
-static constexpr double kGatherStayClocks = 920;
-static constexpr double kGatherLatencyClocks = 850;
-static constexpr double kGatherLoadClocks = 3.1;
+static constexpr double kGatherStayClocks = 1200;
+static constexpr double kGatherLatencyClocks = 790;
+static constexpr double kGatherLoadClocks = 11;
 static constexpr double kGatherLineClocks = 0.57;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
@@ -144,6 +149,8 @@ namespace {
 /// shared memory, of the threads that gather, and of that cache.
 struct Fill {
   double loading = 0, shared = 0, waiting = 0, cache = 0;
+  /// What main memory adds to the latency.
+  double missing = 0;
 };
 } // namespace
 
@@ -158,6 +165,16 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   Fill fill;
   AxisRole fast = fastSide(gemm, schedule);
   int64_t spread = tilesAlong(gemm, schedule, fast);
+  // A window reads each element several times, and misses only once.
+  const View &large = fast == GemmM ? gemm.b : gemm.a;
+  double misses = std::min(
+      touchedElements(large) /
+          (real(large.flatExtent(Batch)) * real(large.flatExtent(GemmK)) *
+           real(large.flatExtent(fast == GemmM ? GemmN : GemmM))) *
+          real(schedule.halo),
+      1.0);
+  fill.missing =
+      kRingMissClocks * misses * (schedule.ahead ? kAheadMissShare : 1);
   double warpsAtWork = 0, linesInFlight = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
@@ -174,9 +191,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
       fill.cache += (operand->multicast ? 0.5 : share) * perLine *
                     real(operand->bytes) / kLineBytes;
       fill.loading +=
-          (operand->multicast ? kMulticastLoadShare : share) *
-          tmaClocks(*view, *operand, side,
-                    side == GemmM ? schedule.tileM : schedule.tileN);
+          share * tmaClocks(*view, *operand, side,
+                            side == GemmM ? schedule.tileM : schedule.tileN);
       continue;
     }
     // Gathered rows pass through the memory that wgmma reads.
@@ -188,6 +204,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     fill.waiting +=
         warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
                  kGatherLoadClocks * threads->loadsPerRow);
+    if (threads->linesPerLoad > 16)
+      fill.cache += lines * kScatteredLineClocks;
     linesInFlight += threads->folded ? lines / threads->loadsPerRow : lines;
     warpsAtWork += warps;
   }
@@ -208,14 +226,15 @@ static double stepClocks(const Work &work, const Schedule &schedule,
       real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
       real(schedule.tileK * byteWidth(kernel.a.type));
   // A stage is filled, multiplied, and released only after the next one is.
-  double lap = kRingLatencyClocks + (schedule.ahead ? 0 : kRingMissClocks) +
-               fill.loading + 2 * fill.waiting + 2 * work.multiplyClocks;
+  double lap = kRingLatencyClocks + fill.missing + fill.loading +
+               2 * fill.waiting + 2 * work.multiplyClocks;
   double shared = reads / kSharedBytesPerClock + fill.shared,
          cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
                                   std::max(work.steps, 1.0);
   return (pairedSide(schedule) ? kPairStepClocks : 0) +
          (schedule.gather ? kGatherStepClocks : 0) +
-         kSharedPowerShare * shared + kCachePowerShare * cache +
+         (schedule.ahead ? kAheadStepClocks : 0) + kSharedPowerShare * shared +
+         kCachePowerShare * cache +
          contend({kMultiplyShare * work.multiplyClocks, shared, fill.waiting,
                   fill.loading, cache, lap / real(schedule.stages)},
                  kStepSharpness);
@@ -242,7 +261,7 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                  real(schedule.wavesM * schedule.wavesN),
          store = kRingTileClocks + storing;
   double round = contend(
-      {schedule.teams == 1 ? multiply + store
+      {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,
                                       (multiply + store) / 2}),
        schedule.queue ? kDrawClocks : 0,

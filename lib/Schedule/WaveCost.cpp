@@ -7,27 +7,27 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr PerVendor kCacheBytesPerClock = {24, 28};
-static constexpr PerVendor kLoadLatencyClocks = {880, 700};
-static constexpr PerVendor kInstructionsPerLoad = {7.5, 8};
-static constexpr PerVendor kInstructionsPerCheck = {6.8, 2};
+static constexpr PerVendor kCacheBytesPerClock = {22, 28};
+static constexpr PerVendor kLoadLatencyClocks = {860, 700};
+static constexpr PerVendor kInstructionsPerLoad = {5.1, 8};
+static constexpr PerVendor kInstructionsPerCheck = {8.3, 2};
 /// The first-level cache catches some of what sparse loads waste.
-static constexpr PerVendor kSparseLoadExponent = {0.58, 0.4};
+static constexpr PerVendor kSparseLoadExponent = {0.65, 0.4};
 /// A load and its wait, where the scalar unit has the rest of the address.
 static constexpr double kInstructionsPerWovenLoad = 2;
 /// What a step takes with no other workgroup to fill its stalls.
-static constexpr PerVendor kLoneStepFactor = {0.86, 1.4};
-static constexpr PerVendor kStepInstructions = {55, 20};
-static constexpr PerVendor kInstructionsPerWrite = {0.54, 1};
+static constexpr PerVendor kLoneStepFactor = {0.93, 1.4};
+static constexpr PerVendor kStepInstructions = {67, 20};
+static constexpr PerVendor kInstructionsPerWrite = {0.46, 1};
 /// What a scalar instruction's read of shared memory moves per lane. Many lanes
 /// read one row at once, which is cheaper.
-static constexpr PerVendor kScalarReadBytes = {9.3, 6};
+static constexpr PerVendor kScalarReadBytes = {9.9, 6};
 /// The work before the loop, in steps.
-static constexpr PerVendor kSetupSteps = {1.9, 3};
-static constexpr PerVendor kStoreClocks = {0.84, 2};
-static constexpr PerVendor kEndClocks = {410, 1400};
+static constexpr PerVendor kSetupSteps = {1.5, 3};
+static constexpr PerVendor kStoreClocks = {0.72, 2};
+static constexpr PerVendor kEndClocks = {460, 1400};
 /// What each line that a wave's load touches takes of the first-level cache.
-static constexpr PerVendor kLineClocks = {0.077, 0};
+static constexpr PerVendor kLineClocks = {0.065, 0};
 
 /// The share of each memory sector that a copy's loads use.
 static double sectorUse(const View &view, AxisRole along, int64_t tileExtent,

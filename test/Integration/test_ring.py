@@ -40,6 +40,8 @@ STEMS = [
     for layouts in (NCHW, NHWC)
     for side in (99, 112)
 ]
+# A warp waits for two groups of rows together, and they lie in different boxes.
+STEM_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT, epilogue=()) for conv in STEMS]
 BYTE_STEMS = [replace(conv, type="int8", epilogue=()) for conv in STEMS]
 HALVING = [Conv(21, 72, 56, (same(30, 3, 2), same(width, 3, 2))) for width in (7, 33, 56)]
 HALVING_PLANES = [replace(conv, layouts=NCHW) for conv in HALVING]
@@ -88,6 +90,8 @@ CASES = [
     ("128x64x64,stages=4,teams=2,gather=1,resident=b", [Conv(16, 3, 64, (same(99, 7, 2),) * 2)]),
     ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=staged", STEMS),
     ("128x64x112,stages=4,halo=7,gather=1,pack=1", STEMS),
+    ("64x192x64,stages=4,teams=2,gather=1,splits=5", STEM_WEIGHTS),
+    ("64x192x32,stages=4,gather=1", STEM_WEIGHTS),
     ("128x64x224,stages=4,halo=7,gather=1,pack=1", BYTE_STEMS),
     ("128x64x192,stages=3,teams=2,halo=3,store=staged", HALVING),
     ("128x64x144,stages=3,halo=9", HALVING),
@@ -105,7 +109,7 @@ CASES = [
     ("64x64x64,stages=4,teams=2,swap=1,queue=1,ahead=1", [FETCHED[2], STRIDED, SPARSE, DILATED]),
     ("64x192x192,stages=4,teams=2,halo=3,swap=1,ahead=1,store=tma", HALOS),
     ("128x64x288,stages=3,teams=2,halo=9,store=tma", HALOS),
-    ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,store=tma", STEMS[2:]),
+    ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=tma", STEMS[2:]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 

@@ -190,10 +190,12 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
                         ? true
                         : within(row + ownRow, plan.rows);
       auto [outer, inner] = startOf(row);
+      int64_t boxesOn =
+          plan.inner == AxisRole::GemmK ? 0 : offset * kLanes / tileK;
       groups.emplace_back(row, wanted,
                           gather.load(outer + ownRow,
                                       inner + turn * (kChunkBytes / bytes),
-                                      wanted, box));
+                                      wanted, box + boxesOn));
     }
     // Without this, ptxas saves registers by waiting for a few loads at a time.
     syncWarp(b);
