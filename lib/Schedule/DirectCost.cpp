@@ -7,24 +7,24 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 19;
-static constexpr double kBlockStepInstructions = 86;
-static constexpr double kBlockAccessInstructions = 3.4;
-static constexpr double kBlockUnpackInstructions = 0.66;
-static constexpr double kBlockProductInstructions = 0.77;
+static constexpr double kBlockInstructions = 17;
+static constexpr double kBlockStepInstructions = 90;
+static constexpr double kBlockAccessInstructions = 3.1;
+static constexpr double kBlockUnpackInstructions = 0.89;
+static constexpr double kBlockProductInstructions = 0.7;
 /// A block with this many products takes twice as long for each, since its code
 /// outgrows the instruction cache.
-static constexpr double kBlockLongProducts = 3000;
+static constexpr double kBlockLongProducts = 3900;
 /// Fewer resident waves leave a SIMD idle while they wait.
-static constexpr double kBlockStallWaves = 2.9;
-static constexpr double kBlockLineClocks = 0.45;
-static constexpr double kBlockStoreCost = 8;
-static constexpr double kBlockLatencyClocks = 53;
+static constexpr double kBlockStallWaves = 3.4;
+static constexpr double kBlockLineClocks = 0.44;
+static constexpr double kBlockStoreCost = 8.4;
+static constexpr double kBlockLatencyClocks = 52;
 static constexpr double kBlockAloneClocks = 2.6;
 /// Of each halving of the sharers.
-static constexpr double kShareInstructions = 8.9;
+static constexpr double kShareInstructions = 6.7;
 static constexpr double kShareSumInstructions = 1.4;
-static constexpr double kShareClocks = 150;
+static constexpr double kShareClocks = 310;
 
 /// How far apart in a view the neighbouring blocks of an axis are.
 static double stepBytes(const View &view, const Schedule &schedule,

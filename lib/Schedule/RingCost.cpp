@@ -9,77 +9,78 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 750;
-static constexpr double kRingTileClocks = 400;
-static constexpr double kLoneTeamClocks = 430;
-static constexpr double kRingLatencyClocks = 190;
-static constexpr double kTmaRowClocks = 0.97;
-static constexpr double kTmaBoxClocks = 7;
-static constexpr double kTmaIm2colBoxClocks = 20;
-static constexpr double kFilledRowCost = 2.8;
-static constexpr double kFilledChannelCost = 11;
+static constexpr double kRingStartClocks = 810;
+static constexpr double kRingTileClocks = 410;
+/// With one team, the products drain at the end of every tile.
+static constexpr double kLoneTeamClocks = 550;
+static constexpr double kRingLatencyClocks = 200;
+static constexpr double kTmaRowClocks = 0.93;
+static constexpr double kTmaBoxClocks = 6.4;
+static constexpr double kTmaIm2colBoxClocks = 28;
+static constexpr double kFilledRowCost = 3.2;
+static constexpr double kFilledChannelCost = 6.8;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 1.1;
+static constexpr double kRepeatedRowCost = 0.99;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.18;
+static constexpr double kIdleUnitShare = 0.22;
 /// A queue's producer waits once a tile for its counter.
-static constexpr double kDrawClocks = 910;
+static constexpr double kDrawClocks = 810;
 
 /// What a load from main memory adds to a load's latency, and how much of that
 /// is left where workgroups look ahead.
-static constexpr double kAheadMissShare = 0.12;
-static constexpr double kAheadStepClocks = 4.8;
-static constexpr double kRingMissClocks = 890;
+static constexpr double kRingMissClocks = 740;
+static constexpr double kAheadMissShare = 0.085;
+static constexpr double kAheadStepClocks = 3.5;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
-static constexpr double kMultiplyShare = 0.78;
-static constexpr double kSharedPowerShare = 0.05;
+static constexpr double kMultiplyShare = 0.79;
+static constexpr double kSharedPowerShare = 0.039;
 static constexpr double kCachePowerShare = 0.27;
-static constexpr double kStepSharpness = 5.3;
+static constexpr double kStepSharpness = 5.2;
 
 // Of the L2 cache. It serves neighbours that ask for the same lines together,
 // but the more tiles the smaller operand has, the less often they do.
-static constexpr double kLargeOperandLineClocks = 2.7;
-static constexpr double kSharedOperandLineClocks = 1.1;
-static constexpr double kQueuedOperandLineClocks = 1.5;
-static constexpr double kSmallOperandLineClocks = 0.4;
-static constexpr double kSpreadLineClocks = 0.4;
-static constexpr double kStoredLineClocks = 0.27;
+static constexpr double kLargeOperandLineClocks = 2.2;
+static constexpr double kSharedOperandLineClocks = 1;
+static constexpr double kQueuedOperandLineClocks = 1.8;
+static constexpr double kSmallOperandLineClocks = 0.52;
+static constexpr double kSpreadLineClocks = 0.31;
+static constexpr double kStoredLineClocks = 0.32;
 
 // Of pairs of workgroups.
-static constexpr double kPairStartClocks = 380;
-static constexpr double kPairStepClocks = 52;
+static constexpr double kPairStartClocks = 310;
+static constexpr double kPairStepClocks = 63;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.065;
+static constexpr double kStoreInterference = 0.098;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
-static constexpr double kResidualLatencyClocks = 3000;
-static constexpr double kResidualByteClocks = 0.054;
-static constexpr double kFetchedByteClocks = 0.035;
+static constexpr double kResidualLatencyClocks = 2800;
+static constexpr double kResidualByteClocks = 0.067;
+static constexpr double kFetchedByteClocks = 0.033;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 25;
-static constexpr double kStorePieceClocks = 7.9;
+static constexpr double kTmaStoreBytesPerClock = 24;
+static constexpr double kStorePieceClocks = 9;
 static constexpr double kTransposedPieceClocks = 160;
-static constexpr double kStagedStoreClocks = 3.5;
-static constexpr double kDirectStoreClocks = 38;
-static constexpr double kStoredSectorClocks = 1.7;
+static constexpr double kStagedStoreClocks = 3.3;
+static constexpr double kDirectStoreClocks = 47;
+static constexpr double kStoredSectorClocks = 1.6;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 800;
-static constexpr double kGatherStepClocks = 43;
+static constexpr double kGatherStartClocks = 720;
+static constexpr double kGatherStepClocks = 53;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 0.49;
+static constexpr double kGatherMissClocks = 0.52;
 /// What it costs besides, where each lane has a line of its own.
-static constexpr double kScatteredLineClocks = 0.96;
+static constexpr double kScatteredLineClocks = 0.85;
 /// How long a line that is in flight takes up the first.
 static constexpr double kGatherStayClocks = 1200;
-static constexpr double kGatherLatencyClocks = 790;
+static constexpr double kGatherLatencyClocks = 800;
 static constexpr double kGatherLoadClocks = 11;
-static constexpr double kGatherLineClocks = 0.57;
+static constexpr double kGatherLineClocks = 0.63;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -158,38 +159,47 @@ static double cacheLeftBytes(const RingPlan &plan) {
   return real(kCacheAndSharedBytes - plan.sharedBytes);
 }
 
+/// What main memory adds to the latency of a step. A window reads each element
+/// several times, and misses only once.
+static double missClocks(const Gemm &gemm, const Schedule &schedule) {
+  bool streamsA = fastSide(gemm, schedule) == GemmN;
+  const View &large = streamsA ? gemm.a : gemm.b;
+  double loaded = real(large.flatExtent(Batch)) *
+                  real(large.flatExtent(GemmK)) *
+                  real(large.flatExtent(streamsA ? GemmM : GemmN));
+  return kRingMissClocks *
+         std::min(touchedElements(large) / loaded * real(schedule.halo), 1.0) *
+         (schedule.ahead ? kAheadMissShare : 1);
+}
+
+/// What a line of one side's operand costs the L2 cache.
+static double lineClocks(const Gemm &gemm, const Schedule &schedule,
+                         AxisRole side) {
+  AxisRole fast = fastSide(gemm, schedule);
+  int64_t spread = tilesAlong(gemm, schedule, fast);
+  if (side == fast)
+    return kSmallOperandLineClocks +
+           kSpreadLineClocks * std::log2(real(std::min<int64_t>(spread, 16)));
+  if (spread == 1)
+    return kLargeOperandLineClocks;
+  return schedule.queue ? kQueuedOperandLineClocks : kSharedOperandLineClocks;
+}
+
 /// The mean over a workgroup's `rounds` of tiles.
 static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
                        const KernelPlan &kernel, const RingPlan &plan,
                        double rounds) {
   Fill fill;
-  AxisRole fast = fastSide(gemm, schedule);
-  int64_t spread = tilesAlong(gemm, schedule, fast);
-  // A window reads each element several times, and misses only once.
-  const View &large = fast == GemmM ? gemm.b : gemm.a;
-  double misses = std::min(
-      touchedElements(large) /
-          (real(large.flatExtent(Batch)) * real(large.flatExtent(GemmK)) *
-           real(large.flatExtent(fast == GemmM ? GemmN : GemmM))) *
-          real(schedule.halo),
-      1.0);
-  fill.missing =
-      kRingMissClocks * misses * (schedule.ahead ? kAheadMissShare : 1);
+  fill.missing = missClocks(gemm, schedule);
   double warpsAtWork = 0, linesInFlight = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
     double share = operand->resident ? 1 / rounds : 1;
     if (!threads) {
-      double perLine =
-          side == fast ? kSmallOperandLineClocks +
-                             kSpreadLineClocks *
-                                 std::log2(real(std::min<int64_t>(spread, 16)))
-          : spread > 1 ? (schedule.queue ? kQueuedOperandLineClocks
-                                         : kSharedOperandLineClocks)
-                       : kLargeOperandLineClocks;
-      fill.cache += (operand->multicast ? 0.5 : share) * perLine *
-                    real(operand->bytes) / kLineBytes;
+      fill.cache += (operand->multicast ? 0.5 : share) *
+                    lineClocks(gemm, schedule, side) * real(operand->bytes) /
+                    kLineBytes;
       fill.loading +=
           share * tmaClocks(*view, *operand, side,
                             side == GemmM ? schedule.tileM : schedule.tileN);

@@ -26,59 +26,66 @@ static int64_t leastStages(const Schedule &schedule) {
   return schedule.halo == 1 ? 2 : schedule.gather ? 4 : 3;
 }
 
+namespace {
+/// What a ring's operands ask for, whatever its store and its splits.
+struct RingNeeds {
+  int64_t stageBytes, residentBytes, steps, residuals;
+};
+} // namespace
+
+/// As many as fit beside the store's buffers, or fewer where more do harm.
+static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
+                            const Chip &chip) {
+  int64_t storeBytes =
+      schedule.fetch ? schedule.tileM * schedule.tileN * schedule.teams * 2
+      : schedule.store == StoreMethod::Tma    ? 32768
+      : schedule.store == StoreMethod::Staged ? 16384
+                                              : 0;
+  int64_t room = chip.sharedBytes - needs.residentBytes - storeBytes - 1024,
+          stages = std::min<int64_t>(room / needs.stageBytes, 8);
+  auto limit = [&](int64_t most) {
+    stages = std::min(stages, std::max<int64_t>(most, 4));
+  };
+  if (schedule.splits > 1)
+    limit(kSplitBytesInFlight / needs.stageBytes);
+  if (needs.steps <= (needs.residuals > schedule.fetch ? 8
+                      : schedule.queue                 ? 4
+                                                       : 0))
+    limit((kShallowBytes - needs.residentBytes) / needs.stageBytes);
+  if (schedule.queue)
+    limit(2 * needs.steps);
+  // What shared memory leaves is the cache that gathering threads need.
+  return schedule.gather ? std::min<int64_t>(stages / 2 * 2, 4) : stages;
+}
+
 /// With each count of splits, and the best store that is legal. Which that is
 /// is open where the result allows only narrow vectors. False if none can be.
 bool Ranker::addRingStores(const Schedule &schedule) {
   Schedule least = schedule;
-  least.fetch = 0;
   least.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(least);
   if (!plan)
     return false;
   const auto &ring = std::get<RingPlan>((*plan)->details);
-  int64_t stageBytes = ring.stageBytes, residentBytes = ring.residentBytes,
-          room = chip.sharedBytes - residentBytes - 1024;
-  bool shallow = (*plan)->a.flatExtent(GemmK) <=
-                 schedule.tileK * (countResiduals(gemm) > schedule.fetch ? 8
-                                   : schedule.queue                      ? 4
-                                                                         : 0);
-  int64_t steps = ceilDiv((*plan)->a.flatExtent(GemmK), schedule.tileK);
+  RingNeeds needs{ring.stageBytes, ring.residentBytes,
+                  ceilDiv((*plan)->a.flatExtent(GemmK), schedule.tileK),
+                  countResiduals(gemm)};
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
-  if (!schedule.fetch && countResiduals(gemm) > 0) {
-    least.fetch = 1;
-    addRingStores(least);
-  }
-  for (int64_t splits : splitCounts(schedule, {1, 2})) {
-    Schedule split = schedule;
-    split.splits = splits;
+  auto addWith = [&](StoreMethod store, int64_t splits, bool fetch) {
+    Schedule variant = schedule;
+    variant.store = store;
+    variant.splits = splits;
+    variant.fetch = fetch;
+    variant.stages = chooseStages(variant, needs, chip);
+    return variant.stages >= leastStages(variant) && add(variant);
+  };
+  if (needs.residuals > 0)
+    addWith(StoreMethod::Tma, 1, /*fetch=*/true);
+  for (int64_t splits : splitCounts(schedule, {1, 2}))
     for (StoreMethod store :
-         {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct}) {
-      int64_t storeBytes = store == StoreMethod::Direct   ? 0
-                           : store == StoreMethod::Staged ? 16384
-                                                          : 32768;
-      if (schedule.fetch && store != StoreMethod::Tma)
+         {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct})
+      if (addWith(store, splits, /*fetch=*/false) && !narrow)
         break;
-      if (schedule.fetch)
-        storeBytes = schedule.tileM * schedule.tileN * schedule.teams * 2;
-      split.store = store;
-      split.stages = std::min<int64_t>((room - storeBytes) / stageBytes, 8);
-      if (splits > 1)
-        split.stages =
-            std::min(split.stages,
-                     std::max<int64_t>(kSplitBytesInFlight / stageBytes, 4));
-      if (shallow)
-        split.stages = std::min(
-            split.stages,
-            std::max<int64_t>((kShallowBytes - residentBytes) / stageBytes, 4));
-      if (schedule.queue)
-        split.stages = std::min(split.stages, std::max<int64_t>(2 * steps, 4));
-      // What shared memory leaves is the cache that gathering threads need.
-      if (schedule.gather)
-        split.stages = std::min<int64_t>(split.stages / 2 * 2, 4);
-      if (split.stages >= leastStages(split) && add(split) && !narrow)
-        break;
-    }
-  }
   return true;
 }
 
