@@ -19,28 +19,28 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr PerVendor kLaunchMicroseconds = {0.61, 2};
-static constexpr PerVendor kWriteCost = {0.84, 1.1};
-static constexpr PerVendor kMemorySharpness = {4.9, 4};
+static constexpr PerVendor kWriteCost = {0.86, 1.1};
+static constexpr PerVendor kMemorySharpness = {4.7, 4};
 /// What a second kernel adds, where launches overlap and where they do not.
-static constexpr double kSumMicroseconds = 0.83, kSerialSumMicroseconds = 2;
-static constexpr PerVendor kPartialSumCost = {1.2, 1.6};
+static constexpr double kSumMicroseconds = 0.81, kSerialSumMicroseconds = 2;
+static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
-static constexpr double kPartialLineCost = 0.048;
+static constexpr double kPartialLineCost = 0.03;
 /// What it loses where the neighbours in a row belong to distant tiles, and
 /// where TMA's runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.16, kOddPlaneCost = 0.4;
+static constexpr double kPlaneCost = 0.17, kOddPlaneCost = 0.15;
 /// What it loses where each workgroup has a fixed share of the tiles.
-static constexpr double kUnevenCost = 0.31;
+static constexpr double kUnevenCost = 0.3;
 /// What it loses, besides, where those workgroups look ahead, and so drift
 /// apart.
-static constexpr double kDriftCost = 0.018;
+static constexpr double kDriftCost = 0.012;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
-static constexpr double kDrawnCost = 0.18;
+static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
-static constexpr double kPartialLoadCost = 0.29;
-static constexpr double kClearMicroseconds = 2.4;
-static constexpr double kPackMicroseconds = 2.4;
-static constexpr double kPackedPerMicrosecond = 910000;
+static constexpr double kPartialLoadCost = 0.23;
+static constexpr double kClearMicroseconds = 1.8;
+static constexpr double kPackMicroseconds = 2.3;
+static constexpr double kPackedPerMicrosecond = 1000000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
 static double meanReduction(const Gemm &gemm) {

@@ -9,78 +9,78 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kRingStartClocks = 810;
-static constexpr double kRingTileClocks = 410;
+static constexpr double kRingStartClocks = 1000;
+static constexpr double kRingTileClocks = 250;
 /// With one team, the products drain at the end of every tile.
-static constexpr double kLoneTeamClocks = 550;
-static constexpr double kRingLatencyClocks = 200;
-static constexpr double kTmaRowClocks = 0.93;
-static constexpr double kTmaBoxClocks = 6.4;
-static constexpr double kTmaIm2colBoxClocks = 28;
-static constexpr double kFilledRowCost = 3.2;
-static constexpr double kFilledChannelCost = 6.8;
+static constexpr double kLoneTeamClocks = 660;
+static constexpr double kRingLatencyClocks = 180;
+static constexpr double kTmaRowClocks = 1;
+static constexpr double kTmaBoxClocks = 5.1;
+static constexpr double kTmaIm2colBoxClocks = 32;
+static constexpr double kFilledRowCost = 2.6;
+static constexpr double kFilledChannelCost = 6.4;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.99;
+static constexpr double kRepeatedRowCost = 0.88;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
-static constexpr double kIdleUnitShare = 0.22;
+static constexpr double kIdleUnitShare = 0.24;
 /// A queue's producer waits once a tile for its counter.
-static constexpr double kDrawClocks = 810;
+static constexpr double kDrawClocks = 820;
 
 /// What a load from main memory adds to a load's latency, and how much of that
 /// is left where workgroups look ahead.
-static constexpr double kRingMissClocks = 740;
-static constexpr double kAheadMissShare = 0.085;
-static constexpr double kAheadStepClocks = 3.5;
+static constexpr double kRingMissClocks = 710;
+static constexpr double kAheadMissShare = 0.074;
+static constexpr double kAheadStepClocks = 2.3;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
-static constexpr double kMultiplyShare = 0.79;
-static constexpr double kSharedPowerShare = 0.039;
-static constexpr double kCachePowerShare = 0.27;
-static constexpr double kStepSharpness = 5.2;
+static constexpr double kMultiplyShare = 0.84;
+static constexpr double kSharedPowerShare = 0.021;
+static constexpr double kCachePowerShare = 0.25;
+static constexpr double kStepSharpness = 5.4;
 
 // Of the L2 cache. It serves neighbours that ask for the same lines together,
 // but the more tiles the smaller operand has, the less often they do.
-static constexpr double kLargeOperandLineClocks = 2.2;
+static constexpr double kLargeOperandLineClocks = 2.1;
 static constexpr double kSharedOperandLineClocks = 1;
-static constexpr double kQueuedOperandLineClocks = 1.8;
-static constexpr double kSmallOperandLineClocks = 0.52;
-static constexpr double kSpreadLineClocks = 0.31;
-static constexpr double kStoredLineClocks = 0.32;
+static constexpr double kQueuedOperandLineClocks = 2.4;
+static constexpr double kSmallOperandLineClocks = 0.57;
+static constexpr double kSpreadLineClocks = 0.28;
+static constexpr double kStoredLineClocks = 0.16;
 
 // Of pairs of workgroups.
-static constexpr double kPairStartClocks = 310;
-static constexpr double kPairStepClocks = 63;
+static constexpr double kPairStartClocks = 240;
+static constexpr double kPairStepClocks = 65;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
-static constexpr double kStoreInterference = 0.098;
+static constexpr double kStoreInterference = 0.13;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
-static constexpr double kResidualLatencyClocks = 2800;
-static constexpr double kResidualByteClocks = 0.067;
-static constexpr double kFetchedByteClocks = 0.033;
+static constexpr double kResidualLatencyClocks = 2700;
+static constexpr double kResidualByteClocks = 0.072;
+static constexpr double kFetchedByteClocks = 0.037;
 static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
-static constexpr double kTmaStoreBytesPerClock = 24;
-static constexpr double kStorePieceClocks = 9;
-static constexpr double kTransposedPieceClocks = 160;
-static constexpr double kStagedStoreClocks = 3.3;
-static constexpr double kDirectStoreClocks = 47;
-static constexpr double kStoredSectorClocks = 1.6;
+static constexpr double kTmaStoreBytesPerClock = 27;
+static constexpr double kStorePieceClocks = 6.4;
+static constexpr double kTransposedPieceClocks = 130;
+static constexpr double kStagedStoreClocks = 2.2;
+static constexpr double kDirectStoreClocks = 53;
+static constexpr double kStoredSectorClocks = 1.3;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 720;
-static constexpr double kGatherStepClocks = 53;
+static constexpr double kGatherStartClocks = 550;
+static constexpr double kGatherStepClocks = 84;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 0.52;
+static constexpr double kGatherMissClocks = 0.41;
 /// What it costs besides, where each lane has a line of its own.
-static constexpr double kScatteredLineClocks = 0.85;
+static constexpr double kScatteredLineClocks = 0.69;
 /// How long a line that is in flight takes up the first.
 static constexpr double kGatherStayClocks = 1200;
 static constexpr double kGatherLatencyClocks = 800;
-static constexpr double kGatherLoadClocks = 11;
-static constexpr double kGatherLineClocks = 0.63;
+static constexpr double kGatherLoadClocks = 14;
+static constexpr double kGatherLineClocks = 0.66;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.

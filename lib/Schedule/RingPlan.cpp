@@ -153,12 +153,13 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
       threads->groupsInFlight = 2;
       producer = 104;
     }
-  if (plan.consumers == 1)
+  if (plan.consumers == 1 && !(schedule.gather && sums > 96))
     return;
   plan.producerRegisters = producer;
-  plan.consumerRegisters = schedule.gather       ? 256 - producer
-                           : plan.consumers == 2 ? 232
-                                                 : 160;
+  plan.consumerRegisters = plan.consumers == 3 ? 160
+                           : schedule.gather && plan.consumers == 2
+                               ? 256 - producer
+                               : 232;
 }
 
 static Status placeOperands(const View &a, const Schedule &schedule,
@@ -283,8 +284,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   // The producers take alternate stages.
   if (schedule.gather && schedule.stages % 2 != 0)
     return refused("expected an even number of stages with gather=1");
-  int64_t mostSums = schedule.indexBits == 32 ? (schedule.gather ? 128 : 192)
-                                              : (schedule.gather ? 64 : 128);
+  bool tight = schedule.gather && plan.consumers == 2;
+  int64_t mostSums =
+      schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
   int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
   if (sums > (plan.consumers == 3 ? 96 : mostSums))
     return refused("a thread would hold ", sums, " sums, and spill");

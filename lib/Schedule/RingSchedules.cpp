@@ -12,11 +12,14 @@ using enum AxisRole;
 /// and find them in the cache only while they keep in step. With deeper rings
 /// they were seen to drift apart, and to lose up to a quarter of their speed.
 static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
+/// So were those that take one tile each, of at least so many steps.
+static constexpr int64_t kLongSteps = 256;
 
 /// A short reduction gains nothing from a deeper ring. It would draw a queue's
 /// tiles too early, and take the cache that a residual's loads pass through.
 static constexpr int64_t kShallowBytes = 128 * 1024;
-/// With fewer tiles for each workgroup, a queue has little to even out.
+/// With fewer tiles for each workgroup, a queue has little to even out. Nor
+/// was it seen to gain with a halo, where memory is seldom the limit.
 static constexpr int64_t kFewestQueuedRounds = 6;
 /// Where fewer workgroups share a tile, looking ahead was seen to gain nothing.
 static constexpr int64_t kFewestAheadSharers = 4;
@@ -30,23 +33,28 @@ namespace {
 /// What a ring's operands ask for, whatever its store and its splits.
 struct RingNeeds {
   int64_t stageBytes, residentBytes, steps, residuals;
+  bool isOneRound;
 };
 } // namespace
 
 /// As many as fit beside the store's buffers, or fewer where more do harm.
 static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
                             const Chip &chip) {
-  int64_t storeBytes =
-      schedule.fetch ? schedule.tileM * schedule.tileN * schedule.teams * 2
-      : schedule.store == StoreMethod::Tma    ? 32768
-      : schedule.store == StoreMethod::Staged ? 16384
-                                              : 0;
+  // TMA overlaps the stores from two buffers, but a halo has more use for a
+  // stage.
+  int64_t buffers = schedule.store == StoreMethod::Direct ? 0
+                    : schedule.store == StoreMethod::Tma && schedule.halo == 1
+                        ? 2
+                        : 1,
+          storeBytes = schedule.fetch ? schedule.tileM * schedule.tileN *
+                                            schedule.teams * 2
+                                      : buffers * 16384;
   int64_t room = chip.sharedBytes - needs.residentBytes - storeBytes - 1024,
           stages = std::min<int64_t>(room / needs.stageBytes, 8);
   auto limit = [&](int64_t most) {
     stages = std::min(stages, std::max<int64_t>(most, 4));
   };
-  if (schedule.splits > 1)
+  if (schedule.splits > 1 || (needs.isOneRound && needs.steps >= kLongSteps))
     limit(kSplitBytesInFlight / needs.stageBytes);
   if (needs.steps <= (needs.residuals > schedule.fetch ? 8
                       : schedule.queue                 ? 4
@@ -69,7 +77,12 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   const auto &ring = std::get<RingPlan>((*plan)->details);
   RingNeeds needs{ring.stageBytes, ring.residentBytes,
                   ceilDiv((*plan)->a.flatExtent(GemmK), schedule.tileK),
-                  countResiduals(gemm)};
+                  countResiduals(gemm),
+                  tileCount(planner.applied(schedule), schedule) <=
+                      computeUnits};
+  // One warpgroup is enough where gathering is the limit, but hides no store.
+  if (ring.consumers == 1 && !(schedule.gather && needs.isOneRound))
+    return false;
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
   auto addWith = [&](StoreMethod store, int64_t splits, bool fetch) {
     Schedule variant = schedule;
@@ -117,7 +130,8 @@ void Ranker::addRingVariants(Schedule schedule) {
     }
     Schedule queued = schedule;
     queued.queue = 1;
-    if (rounds >= kFewestQueuedRounds && addRingStores(queued))
+    if (rounds >= kFewestQueuedRounds && schedule.halo == 1 &&
+        addRingStores(queued))
       addLookingAhead(queued);
   }
 }
@@ -156,7 +170,7 @@ static bool leavesRoom(const Schedule &schedule, int64_t bytes,
 
 void Ranker::addRingShapes(const Instruction &instruction, bool gather,
                            bool pack) {
-  static constexpr std::array<TileShape, 21> kShapes = {{
+  static constexpr std::array<TileShape, 22> kShapes = {{
       {128, 128, 1, 1, 2}, {256, 64, 1, 1, 2},  {128, 64, 1, 1, 2},
       {64, 256, 1, 1, 2},  {64, 192, 1, 1, 2},  {64, 128, 1, 1, 2},
       {64, 64, 1, 1, 2},   {128, 192, 1, 1, 2}, {128, 160, 1, 1, 2},
@@ -164,6 +178,7 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
       {256, 16, 1, 1, 2},  {128, 256, 2, 1},    {256, 128, 2, 1},
       {256, 192, 2, 1},    {128, 192, 2, 1},    {128, 128, 2, 1},
       {64, 384, 1, 2},     {128, 160, 2, 1},    {128, 256, 1, 2},
+      {320, 64, 1, 1},
   }};
   // Pad the innermost axis of the reduction as little as a short step allows.
   Gemm prepared = prepareOperands(gemm, {.gather = gather});
