@@ -19,7 +19,8 @@ static constexpr int64_t kLongSteps = 256;
 /// tiles too early, and take the cache that a residual's loads pass through.
 static constexpr int64_t kShallowBytes = 128 * 1024;
 /// With fewer tiles for each workgroup, a queue has little to even out. Nor
-/// was it seen to gain with a halo, where memory is seldom the limit.
+/// was it seen to gain with a halo and 16-bit results, where memory is seldom
+/// the limit.
 static constexpr int64_t kFewestQueuedRounds = 6;
 /// Where fewer workgroups share a tile, looking ahead was seen to gain nothing.
 static constexpr int64_t kFewestAheadSharers = 4;
@@ -130,7 +131,8 @@ void Ranker::addRingVariants(Schedule schedule) {
     }
     Schedule queued = schedule;
     queued.queue = 1;
-    if (rounds >= kFewestQueuedRounds && schedule.halo == 1 &&
+    if (rounds >= kFewestQueuedRounds &&
+        (schedule.halo == 1 || byteWidth(gemm.c.type) > 2) &&
         addRingStores(queued))
       addLookingAhead(queued);
   }

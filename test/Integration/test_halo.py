@@ -63,6 +63,12 @@ def test_windows_on_amd(runner, tile, waves, more):
 
 
 @pytest.mark.targets(*AMD_MATRIX_CHIPS)
+def test_two_axes_on_amd(runner):
+    convs = [PLAIN, replace(PLAIN, axes=(Axis(8, 3, 1, 2, 3, 0), Axis(10, 3)))]
+    runner.verify(with_data_gradients(convs), "--schedule", on_amd(runner, (16, 64, 32), "1x4", 9))
+
+
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
 @pytest.mark.parametrize(
     ("type", "columns"), [("f32", 16), ("bf16", 32), ("int8", 64), ("fp8", 128)]
 )
@@ -136,8 +142,9 @@ def test_a_layer_with_long_lines_gets_one_by_default(runner):
     ("conv", "tile", "reason"),
     [
         (replace(PLAIN, layouts=NCHW), "32x32x96", "a halo needs channels last"),
-        (replace(PLAIN, direction=BACKWARD_WEIGHT), "32x32x96", "3 taps at stride 1"),
-        (replace(PLAIN, dynamic="w", direction=FORWARD), "32x32x96", "axis of static size"),
+        (replace(PLAIN, direction=BACKWARD_WEIGHT), "32x32x96", "needs 3 taps that overlap"),
+        (replace(PLAIN, dynamic="w", direction=FORWARD), "32x32x96", "axes of static size"),
+        (replace(PLAIN, axes=(same(9, 3, 2),) * 2), "32x32x96", "a halo needs stride 1"),
         (PLAIN, "32x32x48", "to be from 32 to 64 for each tap"),
         (replace(PLAIN, axes=(same(9), Axis(40))), "32x32x96", "margin (80 rows) to be at most"),
     ],

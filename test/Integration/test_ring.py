@@ -1,4 +1,4 @@
-"""Hopper kernels that keep or share an operand, draw their tiles, or transpose what they move."""
+"""Hopper kernels that keep, share, fetch or gather an operand, or draw their tiles."""
 
 import re
 from dataclasses import replace
@@ -61,6 +61,7 @@ FETCHED = [
     replace(GROUPED, epilogue=("residual",)),
     replace(POINTWISE, n=1, axes=(Axis(1), Axis(1)), epilogue=BLOCK),
 ]
+AHEAD = [FETCHED[2], STRIDED, SPARSE, DILATED]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -91,6 +92,7 @@ CASES = [
     ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=staged", STEMS),
     ("128x64x112,stages=4,halo=7,gather=1,pack=1", STEMS),
     ("64x192x64,stages=4,teams=2,gather=1,splits=5", STEM_WEIGHTS),
+    ("320x64x64,stages=4,gather=1,swap=1,splits=3", SHARED_WEIGHTS),
     ("64x192x32,stages=4,gather=1", STEM_WEIGHTS),
     ("128x64x224,stages=4,halo=7,gather=1,pack=1", BYTE_STEMS),
     ("128x64x192,stages=3,teams=2,halo=3,store=staged", HALVING),
@@ -106,7 +108,7 @@ CASES = [
     ("128x256x64,stages=3,waves=2x1,fetch=1,store=tma", FETCHED),
     ("128x128x64,stages=4,teams=2,swap=1,fetch=1,store=tma", WHOLE_PLANES[-1:]),
     ("64x32x64,stages=8,teams=2,resident=b,ahead=1,store=tma", [POINTWISE, GROUPED, DILATED]),
-    ("64x64x64,stages=4,teams=2,swap=1,queue=1,ahead=1", [FETCHED[2], STRIDED, SPARSE, DILATED]),
+    ("64x64x64,stages=4,teams=2,swap=1,queue=1,ahead=1,store=staged", AHEAD),
     ("64x192x192,stages=4,teams=2,halo=3,swap=1,ahead=1,store=tma", HALOS),
     ("128x64x288,stages=3,teams=2,halo=9,store=tma", HALOS),
     ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=tma", STEMS[2:]),
