@@ -22,6 +22,8 @@ static constexpr int64_t kShallowBytes = 128 * 1024;
 /// was it seen to gain with a halo and 16-bit results, where memory is seldom
 /// the limit.
 static constexpr int64_t kFewestQueuedRounds = 6;
+/// Each tap of a halo has code of its own, and no more than these were timed.
+static constexpr int64_t kMostHaloTaps = 25;
 /// Where fewer workgroups share a tile, looking ahead was seen to gain nothing.
 static constexpr int64_t kFewestAheadSharers = 4;
 
@@ -188,6 +190,7 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
       prepared.axes()[prepared.a.axesOf(GemmK).back()].extent.typical;
   int64_t bytes = byteWidth(gemm.a.type);
   std::vector<int64_t> halos = haloSizes(gemm);
+  std::erase_if(halos, [](int64_t taps) { return taps > kMostHaloTaps; });
   halos.insert(halos.begin(), 1);
   for (bool swap : {false, true})
     for (TileShape shape : kShapes)

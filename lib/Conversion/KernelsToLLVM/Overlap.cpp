@@ -1,8 +1,8 @@
 //===- Overlap.cpp - Kernels that start early -----------------------------===//
 //
 // This is NVIDIA's programmatic dependent launch. A kernel lets the next start
-// only by exiting, unless it just clears a queue. A signal before that gained
-// nothing on an H100, and slowed some kernels by a third.
+// only by exiting, unless it just clears a queue. docs/architecture.md has the
+// reason.
 //
 //===----------------------------------------------------------------------===//
 

@@ -88,7 +88,7 @@ TEST(Halo, TwoAxesAndThePhasesOfAStrideShareTiles) {
 
 TEST(Halo, NeighbouringLinesShareTheirPadding) {
   Gemm gemm = gemmOf("convfp16 -n 1 -c 8 -k 8 -H 10 -W 56 -y 3 -x 3 -p 1 -q 1 "
-                     "-F 1 -I NHWC");
+                     "-F 1 -I NHWC -O NHWC");
   gemm = arranged(gemm, 3);
   EXPECT_EQ(gemm.a.flatExtent(GemmM), 10 * 57);
 }

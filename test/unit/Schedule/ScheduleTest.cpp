@@ -123,7 +123,7 @@ TEST(Plan, RefusesWithTheCause) {
       {f16, "sm_90", ring + "tile=64x8x64,store=staged", "multiples of 16 columns"},
       {f16, "sm_90", ring + "tile=64x32x64,store=staged,swap=1", "along gemmM needs multiples of 64 columns"},
       {"convfp16 -F 1 -c 64 -k 60" + last, "sm_90", ring + "tile=64x64x64,store=tma", "TMA cannot store C: its rows are not aligned"},
-      {f16, "gfx942", mfma + "tile=32x32x32,resident=b", "resident, multicast and queue need copy=tma"},
+      {f16, "gfx942", mfma + "tile=32x32x32,resident=b", "queue, fetch and ahead need copy=tma"},
       {"convfp16 -F 2 -c 64 -k 64 -H 9 -W 9 -u 2 -v 2" + last, "sm_90", ring + "tile=64x64x64,store=tma", "its rows are not evenly spaced"},
       {nchw, "sm_90", ring + "tile=64x64x64", "TMA cannot load A"},
       {"convfp16 -F 4 -c 64 -k 64" + last, "sm_90", ring + "tile=64x32x64", "the transposed B to be a multiple of 64"},
