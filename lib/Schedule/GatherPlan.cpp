@@ -195,24 +195,24 @@ std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
 
   // Bring together the elements that differ only along the contiguous one.
   auto along = static_cast<size_t>(contiguousDim(*this) - view.dims.data());
-  auto lineOf = [&](const Load &element) {
+  std::ranges::stable_sort(elements, {}, [&](const Load &element) {
     std::vector<int64_t> line = element.distances;
     line[along] = 0;
-    return line;
-  };
-  std::ranges::stable_sort(elements, {}, [&](const Load &element) {
-    return std::pair(lineOf(element), element.distances[along]);
+    return std::pair(line, element.distances[along]);
   });
   std::vector<Load> loads;
   for (auto next = elements.begin(); next != elements.end();) {
     Load load = *next;
-    int64_t start = load.distances[along], count = 1;
-    for (int64_t run = 1; run < std::min(vector, elements.end() - next) &&
-                          lineOf(next[run]) == lineOf(load) &&
-                          next[run].distances[along] == start + run;)
-      if (++run;
-          isPowerOfTwo(run) && (view.dims[along].offset + start) % run == 0)
+    std::vector<int64_t> expected = load.distances;
+    int64_t index = view.dims[along].offset + expected[along], count = 1;
+    for (int64_t run = 2; run <= std::min(vector, elements.end() - next);
+         ++run) {
+      ++expected[along];
+      if (next[run - 1].distances != expected)
+        break;
+      if (isPowerOfTwo(run) && index % run == 0)
         count = run;
+    }
     for (++next; std::ssize(load.slots) < count; ++next)
       load.slots.push_back(next->slots[0]);
     loads.push_back(std::move(load));
@@ -309,8 +309,7 @@ Result<size_t> nnmlir::packedOperand(const Gemm &gemm) {
 }
 
 View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
-  View view = *gemm.views()[*packedOperand(gemm)];
-  std::vector<Axis> axes = view.axes;
+  View packed = *gemm.views()[*packedOperand(gemm)], view = packed;
   for (size_t tap : haloAxes(gemm, schedule.halo))
     view.axes[tap].role = Batch;
   // By each dimension's innermost axis; those of the reduction come first.
@@ -327,8 +326,6 @@ View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), depthOf);
 
-  View packed = view;
-  packed.axes = std::move(axes);
   packed.alignmentBytes = kWidestBytes;
   int64_t stride = 1, granule = kWidestBytes / byteWidth(view.type);
   for (size_t dim : order) {

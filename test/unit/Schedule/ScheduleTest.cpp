@@ -256,6 +256,23 @@ static ConvProblem drawProblem(ProblemDrawer &drawer, const Chip &chip) {
   }
 }
 
+/// Runs expectExactCopy on both operands. False if the schedule is not legal.
+static bool expectExactCopies(const ConvProblem &problem,
+                              const Schedule &schedule, const Chip &chip) {
+  Result<KernelPlan> plan =
+      planKernel(valueOf(toImplicitGemm(problem)).gemm, schedule, chip);
+  if (!plan)
+    return false;
+  SCOPED_TRACE(
+      concat(chip.name, " ", toString(schedule), " ", describe(problem)));
+  const auto &waves = std::get<WavePlan>(plan->details);
+  expectExactCopy(plan->a, GemmM, waves.a, schedule.tileM, schedule.tileK,
+                  waves.threads);
+  expectExactCopy(plan->b, GemmN, waves.b, schedule.tileN, schedule.tileK,
+                  waves.threads);
+  return true;
+}
+
 TEST(Plan, CopiesMoveEachElementOnce) {
   ProblemDrawer drawer(2);
   auto chips = allChips();
@@ -277,18 +294,8 @@ TEST(Plan, CopiesMoveEachElementOnce) {
         .wavesN = power(0, 2),
         .swap = drawer.between(0, 1),
         .indexBits = 64};
-    Result<KernelPlan> plan =
-        planKernel(valueOf(toImplicitGemm(problem)).gemm, schedule, chip);
-    if (!plan)
-      continue;
-    ++legal;
-    SCOPED_TRACE(
-        concat(chip.name, " ", toString(schedule), " ", describe(problem)));
-    const auto &waves = std::get<WavePlan>(plan->details);
-    expectExactCopy(plan->a, GemmM, waves.a, schedule.tileM, schedule.tileK,
-                    waves.threads);
-    expectExactCopy(plan->b, GemmN, waves.b, schedule.tileN, schedule.tileK,
-                    waves.threads);
+    if (expectExactCopies(problem, schedule, chip))
+      ++legal;
   }
   EXPECT_GT(legal, 300);
 }
@@ -314,17 +321,8 @@ TEST(Plan, CopiesOfSeveralPanelsMoveEachElementOnce) {
                       .wavesN = power(0, 2),
                       .swap = drawer.between(0, 1),
                       .indexBits = 64};
-    Result<KernelPlan> plan =
-        planKernel(valueOf(toImplicitGemm(problem)).gemm, schedule, chip);
-    if (!plan)
-      continue;
-    ++legal;
-    SCOPED_TRACE(concat(toString(schedule), " ", describe(problem)));
-    const auto &waves = std::get<WavePlan>(plan->details);
-    expectExactCopy(plan->a, GemmM, waves.a, schedule.tileM, schedule.tileK,
-                    waves.threads);
-    expectExactCopy(plan->b, GemmN, waves.b, schedule.tileN, schedule.tileK,
-                    waves.threads);
+    if (expectExactCopies(problem, schedule, chip))
+      ++legal;
   }
   EXPECT_GT(legal, 50);
 }
