@@ -22,6 +22,7 @@ nn_add_mlir_library(NNConversions
   NNToGPU/Scaled.cpp
   NNToGPU/Xorwow.cpp
   NNToTile/NNToTile.cpp
+  TileToGPU/AsyncGather.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp
@@ -29,6 +30,8 @@ nn_add_mlir_library(NNConversions
   TileToGPU/GlobalMemory.cpp
   TileToGPU/GpuKernel.cpp
   TileToGPU/OperandLoads.cpp
+  TileToGPU/PlaneStore.cpp
+  TileToGPU/ResultWriter.cpp
   TileToGPU/RingPipeline.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp

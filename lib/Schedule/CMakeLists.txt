@@ -5,6 +5,7 @@ nn_add_library(NNSchedule
   DirectPlan.cpp
   DirectSchedules.cpp
   DropoutPlan.cpp
+  Fill.cpp
   GatherPlan.cpp
   Gemm.cpp
   GrnnPlan.cpp
@@ -22,6 +23,7 @@ nn_add_library(NNSchedule
   SkippedTaps.cpp
   Swizzle.cpp
   Tail.cpp
+  TapFan.cpp
   TensorMapPlan.cpp
   TileOrder.cpp
   View.cpp

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CostModel.h"
+#include "nn-mlir/Schedule/Fill.h"
 #include "nn-mlir/Schedule/Scheduler.h"
 #include "nn-mlir/Schedule/SkippedTaps.h"
 #include "nn-mlir/Schedule/TileOrder.h"
@@ -26,9 +27,13 @@ static constexpr double kSumMicroseconds = 0.81, kSerialSumMicroseconds = 2;
 static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.03;
-/// What it loses where the neighbours in a row belong to distant tiles, and
-/// where TMA's runs are not multiples of 256 bytes besides.
-static constexpr double kPlaneCost = 0.17, kOddPlaneCost = 0.15;
+/// What it loses where the neighbours in a row belong to distant tiles.
+static constexpr double kPlaneCost = 0.16;
+/// What it loses where stores share sectors: at the ends of their runs, and
+/// where they take every second element.
+static constexpr double kRaggedCost = 1, kStridedCost = 2;
+/// What it loses where a fill's lines are stored apart.
+static constexpr double kFillCost = 0.5;
 /// What it loses where each workgroup has a fixed share of the tiles.
 static constexpr double kUnevenCost = 0.3;
 /// What it loses, besides, where those workgroups look ahead, and so drift
@@ -38,6 +43,11 @@ static constexpr double kDriftCost = 0.012;
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
 static constexpr double kPartialLoadCost = 0.23;
+/// On AMD, clocks are a guess but bytes are counted. So a share of the cache's
+/// time counts even where something else is the limit, as it does on Hopper.
+static constexpr PerVendor kCacheShare = {0, 0.25};
+/// Of each result that the second kernel stores on its own.
+static constexpr double kScatteredMicroseconds = 0.000006;
 static constexpr double kClearMicroseconds = 1.8;
 static constexpr double kPackMicroseconds = 2.3;
 static constexpr double kPackedPerMicrosecond = 1000000;
@@ -74,7 +84,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           clipped && steps > 1 ? steps : std::ceil(steps),
           real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
-          rowsM * rowsN * real(byteWidth(plan.c.type))};
+          rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type))};
 }
 
 double nnmlir::touchedElements(const View &view) {
@@ -89,20 +99,34 @@ double nnmlir::touchedElements(const View &view) {
   return count;
 }
 
+static double writtenBytes(const Gemm &gemm) {
+  return touchedElements(gemm.c) *
+         real(filledCount(gemm) * byteWidth(gemm.c.type));
+}
+
+/// What it costs main memory that lanes store parts of sectors.
+static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
+                               const View &c) {
+  if (schedule.splits > 1 || schedule.store == StoreMethod::Tma ||
+      schedule.store == StoreMethod::Planes)
+    return 0;
+  AxisRole side = storeSide(c);
+  if (innerStride(c, side) > 1)
+    return gemm.fill.empty() ? kStridedCost : kFillCost;
+  return kRaggedCost *
+         (1 - real(vectorWidth(c, side) * byteWidth(c.type)) / 16);
+}
+
 /// What main memory loses to the pattern of a ring kernel's accesses.
 static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
-                             const RingPlan &ring) {
-  double written = touchedElements(gemm.c) * real(byteWidth(gemm.c.type)),
-         cost = 0;
+                             const View &c, const RingPlan &ring) {
+  double cost = partialStoreCost(gemm, schedule, c);
   if (schedule.store == StoreMethod::Tma)
     cost += kPartialLineCost * real(64 / ring.storeWidth - 1);
   if (schedule.store != StoreMethod::Direct &&
+      schedule.store != StoreMethod::Planes &&
       ring.storeSide != fastSide(gemm, schedule))
-    cost += (ring.storeSide == GemmM ? schedule.tileM : schedule.tileN) % 128 ==
-                        0 ||
-                    schedule.gather
-                ? kPlaneCost
-                : kOddPlaneCost;
+    cost += kPlaneCost;
   double tileBytes =
              real(schedule.tileM * schedule.tileN * byteWidth(gemm.c.type)),
          steps = real(ceilDiv(gemm.a.flatExtent(GemmK), schedule.tileK));
@@ -116,9 +140,9 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   const View &streamed = streamsA ? gemm.a : gemm.b;
   const RingOperand &loads = streamsA ? ring.a : ring.b;
   int64_t bytes = byteWidth(streamed.type);
-  bool partial = !loads.gather && loads.boxes.width * bytes < 128 &&
+  bool partial = loads.isLoadedByTma() && loads.boxes.width * bytes < 128 &&
                  loads.boxes.dims[0].index.extent.typical > loads.boxes.width;
-  return written * cost +
+  return writtenBytes(gemm) * cost +
          (partial ? kPartialLoadCost * touchedElements(streamed) * real(bytes)
                   : 0);
 }
@@ -141,14 +165,24 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   double clocks = kernelClocks(gemm, schedule, plan, chip, computeUnits);
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
   for (const View *view : gemm.views())
-    bytes += touchedElements(*view) * real(byteWidth(view->type)) *
-             (view == &gemm.c ? kWriteCost(chip) : 1);
+    bytes += view == &gemm.c
+                 ? writtenBytes(gemm) * kWriteCost(chip)
+                 : touchedElements(*view) * real(byteWidth(view->type));
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
-    bytes += ringWasteBytes(gemm, schedule, *ring);
+    bytes += ringWasteBytes(gemm, schedule, plan.c, *ring);
+  else if (!schedule.isDirect() && chip.vendor == Vendor::Nvidia)
+    bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
   double time =
       kLaunchMicroseconds(chip) +
       contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond},
               kMemorySharpness(chip));
+  if (const auto *waves = std::get_if<WavePlan>(&plan.details);
+      waves && kCacheShare(chip) > 0) {
+    Work work = countWork(gemm, schedule, plan);
+    time += kCacheShare(chip) * work.tiles * work.steps / computeUnits *
+            waveCacheClocks(schedule, plan, *waves, chip) /
+            (chip.clockGHz * 1e3);
+  }
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)
@@ -160,5 +194,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
         kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
             bytesPerMicrosecond;
+  if (schedule.splits > 1 && !schedule.isDirect() &&
+      gemm.c.typicalStride(resultAxisOrder(gemm.c).back()) > 1)
+    time += kScatteredMicroseconds * real(gemm.c.elementCount());
   return time;
 }

@@ -25,7 +25,7 @@ struct Work {
   double tiles, steps;
   /// Per step.
   double multiplyClocks;
-  /// Per tile.
+  /// Per tile, with any fill.
   double storeBytes;
 };
 
@@ -63,6 +63,9 @@ double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,
 double waveClocks(const Work &work, const Schedule &schedule,
                   const KernelPlan &kernel, const WavePlan &plan,
                   const Chip &chip, double units);
+/// What a workgroup's step asks of the cache.
+double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
+                       const WavePlan &plan, const Chip &chip);
 double directClocks(const Gemm &gemm, const Schedule &schedule,
                     const KernelPlan &kernel, const DirectPlan &plan,
                     const Chip &chip, double units);

@@ -10,8 +10,6 @@
 using namespace nnmlir;
 
 static constexpr int64_t kMaxMultiplies = 1024, kMaxRegisters = 200;
-/// Every chip has this much.
-static constexpr int64_t kMaxSharedBytes = 64 << 10;
 
 bool nnmlir::overhangs(const Axis &axis, int64_t block) {
   return axis.extent.factor % block != 0;
@@ -158,8 +156,5 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   orderDigits(*largest, schedule, plan);
   if (schedule.sharers > 1)
     plan.sharedBytes = plan.sums * plan.threads / 2 * 4;
-  if (plan.sharedBytes > kMaxSharedBytes)
-    return refused("the sharers' sums would take ", plan.sharedBytes,
-                   " bytes of shared memory, of at most ", kMaxSharedBytes);
   return plan;
 }

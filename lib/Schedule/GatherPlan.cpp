@@ -97,18 +97,21 @@ static int64_t widestLoad(const GatherPlan &plan) {
 
 static Result<GatherPlan> planOriented(const View &view, AxisRole side,
                                        bool transposed,
-                                       const Schedule &schedule) {
+                                       const Schedule &schedule,
+                                       const TapFan *fan = nullptr) {
   int64_t bytes = byteWidth(view.type);
   int64_t tile = side == GemmM ? schedule.tileM : schedule.tileN,
           waves = side == GemmM ? schedule.wavesM : schedule.wavesN;
   GatherPlan plan{transposed ? side : GemmK, transposed ? GemmK : side,
-                  transposed ? kLineBytes / bytes : schedule.tapK(), view};
+                  fan          ? fanWidth(schedule)
+                  : transposed ? kLineBytes / bytes
+                               : schedule.tapK(),
+                  view};
   plan.rows = tile * schedule.tapK() / plan.width;
   plan.copies = view.flatExtent(copiesRole(plan));
-  if (transposed
-          ? bytes != 2 || schedule.halo > 1 || tile / waves % plan.width != 0 ||
-                schedule.tileK % kLanes != 0
-          : schedule.halo == 1 && tile % kLanes != 0)
+  if (transposed &&
+      (bytes != 2 || schedule.halo > 1 || tile / waves % plan.width != 0 ||
+       (!fan && schedule.tileK % kLanes != 0)))
     return refused("its boxes do not have a row for each lane");
 
   std::vector<size_t> axes = view.axesOf(plan.inner);
@@ -127,8 +130,15 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   if (!plan.folded && plan.vector == 1 && !axes.empty())
     plan.sharedRows = std::min({vectorWidth(view, plan.outer), 4 / bytes,
                                 plan.width * bytes / kWidestBytes});
-  if (transposed && schedule.tileK % (kLanes * plan.sharedRows) != 0)
+  plan.boxRows = schedule.tileK;
+  if (fan) {
+    int64_t span = kLanes * plan.sharedRows;
+    plan.fan = *fan;
+    plan.boxRows = ceilDiv(schedule.tileK + fan->margin, span) * span;
+    plan.rows = tile / schedule.taps / plan.width * plan.boxRows;
+  } else if (transposed && schedule.tileK % (kLanes * plan.sharedRows) != 0) {
     plan.sharedRows = 1;
+  }
   plan.groups = ceilDiv(plan.rows, kLanes * plan.sharedRows) * plan.sharedRows;
 
   int64_t used = plan.folded || axes.empty()
@@ -153,6 +163,11 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
 
 Result<GatherPlan> nnmlir::planGather(const View &view, AxisRole side,
                                       const Schedule &schedule) {
+  if (schedule.taps > 1 && side == fanSide(schedule)) {
+    Result<TapFan> fan = planFan(view, side, schedule);
+    NN_TRY(fan);
+    return planOriented(fan->view, side, true, schedule, &*fan);
+  }
   Result<GatherPlan> plain = planOriented(view, side, false, schedule),
                      transposed = planOriented(view, side, true, schedule);
   auto lines = [](const GatherPlan &plan) {

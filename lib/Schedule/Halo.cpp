@@ -255,8 +255,7 @@ static void addWindow(HaloOperand &image, const Window &window, AxisRole side) {
 Result<HaloOperand> nnmlir::planHalo(const View &view, AxisRole side,
                                      int64_t taps) {
   HaloOperand operand{view};
-  std::vector<size_t> axes =
-      takeTaps(operand.view, taps, side == GemmM ? GemmN : GemmM);
+  std::vector<size_t> axes = takeTaps(operand.view, taps, otherSide(side));
   if (axes.empty())
     return refused("halo=", taps, " needs a reduction that ends in ", taps,
                    " taps, and has another axis");

@@ -1,6 +1,7 @@
 //===- KernelPlan.cpp - What a schedule makes of a GEMM -------------------===//
 
 #include "nn-mlir/Schedule/KernelPlan.h"
+#include "nn-mlir/Schedule/Fill.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
 #include "nn-mlir/Schedule/Tail.h"
 #include "nn-mlir/Schedule/TileOrder.h"
@@ -71,13 +72,17 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
   if (schedule.isDirect())
     return gemm;
   Gemm result = schedule.groups > 1 ? packGroups(gemm, schedule.groups) : gemm;
+  if (schedule.fill)
+    result = foldEmptyBatches(std::move(result));
   if (schedule.swap)
     result = swapOperands(std::move(result));
   for (size_t axis = 0; axis < result.axes().size(); ++axis)
     if (findClip(result, axis))
       for (View *view : result.views())
         view->axes[axis].clipped = true;
-  if (schedule.gather)
+  if (schedule.taps > 1)
+    arrangeForFan(result, schedule);
+  else if (schedule.gather)
     padForGather(result, schedule);
   else if (schedule.copy == CopyMethod::Tma)
     padForTensorMaps(result, schedule);
@@ -94,6 +99,14 @@ std::vector<size_t> nnmlir::resultAxisOrder(const View &c) {
   std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
     return std::abs(c.typicalStride(axis));
   });
+  auto moves = [&](size_t axis) { return c.axes[axis].extent != 1; };
+  auto fastest = std::find_if(order.rbegin(), order.rend(), moves);
+  if (fastest == order.rend() || c.axes[*fastest].role == Batch)
+    return order;
+  std::vector<size_t> side = c.axesOf(c.axes[*fastest].role);
+  auto inner = std::find(fastest, order.rend(),
+                         *std::find_if(side.rbegin(), side.rend(), moves));
+  std::rotate(fastest, inner, inner + 1);
   return order;
 }
 
@@ -197,10 +210,17 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
     plan.details = std::move(*details);
     return {};
   };
+  auto fitsSharedMemory = [&]() -> Result<const KernelPlan *> {
+    if (plan.sharedBytes() > chip.sharedBytes)
+      return refused("the kernel would need ", plan.sharedBytes(),
+                     " bytes of shared memory, but ", chip.name, " has ",
+                     chip.sharedBytes);
+    return &plan;
+  };
   const View &a = plan.a, &b = plan.b, &c = plan.c;
   if (direct) {
     NN_TRY(take(planDirect(a, b, c, directViews, schedule)));
-    return &plan;
+    return fitsSharedMemory();
   }
   const Instruction *instruction = chip.findInstruction(schedule.instruction);
   if (!instruction)
@@ -213,7 +233,8 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
     return refused(instruction->name, " does not multiply ", toString(a.type),
                    " by ", toString(b.type));
   if (schedule.tileM % (schedule.wavesM * instruction->m) != 0 ||
-      schedule.tileN % (schedule.wavesN * instruction->n) != 0)
+      (schedule.tileN % (schedule.wavesN * instruction->n) != 0 &&
+       schedule.store != StoreMethod::Planes))
     return refused(
         "expected each wave's share of the tile to be a multiple of ",
         instruction->m, "x", instruction->n);
@@ -225,11 +246,7 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   plan.instruction = instruction;
   NN_TRY(ring ? take(planRing(a, b, c, schedule, chip, *instruction))
               : take(outlineWaves(schedule, chip)));
-  if (plan.sharedBytes() > chip.sharedBytes)
-    return refused("the kernel would need ", plan.sharedBytes(),
-                   " bytes of shared memory, but ", chip.name, " has ",
-                   chip.sharedBytes);
-  return &plan;
+  return fitsSharedMemory();
 }
 
 Result<KernelPlan> ViewPlanner::complete(const Schedule &schedule,
@@ -245,6 +262,8 @@ GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
     : gemm(applySchedule(prepareOperands(original, schedule), schedule)),
       wide(needsWideIndices(gemm)),
       lacksHalo(schedule.halo > 1 && haloAxes(original, schedule.halo).empty()),
+      lacksFan(schedule.taps > 1 &&
+               fanTaps(prepareOperands(original, schedule)) != schedule.taps),
       whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
 
 GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
@@ -253,7 +272,9 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
                      : 0;
   return variants
       .try_emplace({schedule.isDirect(), schedule.swap, schedule.gather,
-                    schedule.pack, schedule.halo, schedule.groups, step},
+                    schedule.pack, schedule.halo, schedule.groups,
+                    schedule.fill, schedule.taps,
+                    schedule.taps > 1 ? fanWidth(schedule) : 0, step},
                    gemm, schedule)
       .first->second;
 }
@@ -270,8 +291,17 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused("copy=tma cannot pack groups");
   if (schedule.groups > 1)
     NN_TRY(checkPackable(gemm, schedule.groups));
+  if (schedule.fill && schedule.splits > 1)
+    return refused("fill=1 needs the whole reduction in every tile");
+  if (schedule.fill)
+    NN_TRY(fillable ? *fillable : fillable.emplace(checkFillable(gemm)));
   NN_TRY(checkHalo(schedule));
   Variant &variant = variantOf(schedule);
+  if (variant.lacksFan)
+    return refused(
+        "taps=", schedule.taps,
+        " needs a 16-bit weight gradient "
+        "with so many taps that overlap along a line of static size");
   if (variant.lacksHalo)
     return refused("halo=", schedule.halo, " needs ", schedule.halo,
                    " taps that overlap, along whole axes of static size");

@@ -3,6 +3,7 @@
 #ifndef NN_MLIR_SCHEDULE_RANKER_H
 #define NN_MLIR_SCHEDULE_RANKER_H
 
+#include "nn-mlir/Schedule/Fill.h"
 #include "nn-mlir/Schedule/Scheduler.h"
 
 #include <map>
@@ -22,7 +23,7 @@ public:
       : gemm(gemm), chip(chip), limits(limits), firstOnly(firstOnly),
         computeUnits(limits.computeUnits > 0 ? limits.computeUnits
                                              : chip.computeUnits),
-        planner(gemm, chip) {}
+        fills(checkFillable(gemm)), planner(gemm, chip) {}
 
   Status search();
   std::vector<Schedule> takeBest();
@@ -30,6 +31,9 @@ public:
 private:
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
+  void addFanShapes(const Instruction &instruction);
+  void addPlaneShapes(const Instruction &instruction, bool gather, bool pack);
+  void addRingLoads(Schedule schedule);
   void addRingVariants(Schedule schedule);
   bool addRingStores(const Schedule &schedule);
   void addWaveSchedules(const Instruction &instruction, int64_t groups);
@@ -55,6 +59,7 @@ private:
   ScheduleLimits limits;
   bool firstOnly;
   int computeUnits;
+  bool fills;
   GemmPlanner planner;
   std::vector<std::pair<double, Schedule>> found;
   std::map<std::vector<int64_t>, double> blockEstimates;

@@ -1,6 +1,7 @@
 //===- RingCost.cpp - The time of a kernel with TMA and wgmma -------------===//
 
 #include "CostModel.h"
+#include "nn-mlir/Schedule/Fill.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
@@ -60,11 +61,11 @@ static constexpr double kStoreInterference = 0.13;
 static constexpr double kResidualLatencyClocks = 2700;
 static constexpr double kResidualByteClocks = 0.072;
 static constexpr double kFetchedByteClocks = 0.037;
-static constexpr int64_t kCacheAndSharedBytes = 256 * 1024;
 static constexpr double kTmaStoreBytesPerClock = 27;
 static constexpr double kStorePieceClocks = 6.4;
 static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
+static constexpr double kPlaneStoreClocks = 12;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 
@@ -81,6 +82,14 @@ static constexpr double kGatherStayClocks = 1200;
 static constexpr double kGatherLatencyClocks = 800;
 static constexpr double kGatherLoadClocks = 14;
 static constexpr double kGatherLineClocks = 0.66;
+/// Of each tap's share of a group of rows.
+static constexpr double kFanClocks = 60;
+
+// Of cp.async.
+static constexpr double kAsyncLatencyClocks = 1200;
+static constexpr double kAsyncIssueClocks = 12;
+static constexpr double kAsyncLineClocks = 0.66;
+static constexpr double kAsyncCacheShare = 1;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -99,6 +108,9 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
                               const View &c, const RingPlan &plan) {
   double warpgroups = real(schedule.wavesM * schedule.wavesN),
          elements = work.storeBytes / real(byteWidth(c.type));
+  if (schedule.store == StoreMethod::Planes)
+    return elements / (plan.storeWidth % 2 == 0 ? 64 : 32) * kPlaneStoreClocks /
+           4 / warpgroups;
   int64_t vector = vectorWidth(c, plan.storeSide);
   if (schedule.store == StoreMethod::Direct) {
     vector = std::min<int64_t>(vector, 2);
@@ -113,7 +125,7 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
       (plan.storeSide == GemmN ? kStorePieceClocks : kTransposedPieceClocks) /
       warpgroups;
   int64_t run = std::min(plan.storeWidth, 32 * vector),
-          wrapping = wrappingRun(c, plan.storeSide == GemmM ? GemmN : GemmM);
+          wrapping = wrappingRun(c, otherSide(plan.storeSide));
   double byLanes = schedule.store == StoreMethod::Staged ? 1
                    : wrapping > 0 ? real(kWarpRows) / real(wrapping)
                                   : 0;
@@ -155,8 +167,11 @@ struct Fill {
 };
 } // namespace
 
+/// Shared memory and the first-level cache divide 256 KiB. Above 100, that is
+/// in steps of 32, and the driver keeps 1 for each workgroup.
 static double cacheLeftBytes(const RingPlan &plan) {
-  return real(kCacheAndSharedBytes - plan.sharedBytes);
+  int64_t wanted = std::max<int64_t>(ceilDiv(plan.sharedBytes, 1024) + 1, 100);
+  return real(256 - 100 - ceilDiv(wanted - 100, 32) * 32) * 1024;
 }
 
 /// What main memory adds to the latency of a step. A window reads each element
@@ -191,11 +206,25 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
                        double rounds) {
   Fill fill;
   fill.missing = missClocks(gemm, schedule);
-  double warpsAtWork = 0, linesInFlight = 0;
+  double warpsAtWork = 0, linesInFlight = 0, issuing = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
     double share = operand->resident ? 1 / rounds : 1;
+    if (operand->asyncVector > 0) {
+      // Few rows start with a line. Only 16 bytes can pass the first cache by.
+      double bytes = share * real(operand->bytes),
+             vectorBytes = real(operand->asyncVector * byteWidth(view->type)),
+             rowBytes = real(operand->boxes.width * byteWidth(view->type)),
+             lines =
+                 bytes / rowBytes * (1 + (rowBytes - vectorBytes) / kLineBytes);
+      fill.cache += kAsyncCacheShare * lineClocks(gemm, schedule, side) *
+                    bytes / kLineBytes;
+      fill.shared += lines * kAsyncLineClocks;
+      issuing += bytes / vectorBytes / kWarpgroupThreads * kAsyncIssueClocks;
+      linesInFlight += vectorBytes < 16 ? lines : 0;
+      continue;
+    }
     if (!threads) {
       fill.cache += (operand->multicast ? 0.5 : share) *
                     lineClocks(gemm, schedule, side) * real(operand->bytes) /
@@ -213,18 +242,23 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     fill.loading += threads->folded ? 0 : lines * kGatherMissClocks;
     fill.waiting +=
         warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
-                 kGatherLoadClocks * threads->loadsPerRow);
+                 kGatherLoadClocks * threads->loadsPerRow +
+                 (threads->fan ? kFanClocks * real(schedule.taps) : 0));
     if (threads->linesPerLoad > 16)
       fill.cache += lines * kScatteredLineClocks;
     linesInFlight += threads->folded ? lines / threads->loadsPerRow : lines;
     warpsAtWork += warps;
   }
   // Each of two warpgroups waits for its loads, four warps at a time.
+  if (warpsAtWork > 0)
+    fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
   if (schedule.gather)
-    fill.waiting =
-        contend({fill.waiting * std::ceil(warpsAtWork / 4) / warpsAtWork / 2,
-                 kGatherStayClocks * linesInFlight * kLineBytes /
-                     cacheLeftBytes(plan)});
+    fill.waiting = contend(
+        {(issuing +
+          std::max(fill.waiting, schedule.async ? kAsyncLatencyClocks : 0)) /
+             2,
+         kGatherStayClocks * linesInFlight * kLineBytes /
+             cacheLeftBytes(plan)});
   return fill;
 }
 
@@ -265,7 +299,11 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
          storing =
-             ringStoreClocks(work, schedule, kernel.c, plan) +
+             ringStoreClocks(work, schedule,
+                             gemm.fill.empty()
+                                 ? kernel.c
+                                 : fillView(gemm.c, gemm.fill).view,
+                             plan) +
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN),

@@ -11,6 +11,8 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kMaxBoxRows = 256, kMaxIm2colRows = 1024;
+/// Each plane of a tile has a store of its own.
+static constexpr int64_t kMaxPlanes = 8;
 /// A swizzle repeats after so many rows, and at most so many bytes. Boxes must
 /// start with a period.
 static constexpr int64_t kSwizzleRows = 8, kSwizzlePeriodBytes = 1024;
@@ -59,16 +61,49 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
                           RingOperand &operand) {
   if (operand.halo && !operand.halo->isImage)
     return refused("a halo needs a filter that TMA can load");
-  operand.rows = (side == GemmM ? schedule.tileM : schedule.tileN) =
-      ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
+  int64_t &rows = side == GemmM ? schedule.tileM : schedule.tileN, tile = rows;
+  operand.rows = rows = ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
   Result<GatherPlan> plan = planGather(view, side, schedule);
   if (!plan)
     return refused("threads cannot gather ", side == GemmM ? "A" : "B", ": ",
                    plan.error().message);
+  if (tile % (plan->inner == GemmK ? plan->sharedRows : plan->width) != 0)
+    return refused("the tile would end within what threads gather at once");
   operand.boxes = {plan->inner, plan->outer, plan->width,
                    plan->inner == GemmK ? plan->rows : schedule.tileK};
   operand.gather = std::move(*plan);
   return {};
+}
+
+/// The elements that one cp.async can take, or 0 if that is under 4 bytes.
+static int64_t asyncVectorOf(const View &view, AxisRole side) {
+  AxisRole inner = operandBox(view, side, {}).inner;
+  int64_t vector = vectorWidth(view, inner);
+  return innerStride(view, inner) == 1 && vector * byteWidth(view.type) >= 4
+             ? vector
+             : 0;
+}
+
+/// False if the operand must pass through registers.
+static bool planAsync(const View &view, AxisRole side, const Schedule &schedule,
+                      RingOperand &operand) {
+  TensorMapPlan box = operandBox(view, side, schedule);
+  int64_t vector = asyncVectorOf(view, side),
+          waves = side == GemmM ? schedule.wavesM : schedule.wavesN;
+  if (vector == 0 || operand.halo)
+    return false;
+  if (box.inner == GemmK) {
+    box.rows = operand.rows =
+        ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
+  } else {
+    if (byteWidth(view.type) != 2 || operand.rows % vector != 0 ||
+        (waves > 1 && operand.rows / waves % box.width != 0))
+      return false;
+    operand.rows = ceilDiv(operand.rows, box.width) * box.width;
+  }
+  operand.boxes = std::move(box);
+  operand.asyncVector = vector;
+  return true;
 }
 
 static Status planLoads(const View &whole, AxisRole side,
@@ -94,12 +129,17 @@ static Status planLoads(const View &whole, AxisRole side,
       operand.halo && operand.halo->isImage
           ? planImage(view, side, schedule, operand.rows)
           : planOperand(view, side, schedule);
+  bool fans = schedule.taps > 1 && side == fanSide(schedule);
+  if (side == GemmN && schedule.tileN % kSwizzleRows != 0)
+    map = refused("TMA cannot load B: its rows are not a multiple of 8");
+  if (fans)
+    map = refused("TMA cannot load an image for several taps");
   if (map)
     operand.boxes = std::move(*map);
-  else if (schedule.gather && !operand.multicast)
-    NN_TRY(planThreads(view, side, schedule, operand));
-  else
+  else if (!schedule.gather || operand.multicast)
     return map.error();
+  else if (fans || !schedule.async || !planAsync(view, side, schedule, operand))
+    NN_TRY(planThreads(view, side, schedule, operand));
   operand.bytes =
       operand.copies * operand.rows * schedule.tapK() * byteWidth(view.type);
   return {};
@@ -193,8 +233,46 @@ int64_t nnmlir::wrappingRun(const View &c, AxisRole lineSide) {
   return run % kWarpRows != 0 && run > kWarpRows ? run : 0;
 }
 
+Result<int64_t> nnmlir::planeOf(const View &c) {
+  std::vector<size_t> rows = c.axesOf(GemmM), columns = c.axesOf(GemmN);
+  const ViewDim *channels = rows.size() == 1 ? c.soleDim(rows[0]) : nullptr,
+                *pixels = columns.empty() ? nullptr : c.soleDim(columns.back());
+  bool fits = channels && pixels && byteWidth(c.type) == 2 &&
+              c.alignmentBytes % 16 == 0 && pixels->stride == 1 &&
+              pixels->extent.isStatic() && channels->extent.isStatic() &&
+              channels->stride == pixels->extent &&
+              channels->extent.factor % 8 * pixels->extent.factor % 8 == 0 &&
+              std::ranges::none_of(c.axes, &Axis::isPadded);
+  for (const ViewDim &dim : c.dims)
+    fits &= c.isAxis(dim) &&
+            (&dim == channels || &dim == pixels || dim.stride.factor % 8 == 0);
+  if (!fits)
+    return refused("store=planes needs 16-bit planes along gemmN that lie end "
+                   "to end, in images that are aligned to 16 bytes");
+  return pixels->extent.factor;
+}
+
+static Status planPlanes(const View &c, const Schedule &schedule,
+                         RingPlan &plan) {
+  Result<int64_t> plane = planeOf(c);
+  NN_TRY(plane);
+  if (schedule.tileN % *plane != 0 || schedule.tileN / *plane > kMaxPlanes ||
+      schedule.wavesN != 1)
+    return refused("expected each warpgroup's columns to be the tile's, and at "
+                   "most ",
+                   kMaxPlanes, " whole planes of ", *plane);
+  plan.storeWidth = *plane;
+  plan.storeBuffers = schedule.tileM / schedule.wavesM / 64;
+  plan.storeBufferBytes = kWarpRows * schedule.tileN * 2;
+  return {};
+}
+
 static Status planStore(const View &c, const Schedule &schedule,
                         const Chip &chip, RingPlan &plan) {
+  if (schedule.fill && schedule.store != StoreMethod::Staged)
+    return refused("TMA cannot store C: it has a fill");
+  if (schedule.store == StoreMethod::Planes)
+    return planPlanes(c, schedule, plan);
   int64_t columns = schedule.tileN / schedule.wavesN;
   bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
   plan.storeSide = transposed ? GemmM : GemmN;
@@ -209,7 +287,7 @@ static Status planStore(const View &c, const Schedule &schedule,
   if (schedule.store == StoreMethod::Staged)
     return {};
 
-  AxisRole lineSide = transposed ? GemmN : GemmM;
+  AxisRole lineSide = otherSide(plan.storeSide);
   View boxed = c;
   if (wrappingRun(c, lineSide) > 0 && !schedule.fetch)
     boxed.axes[c.axesOf(lineSide).back()].granule = kWarpRows;
@@ -263,9 +341,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("expected the tile's k (", schedule.tileK,
                    ") to take 32, 64 or 128 bytes",
                    schedule.halo > 1 ? " for each tap" : "");
-  int64_t columns = schedule.tileN / schedule.wavesN;
+  int64_t columns = wgmmaColumns(schedule);
   // ptxas wants one instruction to fit the registers that a thread starts with.
-  if (columns > (schedule.gather ? 192 : 256) ||
+  if (columns > (schedule.gather ? 200 : 256) ||
       (isInteger(a.type) && columns % 16 != 0) ||
       std::max(schedule.tileM, schedule.tileN) > 2 * kMaxBoxRows)
     return refused("wgmma has no shape for a tile of ", schedule.tileM, "x",
@@ -281,9 +359,11 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("a queue needs gather=0 and index=32");
   if (schedule.ahead && (schedule.gather || schedule.splits > 1))
     return refused("ahead=1 needs gather=0, and no split");
-  // The producers take alternate stages.
-  if (schedule.gather && schedule.stages % 2 != 0)
-    return refused("expected an even number of stages with gather=1");
+  // The producers take alternate steps. One that skips a lap of a stage relies
+  // on the stages being released in order.
+  if (schedule.gather && schedule.stages % 2 != 0 && schedule.teams > 1)
+    return refused("expected an even number of stages with gather=1 and two "
+                   "teams");
   bool tight = schedule.gather && plan.consumers == 2;
   int64_t mostSums =
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
@@ -293,8 +373,11 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
 
   NN_TRY(planLoads(a, GemmM, schedule, plan.a));
   NN_TRY(planLoads(b, GemmN, schedule, plan.b));
-  if (schedule.gather && !plan.a.gather && !plan.b.gather)
+  if (schedule.gather && plan.a.isLoadedByTma() && plan.b.isLoadedByTma())
     return refused("gather=1 has nothing to do: TMA can load both operands");
+  if (schedule.async && plan.a.asyncVector + plan.b.asyncVector == 0)
+    return refused("async=1 needs an operand that TMA cannot load, with "
+                   "aligned runs of 4 bytes or more");
   shareRegisters(schedule, sums, plan);
   NN_TRY(placeOperands(a, schedule, chip, plan));
   if (schedule.store != StoreMethod::Direct)

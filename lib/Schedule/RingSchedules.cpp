@@ -29,7 +29,7 @@ static constexpr int64_t kFewestAheadSharers = 4;
 
 /// The steps of a halo are long, so a shorter one can have more stages.
 static int64_t leastStages(const Schedule &schedule) {
-  return schedule.halo == 1 ? 2 : schedule.gather ? 4 : 3;
+  return schedule.halo == 1 ? 2 : schedule.gather && schedule.teams > 1 ? 4 : 3;
 }
 
 namespace {
@@ -49,9 +49,10 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
                     : schedule.store == StoreMethod::Tma && schedule.halo == 1
                         ? 2
                         : 1,
-          storeBytes = schedule.fetch ? schedule.tileM * schedule.tileN *
-                                            schedule.teams * 2
-                                      : buffers * 16384;
+          storeBytes =
+              schedule.fetch || schedule.store == StoreMethod::Planes
+                  ? schedule.tileM * schedule.tileN * schedule.teams * 2
+                  : buffers * 16384;
   int64_t room = chip.sharedBytes - needs.residentBytes - storeBytes - 1024,
           stages = std::min<int64_t>(room / needs.stageBytes, 8);
   auto limit = [&](int64_t most) {
@@ -66,7 +67,9 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
   if (schedule.queue)
     limit(2 * needs.steps);
   // What shared memory leaves is the cache that gathering threads need.
-  return schedule.gather ? std::min<int64_t>(stages / 2 * 2, 4) : stages;
+  return schedule.gather
+             ? std::min<int64_t>(stages / schedule.teams * schedule.teams, 4)
+             : stages;
 }
 
 /// With each count of splits, and the best store that is legal. Which that is
@@ -93,8 +96,16 @@ bool Ranker::addRingStores(const Schedule &schedule) {
     variant.splits = splits;
     variant.fetch = fetch;
     variant.stages = chooseStages(variant, needs, chip);
-    return variant.stages >= leastStages(variant) && add(variant);
+    if (variant.stages < leastStages(variant) || !add(variant))
+      return false;
+    if (variant.gather && variant.teams == 1 && variant.stages == 4) {
+      --variant.stages;
+      add(variant);
+    }
+    return true;
   };
+  if (schedule.store == StoreMethod::Planes)
+    return addWith(schedule.store, 1, /*fetch=*/false);
   if (needs.residuals > 0)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
   for (int64_t splits : splitCounts(schedule, {1, 2}))
@@ -140,6 +151,52 @@ void Ranker::addRingVariants(Schedule schedule) {
   }
 }
 
+/// Through registers, and by cp.async if an operand allows it.
+void Ranker::addRingLoads(Schedule schedule) {
+  addRingVariants(schedule);
+  if (!schedule.gather || schedule.halo > 1)
+    return;
+  schedule.async = 1;
+  addRingVariants(schedule);
+}
+
+void Ranker::addFanShapes(const Instruction &instruction) {
+  int64_t taps = fanTaps(prepareOperands(gemm, {.gather = 1}));
+  if (taps == 1)
+    return;
+  for (int64_t rows : {64, 128})
+    for (int64_t channels : {64, 32})
+      for (bool swap : {false, true}) {
+        TileShape shape = swap ? TileShape{taps * channels, rows, 1, rows / 64}
+                               : TileShape{rows, taps * channels, rows / 64, 1};
+        Schedule schedule = start(instruction, shape, 128, swap);
+        schedule.copy = CopyMethod::Tma;
+        schedule.gather = 1;
+        schedule.taps = taps;
+        addRingLoads(schedule);
+      }
+}
+
+/// With as many planes as the registers hold, and with half of that.
+void Ranker::addPlaneShapes(const Instruction &instruction, bool gather,
+                            bool pack) {
+  Result<int64_t> plane = planeOf(simplify(swapOperands(gemm).c));
+  if (!plane || *plane % 8 == 0 || countResiduals(gemm) > 0)
+    return;
+  for (TileShape shape :
+       {TileShape{128, 200, 2, 1}, TileShape{256, 128, 2, 1},
+        TileShape{128, 128, 2, 1}, TileShape{64, 200, 1, 1, 2}}) {
+    shape.n = shape.n / *plane * *plane;
+    Schedule schedule = start(instruction, shape, 128, /*swap=*/true);
+    schedule.copy = CopyMethod::Tma;
+    schedule.store = StoreMethod::Planes;
+    schedule.gather = gather;
+    schedule.pack = pack;
+    if (shape.n > 0)
+      addRingLoads(schedule);
+  }
+}
+
 /// Whether padding for TMA adds a quarter or more to a side.
 static bool wastesMuch(const Gemm &gemm, const Gemm &padded) {
   return std::ranges::any_of(
@@ -156,6 +213,7 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
   if (found.size() > before && !wastesMuch(gemm, planner.applied(plain)))
     return;
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
+  addFanShapes(instruction);
   if (!limits.singleKernel && packedOperand(gemm))
     for (bool gather : {false, true})
       addRingShapes(instruction, gather, /*pack=*/true);
@@ -211,7 +269,8 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
           schedule.halo = taps;
           tooLong = taps > 1 && !leavesRoom(schedule, bytes, chip);
           if (schedule.tileK <= kMaxTile)
-            addRingVariants(schedule);
+            addRingLoads(schedule);
         }
       }
+  addPlaneShapes(instruction, gather, pack);
 }

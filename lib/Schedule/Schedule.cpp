@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 using namespace nnmlir;
+using namespace std::string_view_literals;
 
 namespace {
 /// A field of one or more numbers, joined by 'x'.
@@ -32,6 +34,9 @@ static const std::vector<NumberField> &numberFields() {
       {"teams", {&Schedule::teams}, 1, 2},
       {"gather", {&Schedule::gather}, 0, 1},
       {"pack", {&Schedule::pack}, 0, 1},
+      {"async", {&Schedule::async}, 0, 1},
+      {"taps", {&Schedule::taps}, 1, kMaxHalo},
+      {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
@@ -42,15 +47,17 @@ static const std::vector<NumberField> &numberFields() {
       {"ahead", {&Schedule::ahead}, 0, 1},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
+      {"mirror", {&Schedule::mirror}, 0, 1},
       {"index", {&Schedule::indexBits}, 32, 64},
   };
   return fields;
 }
 
-using Names = std::array<std::string_view, 3>;
-static constexpr Names kCopyNames = {"registers", "async", "tma"};
-static constexpr Names kStoreNames = {"direct", "staged", "tma"};
-static constexpr Names kFactorNames = {"none", "a", "b"};
+using Names = std::span<const std::string_view>;
+static constexpr std::array kCopyNames = {"registers"sv, "async"sv, "tma"sv};
+static constexpr std::array kStoreNames = {"direct"sv, "staged"sv, "tma"sv,
+                                           "planes"sv};
+static constexpr std::array kFactorNames = {"none"sv, "a"sv, "b"sv};
 
 std::string nnmlir::toString(const Schedule &schedule) {
   const Schedule defaults;
@@ -66,7 +73,7 @@ std::string nnmlir::toString(const Schedule &schedule) {
     for (auto member : field.members)
       text += concat(member == field.members[0] ? "=" : "x", schedule.*member);
   }
-  auto addName = [&](std::string_view key, const Names &names, auto member) {
+  auto addName = [&](std::string_view key, Names names, auto member) {
     if (schedule.*member != defaults.*member)
       text +=
           concat(",", key, "=", names[static_cast<size_t>(schedule.*member)]);
@@ -104,12 +111,16 @@ static Status parseBlock(std::string_view value, Schedule &schedule) {
 }
 
 template <typename Enum>
-static Status parseName(const Names &names, std::string_view key,
+static Status parseName(Names names, std::string_view key,
                         std::string_view value, Enum &result) {
-  const auto *found = std::ranges::find(names, value);
-  if (found == names.end())
+  auto found = std::ranges::find(names, value);
+  if (found == names.end()) {
+    std::string others(names.front());
+    for (std::string_view name : names.subspan(1, names.size() - 2))
+      others += concat(", ", name);
     return refused("expected the schedule's '", key, "' (", value, ") to be ",
-                   names[0], ", ", names[1], " or ", names[2]);
+                   others, " or ", names.back());
+  }
   result = static_cast<Enum>(found - names.begin());
   return {};
 }
@@ -154,6 +165,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    ") to divide its threads (", schedule.threads, ")");
   if (schedule.fetch && schedule.store != StoreMethod::Tma)
     return refused("expected 'fetch' only in a schedule with store=tma");
+  if ((schedule.async || schedule.taps > 1) && !schedule.gather)
+    return refused("expected 'async' and 'taps' only with gather=1");
+  if (schedule.mirror && schedule.tail == 0)
+    return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads))
     return refused("expected the schedule's 'threads' (", schedule.threads,
                    ") to be 64, 128 or 256");

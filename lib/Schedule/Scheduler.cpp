@@ -32,7 +32,8 @@ Schedule Ranker::start(const Instruction &instruction, TileShape shape,
           .wavesM = shape.wavesM,
           .wavesN = shape.wavesN,
           .teams = shape.teams,
-          .swap = swap};
+          .swap = swap,
+          .fill = fills};
 }
 
 bool nnmlir::overhangs(const Gemm &gemm, const Schedule &schedule,
@@ -80,6 +81,8 @@ static bool isTooLong(const KernelPlan &plan) {
 std::optional<double> Ranker::add(Schedule schedule) {
   if (isDone())
     return std::nullopt;
+  if (schedule.splits > 1)
+    schedule.fill = 0;
   schedule.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(schedule);
   if (!plan || isTooLong(**plan))
@@ -101,16 +104,19 @@ void Ranker::addTail(Schedule schedule, double toBeat) {
   std::optional<double> first =
       Ranker(head.gemm, chip, limits, false).add(head.schedule);
   Ranker rest(tail.gemm, chip, limits, false);
-  for (int64_t splits : rest.splitCounts(head.schedule, {1, 2})) {
-    tail.schedule.splits = splits;
-    if (splits > 1)
-      rest.add(tail.schedule);
-  }
+  for (Schedule last : {head.schedule, mirrored(head.schedule)})
+    for (int64_t splits : rest.splitCounts(last, {1, 2})) {
+      last.splits = splits;
+      if (splits > 1)
+        rest.add(last);
+    }
   if (!first || rest.found.empty())
     return;
   const auto &[second, best] = *std::ranges::min_element(
       rest.found, {}, &decltype(found)::value_type::first);
   schedule.splits = best.splits;
+  schedule.mirror =
+      best.tileM != schedule.tileM || best.wavesM != schedule.wavesM;
   if (*first + second < toBeat)
     found.emplace_back(*first + second, std::move(schedule));
 }
@@ -127,7 +133,7 @@ void Ranker::addTails() {
     if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect() ||
         schedule.resident != Factor::None ||
         schedule.multicast != Factor::None || schedule.queue ||
-        schedule.ahead || schedule.fetch)
+        schedule.ahead || schedule.fetch || schedule.fill)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /

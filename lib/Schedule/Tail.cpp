@@ -61,21 +61,30 @@ Result<std::array<GemmPiece, 2>> nnmlir::cutTail(const Gemm &gemm,
 
   auto piece = [&](int64_t begin, int64_t count, int64_t splits) {
     GemmPiece result{gemm, schedule};
-    result.schedule.tail = 0;
+    result.schedule.tail = result.schedule.mirror = 0;
     result.schedule.splits = splits;
     for (View *view : result.gemm.views())
       result.origins.push_back(narrow(*view, axis, begin, count));
     return result;
   };
   int64_t head = extent - schedule.tail;
-  return std::array{piece(0, head, 1),
-                    piece(head, schedule.tail, schedule.splits)};
+  std::array pieces = {piece(0, head, 1),
+                       piece(head, schedule.tail, schedule.splits)};
+  if (schedule.mirror)
+    pieces[1].schedule = mirrored(pieces[1].schedule);
+  return pieces;
+}
+
+Schedule nnmlir::mirrored(Schedule schedule) {
+  std::swap(schedule.tileM, schedule.tileN);
+  std::swap(schedule.wavesM, schedule.wavesN);
+  return schedule;
 }
 
 int64_t nnmlir::shortestTail(const Gemm &gemm, const Schedule &schedule,
                              int64_t computeUnits) {
   const Axis &axis = gemm.axes()[tailAxis(gemm)];
-  AxisRole other = axis.role == GemmM ? GemmN : GemmM;
+  AxisRole other = otherSide(axis.role);
   auto tileOf = [&](AxisRole role) {
     return (role == GemmM) == (schedule.swap == 0) ? schedule.tileM
                                                    : schedule.tileN;

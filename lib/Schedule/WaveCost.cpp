@@ -43,13 +43,36 @@ static double sectorUse(const View &view, AxisRole along, int64_t tileExtent,
                   std::min(1 / stride, run * bytes / sectorBytes));
 }
 
+double nnmlir::waveCacheClocks(const Schedule &schedule,
+                               const KernelPlan &kernel, const WavePlan &plan,
+                               const Chip &chip) {
+  double bytes = 0;
+  for (AxisRole role : {GemmM, GemmN}) {
+    const SidePlan &side = role == GemmM ? plan.a : plan.b;
+    const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
+    int64_t rows = role == GemmM ? schedule.tileM : schedule.tileN;
+    // AMD's caches fetch whole lines.
+    double sector = plan.banks ? kLineBytes : kSectorBytes;
+    double use = side.copy.alongK
+                     ? sectorUse(view, GemmK, schedule.tapK(), sector)
+                     : sectorUse(view, role, rows, sector);
+    rows += side.hasMargin() ? side.halo->margin : 0;
+    // A buffer load of padding never reaches the cache.
+    bytes += real(std::min(rows, view.flatExtent(role)) * side.copy.tiles *
+                  schedule.tapK() * byteWidth(view.type)) *
+             (plan.banks ? side.loadedShare : 1) /
+             std::pow(use, kSparseLoadExponent(chip));
+  }
+  return bytes / kCacheBytesPerClock(chip);
+}
+
 double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
                           const KernelPlan &kernel, const WavePlan &plan,
                           const Chip &chip, double units) {
   double waves = real(schedule.wavesM * schedule.wavesN);
 
   double instructions = kStepInstructions(chip) + real(plan.sharedReads),
-         cacheBytes = 0, lines = 0;
+         lines = 0;
   for (AxisRole role : {GemmM, GemmN}) {
     const SidePlan &side = role == GemmM ? plan.a : plan.b;
     const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
@@ -67,19 +90,9 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
           kInstructionsPerWrite(chip) *
           real(copy.writeCount() *
                (copy.alongK && copy.run == copy.vector ? 1 : 1 + copy.run / 2));
-    // AMD's caches fetch whole lines.
-    double sector = plan.banks ? kLineBytes : kSectorBytes;
-    double use = copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), sector)
-                             : sectorUse(view, role, rows, sector);
     lines += real(rows * schedule.tileK * byteWidth(view.type)) / kLineBytes /
              (copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), kLineBytes)
                           : sectorUse(view, role, rows, kLineBytes));
-    rows += side.hasMargin() ? side.halo->margin : 0;
-    // A buffer load of padding never reaches the cache.
-    cacheBytes += real(std::min(rows, view.flatExtent(role)) * copy.tiles *
-                       schedule.tapK() * byteWidth(view.type)) *
-                  (plan.banks ? side.loadedShare : 1) /
-                  std::pow(use, kSparseLoadExponent(chip));
   }
   bool cores = kernel.instruction->usesMatrixCores();
   double issue = waves * issueClocks(chip) * instructions +
@@ -90,7 +103,7 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
   double step =
       contend({work.multiplyClocks, issue,
                sharedBytes / kSharedBytesPerClock + kLineClocks(chip) * lines,
-               cacheBytes / kCacheBytesPerClock(chip)});
+               waveCacheClocks(schedule, kernel, plan, chip)});
 
   double stores = real(plan.sumRegisters / plan.storeVector);
   double store = waves * stores * (6 * issueClocks(chip) + kStoreClocks(chip)) +

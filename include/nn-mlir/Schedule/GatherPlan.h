@@ -12,8 +12,7 @@
 #ifndef NN_MLIR_SCHEDULE_GATHERPLAN_H
 #define NN_MLIR_SCHEDULE_GATHERPLAN_H
 
-#include "nn-mlir/Schedule/Gemm.h"
-#include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/TapFan.h"
 
 namespace nnmlir {
 
@@ -41,6 +40,10 @@ struct GatherPlan {
   double loadsPerRow = 0;
   int64_t wordsPerRow = 0;
   double linesPerLoad = 0;
+  /// Where the rows run along the side, those that each box counts for. With a
+  /// fan, they include its margin, and are loaded once for all its taps.
+  int64_t boxRows = 0;
+  std::optional<TapFan> fan;
 
   struct Slot {
     int64_t copy, column;

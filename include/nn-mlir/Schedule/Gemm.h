@@ -18,6 +18,9 @@ struct Gemm {
   bool tf32 = false;
   /// What an epilogue reads beside each element of C, on the same axes.
   std::vector<View> fused;
+  /// Empty, or per dimension of C the indices that each result starts. The rest
+  /// are written as sums of 0. See Fill.h.
+  std::vector<int64_t> fill;
 
   const std::vector<Axis> &axes() const { return a.axes; }
   /// A, B and C, then the fused ones.

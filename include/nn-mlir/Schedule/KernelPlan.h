@@ -33,7 +33,8 @@ Status checkSupported(const Gemm &gemm, const Chip &chip);
 /// The GEMM as the kernel sees it: packed, swapped, clipped and padded.
 Gemm applySchedule(const Gemm &gemm, const Schedule &schedule);
 
-/// The axes of C but for gemmK, as they lie in memory, the slowest first.
+/// The axes of C but for gemmK, as they lie in memory, the slowest first. But
+/// the last is the innermost of its side, along which a tile's lanes store.
 std::vector<size_t> resultAxisOrder(const View &c);
 
 /// The workspace of a split reduction. It is dense, with a dimension for the
@@ -110,7 +111,7 @@ private:
   struct Variant {
     Variant(const Gemm &original, const Schedule &schedule);
     Gemm gemm;
-    bool wide, lacksHalo;
+    bool wide, lacksHalo, lacksFan;
     ViewPlanner whole;
     /// For split reductions, with the workspace of `splits` parts.
     std::optional<ViewPlanner> split;
@@ -121,9 +122,11 @@ private:
 
   const Gemm &gemm;
   const Chip &chip;
+  std::optional<Status> fillable;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
-  /// `groups`, and the step that TMA or a halo pads to.
-  std::map<std::array<int64_t, 7>, Variant> variants;
+  /// `groups`, `fill`, `taps`, the channels of their boxes, and the step that
+  /// TMA or a halo pads to.
+  std::map<std::array<int64_t, 10>, Variant> variants;
 };
 
 /// The kernel that adds up the parts of a split reduction.

@@ -26,7 +26,7 @@ inline constexpr int64_t kQueueSlots = 8, kQueueSlotBytes = 24;
 
 /// How one operand's share of a stage is filled.
 struct RingOperand {
-  /// Where threads gather, this gives the shape of the boxes alone.
+  /// Where threads load, this gives the shape of the boxes alone.
   TensorMapPlan boxes;
   std::optional<GatherPlan> gather;
   std::optional<HaloOperand> halo;
@@ -38,6 +38,11 @@ struct RingOperand {
   bool resident = false, multicast = false;
   /// Where the first buffer is, how far apart they are, and what a step loads.
   int64_t offsetBytes = 0, strideBytes = 0, bytes = 0;
+  /// Above 0, threads copy so many elements at a time by cp.async, and there is
+  /// no `gather`.
+  int64_t asyncVector = 0;
+
+  bool isLoadedByTma() const { return !gather && asyncVector == 0; }
 };
 
 struct RingPlan {
@@ -57,10 +62,16 @@ struct RingPlan {
   /// The side along which a staged store's rows run. For gemmM, a warpgroup
   /// transposes its sums.
   AxisRole storeSide = AxisRole::GemmN;
-  /// Each warp stores 16 rows of `storeWidth` elements at a time.
+  /// Each warp stores 16 rows of `storeWidth` elements at a time, or all its
+  /// planes of so many.
   int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
   int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 };
+
+/// Those of a warpgroup's sums. With store=planes, the last few are dropped.
+inline int64_t wgmmaColumns(const Schedule &schedule) {
+  return ceilDiv(schedule.tileN / schedule.wavesN, 8) * 8;
+}
 
 /// Pads the innermost axes so that no TMA box straddles two of their runs.
 void padForTensorMaps(Gemm &gemm, const Schedule &schedule);
@@ -68,6 +79,10 @@ void padForTensorMaps(Gemm &gemm, const Schedule &schedule);
 /// The static length of the runs of a result's lines, if a warp's 16 can lie in
 /// two of them, and else 0. TMA cannot store those, so the lanes do.
 int64_t wrappingRun(const View &c, AxisRole lineSide);
+
+/// The pixels of a plane, if the result has planes along gemmN that
+/// store=planes can take.
+Result<int64_t> planeOf(const View &c);
 
 /// Which of an epilogue's views `fetch` loads: the first that is laid out as
 /// the result is.

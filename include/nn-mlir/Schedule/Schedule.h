@@ -30,6 +30,9 @@ enum class StoreMethod : uint8_t {
   Staged,
   /// The same, with TMA storing the rows.
   Tma,
+  /// Each warp lays out whole planes in shared memory, which TMA copies at
+  /// once.
+  Planes,
 };
 
 /// One of a GEMM's two operands, after any swap.
@@ -51,7 +54,7 @@ struct Schedule {
   int64_t stages = 2;
   /// `copy`: registers, async or tma.
   CopyMethod copy = CopyMethod::Registers;
-  /// `store`: direct, staged or tma.
+  /// `store`: direct, staged, tma or planes.
   StoreMethod store = StoreMethod::Direct;
   /// `teams`: with 2, the teams take alternate tiles, so that one stores while
   /// the other multiplies.
@@ -102,6 +105,17 @@ struct Schedule {
   /// `sharers`: with a `block`, so many threads of a workgroup take turns at
   /// its reduction, and add their sums in shared memory.
   int64_t sharers = 1;
+  /// `async`: with 1 and `gather`, threads use cp.async for any operand that
+  /// has aligned runs of 4 bytes or more.
+  int64_t async = 0;
+  /// `taps`: above 1, and with `gather`, so many taps of a weight gradient
+  /// share each load of the image.
+  int64_t taps = 1;
+  /// `fill`: with 1, the residues of a stride that have no taps get no tiles.
+  /// The others write their zeros.
+  int64_t fill = 0;
+  /// `mirror`: with 1, a tail exchanges M and N of the tile and of the waves.
+  int64_t mirror = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// The part of a step that one tap takes.

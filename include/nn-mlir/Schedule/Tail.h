@@ -31,6 +31,10 @@ struct GemmPiece {
 Result<std::array<GemmPiece, 2>> cutTail(const Gemm &gemm,
                                          const Schedule &schedule);
 
+/// With M and N of the tile and of the waves exchanged. A short tail can take
+/// fewer of such tiles.
+Schedule mirrored(Schedule schedule);
+
 /// The shortest tail that leaves the head no more than whole rounds of the
 /// schedule's tiles, or 0 if there is none or no need of one.
 int64_t shortestTail(const Gemm &gemm, const Schedule &schedule,

@@ -42,6 +42,11 @@ struct Size {
 
 enum class AxisRole : uint8_t { Batch, GemmM, GemmN, GemmK };
 
+/// Of gemmM and gemmN.
+inline AxisRole otherSide(AxisRole side) {
+  return side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM;
+}
+
 struct Axis {
   std::string name;
   AxisRole role = AxisRole::Batch;

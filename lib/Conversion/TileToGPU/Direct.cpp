@@ -304,12 +304,9 @@ Values DirectKernel::addShares(ValueRange sums, const Int &sharer,
     kernel.barrier();
     Values totals = ifThen(emitter, within(sharer, half), own, [&] {
       Values added;
-      for (auto [i, sum] : llvm::enumerate(own)) {
-        Value other = kernel.loadShared(sum.getType(), offsetOf(i));
-        added.push_back(sum.getType().isInteger()
-                            ? Value(arith::AddIOp::create(emitter, sum, other))
-                            : arith::AddFOp::create(emitter, sum, other));
-      }
+      for (auto [i, sum] : llvm::enumerate(own))
+        added.push_back(addSums(emitter, sum,
+                                kernel.loadShared(sum.getType(), offsetOf(i))));
       return added;
     });
     kernel.barrier();

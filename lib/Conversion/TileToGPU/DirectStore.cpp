@@ -1,9 +1,10 @@
 //===- DirectStore.cpp - tile.store straight from registers ---------------===//
 
 #include "DirectStore.h"
-#include "Epilogue.h"
+#include "ResultWriter.h"
 
 #include <deque>
+#include <numeric>
 
 using namespace mlir;
 using namespace nnmlir;
@@ -17,8 +18,8 @@ namespace {
 
 class DirectStore {
 public:
-  DirectStore(GpuKernel &kernel, tile::StoreOp op, const View &view,
-              const ThreadSums &sums, AxisRole side, int64_t vector);
+  DirectStore(GpuKernel &kernel, tile::StoreOp op, const ThreadSums &sums,
+              AxisRole side, int64_t most);
   void emit() { operands.empty() ? storeByRows() : storeBehindLoads(); }
 
 private:
@@ -29,7 +30,7 @@ private:
   void forEachElement(Run run,
                       function_ref<void(int64_t, int64_t)> visit) const;
   ViewAccess::Part locateRow(size_t i) const {
-    return access.locate(GemmM, ownRow, rows[i], kernel.schedule.tileM);
+    return writer.locate(GemmM, ownRow, rows[i], kernel.schedule.tileM);
   }
   void store(Run run, const ViewAccess::Part &row, const Bool &rowValid);
   void storeByRows();
@@ -38,9 +39,9 @@ private:
 
   GpuKernel &kernel;
   const ThreadSums &sums;
-  ViewAccess access;
-  GlobalMemory memory;
   ThreadEpilogue epilogue;
+  ResultWriter writer;
+  int64_t vector;
   SmallVector<int64_t> rows, columns;
   size_t rowStep, columnStep;
   Int ownRow, ownColumn;
@@ -50,21 +51,26 @@ private:
 
 } // namespace
 
-DirectStore::DirectStore(GpuKernel &kernel, tile::StoreOp op, const View &view,
-                         const ThreadSums &sums, AxisRole side, int64_t vector)
+DirectStore::DirectStore(GpuKernel &kernel, tile::StoreOp op,
+                         const ThreadSums &sums, AxisRole side, int64_t most)
     : kernel(kernel), sums(sums),
-      access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), view),
-      memory(access, /*written=*/true),
       epilogue(kernel, op, op.getView().getType().getElementType()),
+      writer(kernel, op, epilogue),
+      vector(std::min(most, writer.vectorAlong(side))),
       rows(llvm::make_first_range(sums.values)),
       columns(llvm::make_first_range(sums.values.begin()->second)),
       rowStep(side == GemmM ? vector : 1), columnStep(vector / rowStep),
       ownRow(kernel.index(op.getRow()) + sums.row),
       ownColumn(kernel.index(op.getColumn()) + sums.column) {
   const Schedule &schedule = kernel.schedule;
+  const View &view = writer.access.view;
+  std::vector<size_t> axes = view.axesOf(GemmN);
+  int64_t run = axes.empty() ? 1
+                             : std::gcd(sums.blockColumns,
+                                        view.axes[axes.back()].knownMultiple());
   for (size_t j = 0; j < columns.size(); j += columnStep)
-    columnParts.push_back(
-        access.locate(GemmN, ownColumn, columns[j], schedule.tileN));
+    columnParts.push_back(writer.locate(
+        GemmN, ownColumn, columns[j], schedule.tileN, run % 8 == 0 ? run : 1));
   for (Value fused : op.getEpilogueViews())
     operands.emplace_back(
         kernel, fused, FusedOperand::Start{ownRow, schedule.tileM},
@@ -88,16 +94,14 @@ void DirectStore::store(Run run, const ViewAccess::Part &row,
     results.push_back(
         epilogue.apply(sums.values.at(down).at(across), elements));
   });
-  Value packed = epilogue.pack(results);
-  const ViewAccess::Part &column = columnParts[run.j / columnStep];
-  Bool valid = rowValid & column.valid & access.meet(row, column);
-  memory.store(packed, {row.offset + column.offset, valid});
+  writer.store(epilogue.pack(results), row, columnParts[run.j / columnStep],
+               rowValid);
 }
 
 void DirectStore::storeByRows() {
   for (size_t i = 0; i < rows.size(); i += rowStep) {
     ViewAccess::Part row = locateRow(i);
-    memory.guard(row.valid, [&](const Bool &unchecked) {
+    writer.memory.guard(row.valid, [&](const Bool &unchecked) {
       for (size_t j = 0; j < columns.size(); j += columnStep)
         store({i, j}, row, unchecked);
     });
@@ -145,8 +149,8 @@ void DirectStore::storeBehindLoads() {
   }
 }
 
-void nnmlir::storeDirect(GpuKernel &kernel, tile::StoreOp op, const View &view,
+void nnmlir::storeDirect(GpuKernel &kernel, tile::StoreOp op,
                          const ThreadSums &sums, AxisRole side,
                          int64_t vector) {
-  DirectStore(kernel, op, view, sums, side, vector).emit();
+  DirectStore(kernel, op, sums, side, vector).emit();
 }

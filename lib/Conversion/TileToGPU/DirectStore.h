@@ -15,12 +15,15 @@ struct ThreadSums {
   Int row, column;
   /// By row and then column, from that offset.
   std::map<int64_t, std::map<int64_t, mlir::Value>> values;
+  /// The columns are those of a block of this width, which starts at a multiple
+  /// of it, and each thread has the same ones of every 8.
+  int64_t blockColumns = 1;
 };
 
-/// Stores `vector` sums at a time along `side`; the thread must hold its sums
-/// in aligned runs of that many.
-void storeDirect(GpuKernel &kernel, tile::StoreOp op, const View &view,
-                 const ThreadSums &sums, AxisRole side, int64_t vector);
+/// Stores up to `vector` sums at a time along `side`; the thread must hold its
+/// sums in aligned runs of that many.
+void storeDirect(GpuKernel &kernel, tile::StoreOp op, const ThreadSums &sums,
+                 AxisRole side, int64_t vector);
 
 } // namespace nnmlir
 

@@ -2,6 +2,7 @@
 
 #include "Gather.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
 #include <numeric>
@@ -16,7 +17,9 @@ namespace {
 /// A lane's loads, in flight.
 struct Rows {
   std::vector<GatherPlan::Load> loads;
-  Values values;
+  SmallVector<Values> words;
+  /// The coordinates of its first element.
+  ViewAccess::Coordinates start;
 };
 
 class Gather {
@@ -32,8 +35,17 @@ public:
             int64_t box) const;
   /// `destination` is the warp's first row, and `turn` its first chunk.
   void store(const Rows &rows, const Int &destination, const Int &turn) const;
+  /// Writes to the box of each of a fan's taps, from the first at `boxes`.
+  /// `firstRow` is the warp's first, from the start of the step.
+  void spread(const Rows &rows, const Int &boxes, const Int &firstRow,
+              const Int &turn) const;
 
 private:
+  /// From one of a warp's chunks to the next.
+  int64_t columnStep() const { return plan.sharedRows * kChunkBytes / bytes; }
+  BitMap flips() const;
+  BitMap rowOfLane() const;
+  Values chunkOf(const Rows &rows, int64_t row, GatherPlan::Slot first) const;
   Bool isInAxis(const ViewAccess::Coordinates &start, int64_t column) const;
 
   GpuKernel &kernel;
@@ -115,7 +127,7 @@ Rows Gather::load(const Int &row, const Int &inner, const Bool &wanted,
     origin = origin + ByteOffset{indices.back() * strides.back()};
   }
 
-  Rows rows{plan.loadsOf(box)};
+  Rows rows{plan.loadsOf(box), {}, start};
   for (const GatherPlan::Load &load : rows.loads) {
     GlobalMemory::Place place{origin, valid,
                               isInAxis(start, load.slots[0].column)};
@@ -126,43 +138,89 @@ Rows Gather::load(const Int &row, const Int &inner, const Bool &wanted,
         place.steady = place.steady & within(indices[i] + load.distances[i],
                                              access.size(dim.extent));
     }
-    rows.values.push_back(
-        memory.load(std::ssize(load.slots) * plan.sharedRows * bytes, place));
+    rows.words.push_back(toWords(
+        kernel.b,
+        memory.load(std::ssize(load.slots) * plan.sharedRows * bytes, place)));
   }
   return rows;
 }
 
 /// Lanes that take several rows start at different ones, so that eight of them
 /// write to different banks.
+BitMap Gather::flips() const {
+  return BitMap::scale(8 / plan.sharedRows, 0)
+      .append(plan.sharedRows, 1)
+      .append(4, 0);
+}
+
+BitMap Gather::rowOfLane() const {
+  BitMap rows = BitMap::scale(kLanes, plan.sharedRows), flip = flips();
+  for (auto [image, flipped] : llvm::zip(rows.images, flip.images))
+    image ^= flipped;
+  return rows;
+}
+
+/// 16 bytes of the lane's row `rowOfLane ^ row`, from a slot.
+Values Gather::chunkOf(const Rows &rows, int64_t row,
+                       GatherPlan::Slot first) const {
+  Emitter &b = kernel.b;
+  Values zero = {Int(0).as(b, 32)};
+  SmallVector<Piece> pieces(kChunkBytes / bytes, {zero, 0, true});
+  for (auto [load, words] : llvm::zip(rows.loads, rows.words))
+    for (auto [i, slot] : llvm::enumerate(load.slots))
+      if (int64_t place = slot.column - first.column;
+          slot.copy == first.copy && place >= 0 && place < std::ssize(pieces))
+        pieces[place] = {words, (row + static_cast<int64_t>(i)) * bytes, true};
+  return pack(b, pieces, bytes, apply(flips(), kernel.lane) * bytes);
+}
+
 void Gather::store(const Rows &rows, const Int &destination,
                    const Int &turn) const {
   Emitter &b = kernel.b;
-  SmallVector<Values> words = llvm::map_to_vector(
-      rows.values, [&](Value value) { return toWords(b, value); });
-  Values zero = {Int(0).as(b, 32)};
-  int64_t perChunk = kChunkBytes / bytes, shared = plan.sharedRows,
-          rowBytes = plan.width * bytes;
-  BitMap offsetOfRow = swizzledRows(kLanes * shared, rowBytes),
-         flip = BitMap::scale(8 / shared, 0).append(shared, 1).append(4, 0),
-         rowOfLane = BitMap::scale(kLanes, shared);
-  for (auto [image, flipped] : llvm::zip(rowOfLane.images, flip.images))
-    image ^= flipped;
-  Int own = destination + (apply(rowOfLane.then(offsetOfRow), kernel.lane) ^
-                           turn * kChunkBytes),
-      flipBytes = apply(flip, kernel.lane) * bytes;
-  for (int64_t row = 0; row < shared; ++row) {
-    SmallVector<Piece> pieces(plan.copies * plan.width, {zero, 0, true});
-    for (auto [load, value] : llvm::zip(rows.loads, words))
-      for (int64_t i = row; auto [copy, column] : load.slots)
-        pieces[copy * plan.width + column] = {value, i++ * bytes, true};
-    for (int64_t i = 0; i < std::ssize(pieces); i += shared * perChunk)
-      kernel.storeShared(fromWords(b,
-                                   pack(b, ArrayRef(pieces).slice(i, perChunk),
-                                        bytes, flipBytes),
-                                   rawType(b, kChunkBytes)),
-                         (own ^ (offsetOfRow(row) ^ i % plan.width * bytes)) +
-                             i / plan.width * plan.rows * rowBytes);
-  }
+  int64_t rowBytes = plan.width * bytes;
+  BitMap offsetOfRow = swizzledRows(kLanes * plan.sharedRows, rowBytes);
+  Int own = destination + (apply(rowOfLane().then(offsetOfRow), kernel.lane) ^
+                           turn * kChunkBytes);
+  for (int64_t row = 0; row < plan.sharedRows; ++row)
+    for (int64_t copy = 0; copy < plan.copies; ++copy)
+      for (int64_t column = 0; column < plan.width; column += columnStep())
+        kernel.storeShared(fromWords(b, chunkOf(rows, row, {copy, column}),
+                                     rawType(b, kChunkBytes)),
+                           (own ^ (offsetOfRow(row) ^ column * bytes)) +
+                               copy * plan.rows * rowBytes);
+}
+
+void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
+                    const Int &turn) const {
+  Emitter &b = kernel.b;
+  const TapFan &fan = *plan.fan;
+  int64_t rowBytes = plan.width * bytes, tileK = kernel.schedule.tileK;
+  size_t axis = view.axesOf(AxisRole::GemmK).back();
+  BitMap offsetOfRow = swizzledRows(tileK, rowBytes);
+  auto write = [&](int64_t row, int64_t column, int64_t box) {
+    const TapFan::Tap &tap = fan.taps[box];
+    Int own = apply(rowOfLane(), kernel.lane) ^ row,
+        target = firstRow + own - tap.shift;
+    Values words = chunkOf(rows, row, {tap.phase, column});
+    if (tap.shift != 0 || view.axes[axis].extent != fan.pixels) {
+      Bool inLine = within(rows.start[axis] + own % plan.sharedRows - tap.shift,
+                           fan.pixels);
+      for (Value &word : words)
+        word =
+            arith::SelectOp::create(b, inLine.value(b), word, Int(0).as(b, 32));
+    }
+    Int offset =
+        boxes + (apply(offsetOfRow, target & (tileK - 1)) ^ turn * kChunkBytes);
+    ifThen(b, within(target, tileK), [&] {
+      kernel.storeShared(fromWords(b, words, rawType(b, kChunkBytes)),
+                         (offset ^ column * bytes) + box * tileK * rowBytes);
+    });
+  };
+  // Each column's registers are free once all its taps are written.
+  for (int64_t column = 0; column < plan.width; column += columnStep())
+    for (int64_t row = 0; row < plan.sharedRows; ++row)
+      for (int64_t box = 0; box < std::ssize(fan.taps); ++box)
+        write(row, column, box);
 }
 
 void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
@@ -172,14 +230,17 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
   Gather gather(kernel, copy, plan);
   int64_t bytes = byteWidth(plan.view.type), tileK = kernel.schedule.tileK,
           shared = plan.sharedRows, span = plan.groupsInFlight * kWarps;
-  Int tile = kernel.index(copy.getRow()), ownRow = kernel.lane * shared;
+  int64_t taps = plan.fan ? std::ssize(plan.fan->taps) : 1,
+          lead = plan.fan ? plan.fan->lead : 0;
+  Int tile = kernel.index(copy.getRow()) / taps, ownRow = kernel.lane * shared;
   auto firstRowOf = [&](const Int &group) {
     return group / shared * (shared * kLanes);
   };
   auto startOf = [&](const Int &row) {
     return plan.inner == AxisRole::GemmK
                ? std::pair(tile + row, k)
-               : std::pair(k + row % tileK, tile + row / tileK * plan.width);
+               : std::pair(k + row % plan.boxRows - lead,
+                           tile + row / plan.boxRows * plan.width);
   };
   auto copyGroups = [&](const Int &first, int64_t box) {
     Int turn = first % shared;
@@ -189,6 +250,9 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
       Bool wanted = plan.rows % (kLanes * (offset == 0 ? shared : span)) == 0
                         ? true
                         : within(row + ownRow, plan.rows);
+      if (plan.fan)
+        wanted = wanted &
+                 less(row % plan.boxRows + ownRow, tileK + plan.fan->margin);
       auto [outer, inner] = startOf(row);
       int64_t boxesOn =
           plan.inner == AxisRole::GemmK ? 0 : offset * kLanes / tileK;
@@ -201,7 +265,13 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
     syncWarp(b);
     for (const auto &[row, wanted, rows] : groups)
       ifThen(b, wanted, [&] {
-        gather.store(rows, buffer + row * (plan.width * bytes), turn);
+        int64_t rowBytes = plan.width * bytes;
+        if (plan.fan)
+          gather.spread(rows,
+                        buffer + row / plan.boxRows * (taps * tileK * rowBytes),
+                        row % plan.boxRows - lead, turn);
+        else
+          gather.store(rows, buffer + row * rowBytes, turn);
       });
   };
   Int warp = (kernel.wave + (kWarps - firstWarp)) % kWarps;

@@ -12,6 +12,10 @@ namespace nnmlir {
 void gatherStep(GpuKernel &kernel, tile::CopyOp copy, const GatherPlan &plan,
                 const Int &k, const Int &buffer, int64_t firstWarp);
 
+/// Starts the same for an operand with an `asyncVector`.
+void copyStepAsync(GpuKernel &kernel, tile::CopyOp copy, const View &view,
+                   const RingOperand &operand, const Int &k, const Int &buffer);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_TILETOGPU_GATHER_H

@@ -141,3 +141,12 @@ void GlobalMemory::copyAsync(Value shared, int64_t bytes,
                                       : NVVM::LoadCacheModifierKind::CA,
                           size.as(b, 32));
 }
+
+void GlobalMemory::copyFromShared(Value shared, const Int &bytes,
+                                  const Place &place) const {
+  ifThen(b, valid & place.steady & place.varying, [&] {
+    NVVM::CpAsyncBulkSharedCTAToGlobalOp::create(
+        b, pointer(place), shared, bytes.as(b, 32), /*l2CacheHint=*/Value(),
+        /*byteMask=*/Value());
+  });
+}

@@ -46,6 +46,10 @@ public:
   /// Copies to shared memory with no wait, and writes zeros where not valid. On
   /// AMD, `shared` is where the wave's first lane writes; the others follow.
   void copyAsync(mlir::Value shared, int64_t bytes, const Place &place) const;
+  /// Starts a bulk copy by TMA. Its ends and its size are multiples of 16
+  /// bytes.
+  void copyFromShared(mlir::Value shared, const Int &bytes,
+                      const Place &place) const;
 
 private:
   mlir::Value bufferOffset(const Place &place) const;

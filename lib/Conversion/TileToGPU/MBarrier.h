@@ -7,6 +7,16 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
+namespace nnmlir {
+/// Lets TMA and wgmma see what this thread has written to shared memory.
+inline void publishShared(Emitter &b) {
+  mlir::NVVM::FenceProxyOp::create(
+      b, mlir::NVVM::ProxyKind::async_shared,
+      mlir::NVVM::SharedSpaceAttr::get(b.getContext(),
+                                       mlir::NVVM::SharedSpace::shared_cta));
+}
+} // namespace nnmlir
+
 namespace nnmlir::mbarrier {
 
 inline void initialise(Emitter &b, mlir::Value barrier, int64_t arrivals) {

@@ -26,8 +26,7 @@ OperandLoads::boxesAt(const Int &first) const {
         row = min(row + offset, (access.length(side) - 1) / step * step);
       boxes.push_back(access.batch());
       access.decode(side, row, boxes.back());
-      access.decode(side == AxisRole::GemmM ? AxisRole::GemmN : AxisRole::GemmM,
-                    tile, boxes.back());
+      access.decode(otherSide(side), tile, boxes.back());
     }
   return boxes;
 }

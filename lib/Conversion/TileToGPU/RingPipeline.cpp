@@ -5,7 +5,7 @@
 // pair of mbarriers per stage: `full` completes when the stage's bytes have
 // landed, and `empty` when every warp that read them has arrived.
 //
-// With `gather`, the first and the last warpgroup produce alternate stages, and
+// With `gather`, the first and the last warpgroup produce alternate steps, and
 // `full` also counts the warps that have written their rows.
 //
 // With `multicast`, two workgroups take turns to load an operand for both. So a
@@ -17,6 +17,7 @@
 #include "Lowerings.h"
 #include "MBarrier.h"
 #include "OperandLoads.h"
+#include "PlaneStore.h"
 #include "StagedStore.h"
 #include "TileQueue.h"
 
@@ -112,10 +113,10 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
            tile::StoreOp store)
     : kernel(kernel), b(kernel.b), schedule(kernel.schedule), plan(plan),
       ring(std::get<RingPlan>(plan.details)), pipeline(pipeline), store(store) {
-  if (!ring.a.gather)
+  if (ring.a.isLoadedByTma())
     mapA.emplace(kernel, viewOf(pipeline.getCopy(0).getView()),
                  loadedView(plan.a, ring.a), ring.a.boxes, /*written=*/false);
-  if (!ring.b.gather)
+  if (ring.b.isLoadedByTma())
     mapB.emplace(kernel, viewOf(pipeline.getCopy(1).getView()),
                  loadedView(plan.b, ring.b), ring.b.boxes, /*written=*/false);
   if (schedule.store == StoreMethod::Tma)
@@ -218,8 +219,15 @@ void Ring::cacheAhead(ArrayRef<OperandLoads> loads, const Int &k) {
 void Ring::gather(const Step &step) {
   ifThen(b, Bool(mapA || mapB) & equal(kernel.wave % 4, 3),
          [&] { ifThen(b, electLane(b), [&] { issue(tmaLoads(), step); }); });
+  std::array operands = {&ring.a, &ring.b};
+  for (auto [number, operand] : llvm::enumerate(operands))
+    ifThen(b, Bool(operand->asyncVector > 0) & step.needs(*operand), [&] {
+      copyStepAsync(kernel, pipeline.getCopy(number),
+                    number == 0 ? plan.a : plan.b, *operand, step.k,
+                    bufferOf(*operand, step.k, step.cursor));
+    });
   int64_t firstWarp = 0;
-  for (auto [number, operand] : llvm::enumerate(std::array{&ring.a, &ring.b})) {
+  for (auto [number, operand] : llvm::enumerate(operands)) {
     if (!operand->gather)
       continue;
     ifThen(b, step.needs(*operand), [&] {
@@ -229,18 +237,19 @@ void Ring::gather(const Step &step) {
     });
     firstWarp = operand->gather->groups % 4;
   }
-  NVVM::FenceProxyOp::create(
-      b, NVVM::ProxyKind::async_shared,
-      NVVM::SharedSpaceAttr::get(b.getContext(),
-                                 NVVM::SharedSpace::shared_cta));
+  if (schedule.async) {
+    NVVM::CpAsyncCommitGroupOp::create(b);
+    NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  }
+  publishShared(b);
   syncWarp(b);
   arriveOncePerWarp(full(step.cursor.stage), true);
 }
 
 /// Calls `fill` once a stage is empty, if it is this producer's.
 void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
-  Bool own =
-      schedule.gather ? equal(cursor.stage % 2, min(kernel.wave / 4, 1)) : true;
+  Int steps = cursor.stage + cursor.phase * (schedule.stages % 2);
+  Bool own = schedule.gather ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
   ifThen(b, own, [&] {
     mbarrier::wait(b, empty(cursor.stage), cursor.phase ^ 1);
     fill();
@@ -307,7 +316,10 @@ void Ring::release(const Cursor &after, const Bool &condition) {
 void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
                        const Int &tiles, function_ref<Value()> takeTurn) {
   std::optional<StagedStore> staged;
-  if (schedule.store != StoreMethod::Direct)
+  std::optional<PlaneStore> planes;
+  if (schedule.store == StoreMethod::Planes)
+    planes.emplace(kernel, plan, store, mma);
+  else if (schedule.store != StoreMethod::Direct)
     staged.emplace(kernel, plan, store, mma);
   if (mapFetched)
     staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
@@ -342,11 +354,12 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
   if (mapFetched)
     mbarrier::wait(b, fetched(kernel.wave / 4 - 1), tiles / schedule.teams % 2);
   ThreadSums sums = mma.locate(ValueRange(results).drop_front(2));
-  if (!staged)
-    storeDirect(kernel, store, plan.c, sums, AxisRole::GemmN,
-                std::min<int64_t>(vectorWidth(plan.c, AxisRole::GemmN), 2));
-  else
+  if (planes)
+    planes->store(sums);
+  else if (staged)
     staged->store(sums, mapC ? &*mapC : nullptr);
+  else
+    storeDirect(kernel, store, sums, AxisRole::GemmN, /*vector=*/2);
 }
 
 /// Two teams take alternate tiles. A phase tells only an odd lap of the ring
@@ -380,7 +393,7 @@ void Ring::consume() {
       after.push_back(queue->receive(tiles).value(b));
     return after;
   });
-  if (mapC)
+  if (mapC || schedule.store == StoreMethod::Planes)
     finishStagedStores(kernel);
 }
 

@@ -23,6 +23,7 @@ static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
 StagedStore::StagedStore(GpuKernel &kernel, const KernelPlan &plan,
                          tile::StoreOp op, const WarpgroupMma &mma)
     : kernel(kernel), b(kernel.b), ring(std::get<RingPlan>(plan.details)),
+      op(op),
       access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), plan.c),
       epilogue(kernel, op, op.getView().getType().getElementType()),
       buffers((kernel.wave - 4) * ring.storeBufferBytes + ring.storeOffset),
@@ -89,10 +90,7 @@ void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
       tile.synchronize(kernel);
     }
     stage(sums, number, buffer);
-    NVVM::FenceProxyOp::create(
-        b, NVVM::ProxyKind::async_shared,
-        NVVM::SharedSpaceAttr::get(b.getContext(),
-                                   NVVM::SharedSpace::shared_cta));
+    publishShared(b);
     tile.synchronize(kernel);
 
     // An axis of extent 1 has no dimension whose end would drop the box.
@@ -114,8 +112,8 @@ void StagedStore::byTma(const ThreadSums &sums, const TmaDescriptor &map) {
 /// The lanes lie side by side along the lines, with the widest vectors that the
 /// result allows.
 void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
-  GlobalMemory memory(access, /*written=*/true);
-  int64_t vector = vectorWidth(access.view, tile.along),
+  ResultWriter writer(kernel, op, epilogue);
+  int64_t vector = writer.vectorAlong(tile.along),
           across = std::min<int64_t>(tile.width / vector, 32),
           down = 32 / across;
   SwizzledOffset offset = kernel.swizzledOfThread(
@@ -129,19 +127,17 @@ void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
   SmallVector<ViewAccess::Part> lines;
   for (int64_t i = 0; i < kWarpRows; i += down)
     lines.push_back(
-        access.locate(tile.lineSide(), ownLine, firstLine + i, tileLines));
+        writer.locate(tile.lineSide(), ownLine, firstLine + i, tileLines));
   for (int64_t j = 0; j < tile.width; j += across * vector) {
     ViewAccess::Part part =
-        access.locate(tile.along, ownElement, firstElement + j, tileElements);
+        writer.locate(tile.along, ownElement, firstElement + j, tileElements);
     Values chunks;
     for (int64_t i = 0; i < kWarpRows; i += down)
       chunks.push_back(
           kernel.loadShared(rawType(b, vector * 2),
                             offset.at(buffer, tile.offsetOfLine(i) ^ j * 2)));
-    for (auto [line, chunk] : llvm::zip(lines, chunks)) {
-      Bool valid = line.valid & part.valid & access.meet(line, part);
-      memory.store(chunk, {line.offset + part.offset, valid});
-    }
+    for (auto [line, chunk] : llvm::zip(lines, chunks))
+      writer.store(chunk, line, part, line.valid);
   }
 }
 

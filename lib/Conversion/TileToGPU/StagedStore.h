@@ -9,6 +9,7 @@
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_STAGEDSTORE_H
 #define NN_MLIR_CONVERSION_TILETOGPU_STAGEDSTORE_H
 
+#include "ResultWriter.h"
 #include "StagedOperands.h"
 #include "TmaDescriptor.h"
 #include "WarpgroupMma.h"
@@ -40,6 +41,7 @@ private:
   GpuKernel &kernel;
   Emitter &b;
   const RingPlan &ring;
+  tile::StoreOp op;
   ViewAccess access;
   ThreadEpilogue epilogue;
   Int buffers;

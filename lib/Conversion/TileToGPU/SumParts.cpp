@@ -13,12 +13,6 @@ using namespace nnmlir;
 
 static constexpr int64_t kLoadsInFlight = 8;
 
-static Value add(Emitter &b, Value lhs, Value rhs) {
-  if (cast<VectorType>(lhs.getType()).getElementType().isInteger())
-    return arith::AddIOp::create(b, lhs, rhs);
-  return arith::AddFOp::create(b, lhs, rhs);
-}
-
 /// Adds the parts `first`, `first + step` and so on at one position.
 static Value sumOwnParts(GpuKernel &kernel, tile::SumPartsOp op,
                          VectorType type, const Int &position, const Int &first,
@@ -41,9 +35,9 @@ static Value sumOwnParts(GpuKernel &kernel, tile::SumPartsOp op,
           Value value = LLVM::LoadOp::create(
               b, type, advance(b, base, min(part, parts - 1) * partBytes),
               bytesOf(type));
-          sum = add(b, sum,
-                    arith::SelectOp::create(b, within(part, parts).value(b),
-                                            value, zero));
+          sum = addSums(b, sum,
+                        arith::SelectOp::create(b, within(part, parts).value(b),
+                                                value, zero));
         }
         return Values{sum};
       })[0];
@@ -87,9 +81,9 @@ void nnmlir::lowerSumParts(GpuKernel &kernel, const SumPlan &plan,
     }
     ifThen(b, equal(sharer, 0), [&] {
       for (int64_t other = 1; other < plan.sharers; ++other)
-        sum = add(b, sum,
-                  kernel.loadShared(type, (thread + other * columns) *
-                                              bytesOf(type)));
+        sum = addSums(b, sum,
+                      kernel.loadShared(type, (thread + other * columns) *
+                                                  bytesOf(type)));
       ViewAccess access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
                         view);
       ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0, 0);

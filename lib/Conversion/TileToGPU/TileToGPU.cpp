@@ -9,6 +9,7 @@
 #include "Utils/Cleanup.h"
 #include "nn-mlir/Conversion/Passes.h"
 #include "nn-mlir/Dialect/Utils/Epilogues.h"
+#include "nn-mlir/Schedule/Fill.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -103,6 +104,21 @@ static Status checkBody(gpu::GPUFuncOp function, Operation *last) {
   return {};
 }
 
+static Status checkFill(ArrayRef<int64_t> fill, const View &view,
+                        const Schedule &schedule) {
+  int64_t count = 1;
+  for (int64_t extent : fill)
+    count = saturatingMul(count, extent);
+  if (!schedule.fill || fill.size() != view.dims.size() || count > kMaxFill)
+    return refused("expected a store's 'fill' only with fill=1, and to give "
+                   "each dimension of a box of at most ",
+                   kMaxFill, " elements");
+  if (schedule.indexBits == 32 &&
+      fillView(view, fill).view.reachBytes() > kMaxNarrowBytes)
+    return refused("the fill is too large for index=32");
+  return {};
+}
+
 static Status checkThreads(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
                            int64_t threads) {
   gpu::KernelDim3 block = launch.getBlockSizeOperandValues();
@@ -147,6 +163,8 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
   for (const Result<View> &view : views)
     NN_TRY(view);
   NN_TRY(checkEpilogue(store, store.getView(), attribute));
+  if (store.getFill())
+    NN_TRY(checkFill(*store.getFill(), *views[2], schedule));
   if (schedule.fetch)
     NN_TRY(findFetchedView(store));
   Result<KernelPlan> plan = planKernel(*views[0], *views[1], *views[2],

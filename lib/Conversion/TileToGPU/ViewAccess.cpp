@@ -135,14 +135,16 @@ Int ViewAccess::weigh(AxisRole role, Int position,
 }
 
 ViewAccess::Part ViewAccess::locate(AxisRole role, const Int &start,
-                                    int64_t shift, int64_t tileExtent) const {
-  Int position = start + shift;
+                                    int64_t shift, int64_t tileExtent,
+                                    int64_t run) const {
+  std::vector<size_t> axes = view.axesOf(role);
+  int64_t rest = axes.size() > 1 ? shift % run : 0;
+  Int position = start + (shift - rest);
   Coordinates coordinates(view.axes.size());
   decode(role, position, coordinates);
   Part part;
   if (tileExtent == 0 || view.flatMultiple(role) % tileExtent != 0)
     part.valid = within(position, length(role));
-  std::vector<size_t> axes = view.axesOf(role);
   for (size_t i : axes) {
     if (view.typicalStride(i) < 0)
       part.offset =
@@ -153,6 +155,10 @@ ViewAccess::Part ViewAccess::locate(AxisRole role, const Int &start,
                     ByteOffset::of(strideBytes[i] * shift);
     else
       part.offset = part.offset + ByteOffset{coordinates[i] * strideBytes[i]};
+    if (i == axes.back() && rest != 0) {
+      part.offset = part.offset + ByteOffset::of(strideBytes[i] * rest);
+      coordinates[i] = coordinates[i] + rest;
+    }
     if (view.axes[i].granule != 1)
       part.valid = part.valid & within(coordinates[i] - starts[i], counts[i]);
   }
@@ -184,7 +190,7 @@ Int ViewAccess::offsetOf(AxisRole role, const Int &position) const {
 Bool ViewAccess::meet(const Part &row, const Part &column) const {
   Bool valid;
   for (auto [i, dim] : llvm::enumerate(view.dims))
-    if (view.isBounded(dim) && sidesOf(dim) == 2)
+    if (view.isBounded(dim) && sidesOf(dim) > 1)
       valid = valid & within(row.indices[i] + column.indices[i], dimExtents[i]);
   return valid;
 }

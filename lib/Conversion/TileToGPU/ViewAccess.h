@@ -74,9 +74,11 @@ public:
     llvm::SmallVector<Int> indices;
   };
   /// Locates `start + shift`. That lies in a tile of `tileExtent` that starts
-  /// below the length, or with an extent of 0, anywhere.
+  /// below the length, or with an extent of 0, anywhere. `run` divides the
+  /// innermost axis, and `start % run + shift % run` is below it, so the shifts
+  /// within a run can share their divisions.
   Part locate(AxisRole role, const Int &start, int64_t shift,
-              int64_t tileExtent) const;
+              int64_t tileExtent, int64_t run = 1) const;
   /// The same offset in fewer instructions, where no check needs the digits.
   Int offsetOf(AxisRole role, const Int &position) const;
   /// The checks that need both a row and a column.

@@ -30,9 +30,7 @@ struct WarpTile {
            const Int &column);
 
   bool isTransposed() const { return along == AxisRole::GemmM; }
-  AxisRole lineSide() const {
-    return isTransposed() ? AxisRole::GemmN : AxisRole::GemmM;
-  }
+  AxisRole lineSide() const { return otherSide(along); }
   /// From a row and a column to a line and an element of it, or back.
   template <typename T>
   std::pair<T, T> orient(T first, T second) const {

@@ -13,7 +13,7 @@ WarpgroupMma::WarpgroupMma(GpuKernel &kernel, const KernelPlan &plan,
                            const Int &member)
     : kernel(kernel), plan(plan), ring(std::get<RingPlan>(plan.details)),
       rows(kernel.schedule.tileM / kernel.schedule.wavesM),
-      columns(kernel.schedule.tileN / kernel.schedule.wavesN),
+      columns(wgmmaColumns(kernel.schedule)),
       firstRow(member / kernel.schedule.wavesN * rows),
       firstColumn(member % kernel.schedule.wavesN * columns) {
   Emitter &b = kernel.b;
@@ -110,6 +110,7 @@ ThreadSums WarpgroupMma::locate(ValueRange sums) const {
   const Fragment &c = instruction.c;
   ThreadSums result{firstRow + kernel.ofThread(c.rowOfLane),
                     firstColumn + kernel.ofThread(c.columnOfLane)};
+  result.blockColumns = columns;
   int64_t slots = c.rowOfSlot.size();
   for (auto [i, block] : llvm::enumerate(sums))
     for (int64_t slot = 0; slot < columns / 2; ++slot)

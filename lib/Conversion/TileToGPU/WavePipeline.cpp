@@ -151,7 +151,7 @@ void nnmlir::lowerWavePipeline(GpuKernel &kernel, const KernelPlan &plan,
                   : kernel.schedule.copy == CopyMethod::Async
                       ? loop.throughAsyncCopies()
                       : loop.throughRegisters();
-    storeDirect(kernel, store, plan.c, mma.locate(sums), storeSide(plan.c),
+    storeDirect(kernel, store, mma.locate(sums), storeSide(plan.c),
                 std::get<WavePlan>(plan.details).storeVector);
     return Values();
   });

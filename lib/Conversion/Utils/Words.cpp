@@ -81,6 +81,12 @@ Values nnmlir::join(Emitter &b, ArrayRef<Piece> pieces, int64_t bytes) {
   return words;
 }
 
+Value nnmlir::addSums(Emitter &b, Value lhs, Value rhs) {
+  if (getElementTypeOrSelf(lhs).isInteger())
+    return arith::AddIOp::create(b, lhs, rhs);
+  return arith::AddFOp::create(b, lhs, rhs);
+}
+
 Value nnmlir::roundAndPack(Emitter &b, ValueRange sums, Type type) {
   Value value = sums[0];
   bool rounds = type != value.getType();

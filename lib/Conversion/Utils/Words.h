@@ -33,6 +33,9 @@ struct Piece {
 /// Lays pieces of `bytes` each end to end.
 Values join(Emitter &b, llvm::ArrayRef<Piece> pieces, int64_t bytes);
 
+/// Adds f32 or i32 sums, or vectors of them.
+mlir::Value addSums(Emitter &b, mlir::Value lhs, mlir::Value rhs);
+
 /// Rounds f32 or i32 sums to `type`, and packs them into a rawType.
 mlir::Value roundAndPack(Emitter &b, mlir::ValueRange sums, mlir::Type type);
 

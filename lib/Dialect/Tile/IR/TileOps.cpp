@@ -191,6 +191,8 @@ static LogicalResult verifyRounding(Op op, ShapedType sums, ViewType view) {
 }
 
 LogicalResult StoreOp::verify() {
+  if (getFill() && !getEpilogueViews().empty())
+    return emitOpError("expected no 'fill' with an epilogue that reads views");
   return verifyRounding(*this, getSums().getType(), getView().getType());
 }
 

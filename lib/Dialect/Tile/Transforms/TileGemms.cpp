@@ -300,9 +300,11 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
         CopyOp::create(b, viewB, n, k.value(b), tileB);
         return Values{MmaOp::create(b, tileA, tileB, partial[0])};
       });
-  buildEpilogue(
-      StoreOp::create(b, sums[0], viewC, m, n, fused, mainKernelFinishes()),
-      epilogue);
+  auto store =
+      StoreOp::create(b, sums[0], viewC, m, n, fused, mainKernelFinishes());
+  if (!gemm.fill.empty())
+    store.setFill(gemm.fill);
+  buildEpilogue(store, epilogue);
 }
 
 void GemmTiler::emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,

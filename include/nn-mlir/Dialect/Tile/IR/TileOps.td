@@ -189,6 +189,10 @@ def Tile_StoreOp : Tile_Op<"store"> {
     tile starts at a multiple of its size. An epilogue, as on `tile.gemm`, gets
     the elements of its own views at the same place; they have the result's axes.
 
+    With `fill`, each result is the first element of a box that has those extents
+    in the dimensions of the view's memref. The rest of the box is written as
+    sums of 0 are, where it is in bounds. An epilogue then has no views.
+
     ```mlir
     func.func @example(%sums: vector<128x32xf32>, %c: !tile.view<f16>, %m: index, %n: index) {
       tile.store %sums to %c[%m, %n] : vector<128x32xf32> to !tile.view<f16>
@@ -198,8 +202,18 @@ def Tile_StoreOp : Tile_Op<"store"> {
   }];
   let arguments = (ins
     Tile_Sums:$sums, Arg<Tile_ViewType, "", [MemWrite]>:$view, Index:$row, Index:$column,
-    Arg<Variadic<Tile_ViewType>, "", [MemRead]>:$epilogue_views);
+    Arg<Variadic<Tile_ViewType>, "", [MemRead]>:$epilogue_views,
+    OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
+        [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>>:$fill);
   let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$sums, "::mlir::Value":$view, "::mlir::Value":$row,
+                   "::mlir::Value":$column, "::mlir::ValueRange":$epilogueViews,
+                   "unsigned":$epilogueCount), [{
+      build($_builder, $_state, sums, view, row, column, epilogueViews,
+            /*fill=*/nullptr, epilogueCount);
+    }]>
+  ];
   let assemblyFormat = [{
     $sums `to` $view `[` $row `,` $column `]` attr-dict
     `:` type($sums) `to` qualified(type($view))
