@@ -4,6 +4,7 @@
 #include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Target/BitMap.h"
 
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -15,7 +16,7 @@ static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
 static constexpr int64_t kFewestChannels = 12;
 /// Each column of a folded side is an instruction or more.
 static constexpr int64_t kMostFolded = 384;
-static constexpr int64_t kMostWords = 128;
+static constexpr int64_t kMostWords = 128, kMostFanWords = 64;
 
 //===----------------------------------------------------------------------===//
 // The plan
@@ -95,6 +96,26 @@ static int64_t widestLoad(const GatherPlan &plan) {
   return width;
 }
 
+/// How many cache lines further on so many steps along a role end, on average.
+/// A jump to the next value of an outer axis counts for one at most.
+static double linesCrossed(const View &view, AxisRole role, int64_t steps) {
+  std::vector<size_t> axes = view.axesOf(role);
+  double lines = 0, moves = static_cast<double>(steps);
+  int64_t covered = 0;
+  for (size_t i = axes.size(); i-- > 0;) {
+    int64_t stride = view.typicalStride(axes[i]),
+            extent = view.axes[axes[i]].paddedExtent(),
+            jump = std::min(std::abs(stride - covered),
+                            kLineBytes / byteWidth(view.type));
+    double carries = moves / static_cast<double>(extent);
+    lines += (moves - carries) *
+             static_cast<double>(jump * byteWidth(view.type)) / kLineBytes;
+    moves = carries;
+    covered += saturatingMul(extent - 1, stride);
+  }
+  return lines;
+}
+
 static Result<GatherPlan> planOriented(const View &view, AxisRole side,
                                        bool transposed,
                                        const Schedule &schedule,
@@ -150,14 +171,11 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   plan.wordsPerRow =
       ceilDiv(std::min(used, plan.width) * plan.copies, perLoad) *
       ceilDiv(perLoad * bytes, 4);
-  if (plan.wordsPerRow > kMostWords)
+  if (plan.wordsPerRow > (fan ? kMostFanWords : kMostWords))
     return refused("a row of all its phases would take ", plan.wordsPerRow,
                    " registers, and spill");
-  int64_t strideBytes =
-      std::min(innerStride(view, plan.outer), kLineBytes / bytes) * bytes;
   plan.linesPerLoad =
-      1 + static_cast<double>((kLanes - 1) * plan.sharedRows * strideBytes) /
-              kLineBytes;
+      1 + linesCrossed(view, plan.outer, (kLanes - 1) * plan.sharedRows);
   return plan;
 }
 

@@ -11,6 +11,8 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr double kRingStartClocks = 1000;
+/// From one workgroup's end to the start of the next on its unit.
+static constexpr double kRelaunchClocks = 2000;
 static constexpr double kRingTileClocks = 250;
 /// With one team, the products drain at the end of every tile.
 static constexpr double kLoneTeamClocks = 660;
@@ -52,6 +54,11 @@ static constexpr double kStoredLineClocks = 0.16;
 // Of pairs of workgroups.
 static constexpr double kPairStartClocks = 240;
 static constexpr double kPairStepClocks = 65;
+/// What sending half of a gathered operand adds to its latency.
+static constexpr double kForwardClocks = 500;
+/// What it takes of the threads' time, and of shared memory's for each line.
+static constexpr double kForwardWaitClocks = 300;
+static constexpr double kForwardLineClocks = 1.5;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
@@ -81,14 +88,14 @@ static constexpr double kScatteredLineClocks = 0.69;
 static constexpr double kGatherStayClocks = 1200;
 static constexpr double kGatherLatencyClocks = 800;
 static constexpr double kGatherLoadClocks = 14;
-static constexpr double kGatherLineClocks = 0.66;
+static constexpr double kGatherLineClocks = 1.2;
 /// Of each tap's share of a group of rows.
 static constexpr double kFanClocks = 60;
 
 // Of cp.async.
 static constexpr double kAsyncLatencyClocks = 1200;
 static constexpr double kAsyncIssueClocks = 12;
-static constexpr double kAsyncLineClocks = 0.66;
+static constexpr double kAsyncLineClocks = 1.2;
 static constexpr double kAsyncCacheShare = 1;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
@@ -200,22 +207,30 @@ static double lineClocks(const Gemm &gemm, const Schedule &schedule,
   return schedule.queue ? kQueuedOperandLineClocks : kSharedOperandLineClocks;
 }
 
-/// The mean over a workgroup's `rounds` of tiles.
+/// Where a resident operand has a share of its loads in each tile.
 static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
                        const KernelPlan &kernel, const RingPlan &plan,
-                       double rounds) {
+                       double residentShare) {
   Fill fill;
   fill.missing = missClocks(gemm, schedule);
-  double warpsAtWork = 0, linesInFlight = 0, issuing = 0;
+  double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
-    double share = operand->resident ? 1 / rounds : 1;
+    double share = operand->resident ? residentShare : 1;
+    if (share == 0)
+      continue;
+    if (operand->parts() > 1) {
+      fill.missing += kForwardClocks;
+      fill.shared += kForwardLineClocks * real(operand->bytes / 2) / kLineBytes;
+      forwarding = kForwardWaitClocks;
+    }
     if (operand->asyncVector > 0) {
       // Few rows start with a line. Only 16 bytes can pass the first cache by.
-      double bytes = share * real(operand->bytes),
+      double bytes = share * real(operand->bytes / operand->parts()),
              vectorBytes = real(operand->asyncVector * byteWidth(view->type)),
-             rowBytes = real(operand->boxes.width * byteWidth(view->type)),
+             rowBytes = real(operand->boxes.width * operand->boxesAbreast() *
+                             byteWidth(view->type)),
              lines =
                  bytes / rowBytes * (1 + (rowBytes - vectorBytes) / kLineBytes);
       fill.cache += kAsyncCacheShare * lineClocks(gemm, schedule, side) *
@@ -237,8 +252,9 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     // Gathered rows pass through the memory that wgmma reads.
     double warps = share * real(threads->groups),
            lines = warps * threads->loadsPerRow * threads->linesPerLoad;
-    fill.shared += share * real(operand->bytes) / kSharedBytesPerClock +
-                   lines * kGatherLineClocks;
+    fill.shared +=
+        share * real(operand->bytes / operand->parts()) / kSharedBytesPerClock +
+        lines * kGatherLineClocks;
     fill.loading += threads->folded ? 0 : lines * kGatherMissClocks;
     fill.waiting +=
         warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
@@ -254,8 +270,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
   if (schedule.gather)
     fill.waiting = contend(
-        {(issuing +
-          std::max(fill.waiting, schedule.async ? kAsyncLatencyClocks : 0)) /
+        {(issuing + forwarding +
+          std::max(fill.waiting, issuing > 0 ? kAsyncLatencyClocks : 0)) /
              2,
          kGatherStayClocks * linesInFlight * kLineBytes /
              cacheLeftBytes(plan)});
@@ -289,13 +305,20 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                           const RingPlan &plan, double units) {
   double multiple = real(gridMultiple(gemm, schedule));
   double grid = std::max(std::floor(units / multiple), 1.0) * multiple,
-         rounds = std::ceil(work.tiles / grid) * std::ceil(grid / units),
-         relief = 1 + kIdleUnitShare * (1 - work.tiles / (rounds * units));
-  double multiply =
-      work.steps / relief *
-      stepClocks(work, schedule, kernel,
-                 fillClocks(gemm, schedule, kernel, plan, rounds),
-                 work.storeBytes * real(1 + countResiduals(gemm)));
+         rounds = std::ceil(work.tiles / grid), waves = std::ceil(grid / units),
+         relief =
+             1 + kIdleUnitShare * (1 - work.tiles / (waves * rounds * units));
+  auto multiplyWith = [&](double residentShare) {
+    return work.steps / relief *
+           stepClocks(work, schedule, kernel,
+                      fillClocks(gemm, schedule, kernel, plan, residentShare),
+                      work.storeBytes * real(1 + countResiduals(gemm)));
+  };
+  // TMA can load a resident operand about as fast as the first tile takes it.
+  bool firstIsSlow = (plan.a.resident && !plan.a.isLoadedByTma()) ||
+                     (plan.b.resident && !plan.b.isLoadedByTma());
+  double multiply = multiplyWith(firstIsSlow ? 0 : 1 / rounds),
+         first = firstIsSlow ? multiplyWith(1) : multiply;
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
          storing =
@@ -314,7 +337,8 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                                       (multiply + store) / 2}),
        schedule.queue ? kDrawClocks : 0,
        kResidualLatencyClocks * residualBytes / cacheLeftBytes(plan)});
-  return (rounds - 1) * round + multiply + store + kRingStartClocks +
-         (pairedSide(schedule) ? kPairStartClocks : 0) +
-         (schedule.gather ? kGatherStartClocks : 0);
+  return waves * ((rounds - 1) * round + first + store + kRingStartClocks +
+                  (pairedSide(schedule) ? kPairStartClocks : 0) +
+                  (schedule.gather ? kGatherStartClocks : 0)) +
+         (waves - 1) * kRelaunchClocks;
 }

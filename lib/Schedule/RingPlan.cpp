@@ -61,13 +61,21 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
                           RingOperand &operand) {
   if (operand.halo && !operand.halo->isImage)
     return refused("a halo needs a filter that TMA can load");
-  int64_t &rows = side == GemmM ? schedule.tileM : schedule.tileN, tile = rows;
-  operand.rows = rows = ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
+  if (operand.multicast && operand.copies > 1)
+    return refused("threads cannot share the phases of a halo");
+  int64_t &rows = side == GemmM ? schedule.tileM : schedule.tileN, tile = rows,
+          waves = side == GemmM ? schedule.wavesM : schedule.wavesN,
+          parts = operand.multicast ? 2 : 1;
+  rows = ceilDiv(operand.rows, parts * kSwizzleRows) * kSwizzleRows;
+  operand.rows = rows * parts;
+  if (operand.multicast)
+    schedule.wavesM = schedule.wavesN = 1;
   Result<GatherPlan> plan = planGather(view, side, schedule);
   if (!plan)
     return refused("threads cannot gather ", side == GemmM ? "A" : "B", ": ",
                    plan.error().message);
-  if (tile % (plan->inner == GemmK ? plan->sharedRows : plan->width) != 0)
+  if (tile % (plan->inner == GemmK ? plan->sharedRows : plan->width * waves) !=
+      0)
     return refused("the tile would end within what threads gather at once");
   operand.boxes = {plan->inner, plan->outer, plan->width,
                    plan->inner == GemmK ? plan->rows : schedule.tileK};
@@ -89,17 +97,18 @@ static bool planAsync(const View &view, AxisRole side, const Schedule &schedule,
                       RingOperand &operand) {
   TensorMapPlan box = operandBox(view, side, schedule);
   int64_t vector = asyncVectorOf(view, side),
-          waves = side == GemmM ? schedule.wavesM : schedule.wavesN;
+          waves = side == GemmM ? schedule.wavesM : schedule.wavesN,
+          parts = operand.multicast ? 2 : 1;
   if (vector == 0 || operand.halo)
     return false;
   if (box.inner == GemmK) {
-    box.rows = operand.rows =
-        ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
+    box.rows = ceilDiv(operand.rows, parts * kSwizzleRows) * kSwizzleRows;
+    operand.rows = box.rows * parts;
   } else {
     if (byteWidth(view.type) != 2 || operand.rows % vector != 0 ||
         (waves > 1 && operand.rows / waves % box.width != 0))
       return false;
-    operand.rows = ceilDiv(operand.rows, box.width) * box.width;
+    operand.rows = ceilDiv(operand.rows, parts * box.width) * parts * box.width;
   }
   operand.boxes = std::move(box);
   operand.asyncVector = vector;
@@ -136,7 +145,7 @@ static Status planLoads(const View &whole, AxisRole side,
     map = refused("TMA cannot load an image for several taps");
   if (map)
     operand.boxes = std::move(*map);
-  else if (!schedule.gather || operand.multicast)
+  else if (!schedule.gather)
     return map.error();
   else if (fans || !schedule.async || !planAsync(view, side, schedule, operand))
     NN_TRY(planThreads(view, side, schedule, operand));

@@ -108,7 +108,8 @@ bool Ranker::addRingStores(const Schedule &schedule) {
     return addWith(schedule.store, 1, /*fetch=*/false);
   if (needs.residuals > 0)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
-  for (int64_t splits : splitCounts(schedule, {1, 2}))
+  for (int64_t splits : schedule.taps > 1 ? splitCounts(schedule, {1, 2, 3})
+                                          : splitCounts(schedule, {1, 2}))
     for (StoreMethod store :
          {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct})
       if (addWith(store, splits, /*fetch=*/false) && !narrow)
@@ -116,8 +117,9 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   return true;
 }
 
-/// With each way to load an operand less often. Only the smaller can stay, and
-/// only where a workgroup has several tiles.
+/// With each way to load an operand less often. One can stay only where a
+/// workgroup has several tiles. That is the smaller, unless threads gather: the
+/// larger then has a workgroup for each of its tiles, which gathers it once.
 void Ranker::addRingVariants(Schedule schedule) {
   const Gemm &applied = planner.applied(schedule);
   Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
@@ -128,8 +130,10 @@ void Ranker::addRingVariants(Schedule schedule) {
     if (rounds > 1 && sharers >= kFewestAheadSharers)
       addRingStores(early);
   };
-  for (Factor resident : {Factor::None, smaller}) {
-    if (resident != Factor::None && rounds == 1)
+  Factor larger = smaller == Factor::A ? Factor::B : Factor::A;
+  for (Factor resident : {Factor::None, smaller, larger}) {
+    if ((resident != Factor::None && rounds == 1) ||
+        (resident == larger && (!schedule.gather || sharers == 1)))
       continue;
     schedule.resident = resident;
     if (!addRingStores(schedule))
@@ -185,7 +189,8 @@ void Ranker::addPlaneShapes(const Instruction &instruction, bool gather,
     return;
   for (TileShape shape :
        {TileShape{128, 200, 2, 1}, TileShape{256, 128, 2, 1},
-        TileShape{128, 128, 2, 1}, TileShape{64, 200, 1, 1, 2}}) {
+        TileShape{128, 128, 2, 1}, TileShape{64, 128, 1, 1, 2},
+        TileShape{64, 200, 1, 1, 2}}) {
     shape.n = shape.n / *plane * *plane;
     Schedule schedule = start(instruction, shape, 128, /*swap=*/true);
     schedule.copy = CopyMethod::Tma;

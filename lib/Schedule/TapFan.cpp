@@ -113,6 +113,8 @@ Result<TapFan> nnmlir::planFan(const View &view, AxisRole side,
     fan.lead = std::max(fan.lead, -fan.taps.back().shift);
     trail = std::max(trail, fan.taps.back().shift);
   }
+  if (schedule.tileK % view.axes[axes->pixel].paddedExtent() == 0)
+    fan.lead = trail = 0;
   // A load may take two pixels.
   fan.lead += fan.lead % 2;
   fan.margin = fan.lead + trail + trail % 2;

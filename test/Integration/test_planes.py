@@ -35,7 +35,6 @@ FANS = [
     weights(72, Axis(30, 3, 1, 9, 4, 20)),
     weights(72, Axis(20, 3, 1, 1, 0, -3)),
     weights(72, same(28, 3, 2)),
-    weights(72, Axis(35, 3, 2)),
     weights(128, same(14), k=136),
 ]
 # The output's gradient has runs in these.
@@ -49,6 +48,15 @@ PLANES_196 = [
     pointwise(1, 64, 130, 14, 14),
 ]
 PLANES_98 = [PLANES_196[0], replace(PLANES_196[0], axes=(Axis(14, 1, 2),) * 2), PLANES_196[3]]
+# The filters, and the channels of a weight gradient, fill an even count of tiles.
+PAIRED = [
+    pointwise(150, 200, 232, 14, 14),
+    pointwise(37, 232, 72, 7, 14, direction=BACKWARD_DATA),
+    pointwise(301, 136, 232, 7, 7),
+    replace(pointwise(41, 136, 232, 14, 14), axes=(Axis(14, 1, 2),) * 2),
+]
+PAIRED_WEIGHTS = [replace(conv, c=200, k=232, direction=BACKWARD_WEIGHT) for conv in PAIRED]
+PAIRED_HALOS = [replace(PAIRED[0], n=50, axes=(same(side),) * 2) for side in (7, 14)]
 
 CASES = [
     ("256x128x64,stages=3,waves=2x1,gather=1,swap=1,store=staged", RUNS),
@@ -59,6 +67,7 @@ CASES = [
     ("128x256x64,stages=3,waves=1x2,gather=1,async=1,splits=3", SHARED_WEIGHTS + STRIDED_WEIGHTS),
     ("128x192x64,stages=4,waves=2x1,gather=1,taps=3,splits=3", FANS),
     ("192x64x32,stages=3,gather=1,taps=3,swap=1", FANS),
+    ("128x96x64,stages=4,gather=1,taps=3", [weights(72, Axis(35, 3, 2)), weights(20, same(15))]),
     ("64x192x64,stages=4,waves=1x2,gather=1,taps=3,index=64", FANS),
     ("128x192x64,stages=4,waves=2x1,gather=1,async=1,taps=3,splits=5", EVEN_FANS),
     ("128x160x64,stages=4,waves=2x1,gather=1,taps=5,splits=2", WIDE_FANS),
@@ -66,6 +75,16 @@ CASES = [
     ("128x196x64,stages=3,waves=2x1,gather=1,async=1,swap=1,store=planes", PLANES_196[2:]),
     ("64x196x32,stages=4,teams=2,gather=1,swap=1,store=planes", PLANES_196),
     ("256x98x64,stages=3,waves=2x1,gather=1,swap=1,store=planes", PLANES_98),
+    ("128x128x64,stages=3,waves=2x1,gather=1,swap=1,multicast=b,store=staged", PAIRED),
+    ("128x192x64,waves=2x1,gather=1,async=1,swap=1,multicast=b,store=staged", PAIRED[:2]),
+    ("64x128x32,stages=4,teams=2,gather=1,async=1,multicast=a", PAIRED[:2]),
+    ("128x98x64,stages=3,waves=2x1,gather=1,swap=1,multicast=b,store=planes", PAIRED[2:4]),
+    ("128x128x64,stages=3,waves=2x1,gather=1,multicast=a,splits=3", PAIRED_WEIGHTS),
+    ("128x128x64,stages=4,waves=1x2,gather=1,async=1,multicast=b,splits=50", PAIRED_WEIGHTS[:2]),
+    ("128x192x64,stages=4,waves=2x1,gather=1,taps=3,multicast=a", [FANS[2], FANS[4], FANS[-1]]),
+    ("128x192x144,stages=4,waves=2x1,gather=1,pack=1,halo=9,swap=1,multicast=b", PAIRED_HALOS),
+    ("128x196x64,stages=3,waves=2x1,gather=1,async=1,swap=1,resident=b,store=planes", RUNS[-2:]),
+    ("128x128x64,stages=4,teams=2,gather=1,swap=1,resident=b,store=staged", PAIRED),
     ("128x169x64,stages=3,waves=2x1,gather=1,swap=1,store=planes", [pointwise(9, 72, 72, 13, 13)]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])

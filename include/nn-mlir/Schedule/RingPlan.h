@@ -14,6 +14,7 @@
 #include "nn-mlir/Schedule/TensorMapPlan.h"
 #include "nn-mlir/Target/Chip.h"
 
+#include <numeric>
 #include <span>
 
 namespace nnmlir {
@@ -43,6 +44,17 @@ struct RingOperand {
   int64_t asyncVector = 0;
 
   bool isLoadedByTma() const { return !gather && asyncVector == 0; }
+  /// The workgroups whose threads each load a part of the rows, and send it to
+  /// the other. `gather` and `boxes` are of one part.
+  int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
+  /// Those of a part, and how many of them a warp's cp.async spans. The cache
+  /// takes its time by the line, and longer runs touch fewer.
+  int64_t asyncBoxes() const {
+    return boxes.inner == AxisRole::GemmK ? 1 : rows / parts() / boxes.width;
+  }
+  int64_t boxesAbreast() const {
+    return std::gcd(asyncBoxes(), 32 * asyncVector / boxes.width);
+  }
 };
 
 struct RingPlan {

@@ -33,7 +33,8 @@ struct TapFan {
   /// The image without its taps. The side that it lacks counts the phases of
   /// the stride.
   View view;
-  /// The pixels that a step loads before its own, and beside them in all.
+  /// The pixels that a step loads before its own, and beside them in all. Where
+  /// a step is whole lines there are none, and rows wrap round its ends.
   int64_t lead = 0, margin = 0;
   /// Of a line, without its padding.
   int64_t pixels = 0;

@@ -12,13 +12,16 @@ using namespace nnmlir;
 
 void nnmlir::copyStepAsync(GpuKernel &kernel, tile::CopyOp copy,
                            const View &view, const RingOperand &operand,
-                           const Int &k, const Int &buffer) {
+                           const Int &skipped, const Int &k,
+                           const Int &buffer) {
   const TensorMapPlan &box = operand.boxes;
   const Schedule &schedule = kernel.schedule;
   ViewAccess access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view);
   GlobalMemory memory(access, /*written=*/false);
   int64_t bytes = byteWidth(view.type), vector = operand.asyncVector,
-          across = box.width / vector, down = kWarpgroupThreads / across;
+          rowBytes = box.width * bytes, abreast = operand.boxesAbreast(),
+          across = abreast * box.width / vector,
+          down = kWarpgroupThreads / across;
   Int thread = kernel.wave % 4 * 32 + kernel.lane,
       ownColumn = thread % across * vector, ownRow = thread / across;
   auto extentOf = [&](AxisRole role) {
@@ -27,7 +30,8 @@ void nnmlir::copyStepAsync(GpuKernel &kernel, tile::CopyOp copy,
                                      : schedule.tileN;
   };
   // What lies past the tile's end is not loaded.
-  auto locate = [&](AxisRole role, const Int &own, int64_t shift) {
+  auto locate = [&](AxisRole role, Int own, int64_t shift) {
+    own = own + (role == AxisRole::GemmK ? 0 : skipped);
     Int first = role == AxisRole::GemmK ? k : kernel.index(copy.getRow());
     ViewAccess::Part part =
         access.locate(role, first + own, shift, extentOf(role));
@@ -37,14 +41,14 @@ void nnmlir::copyStepAsync(GpuKernel &kernel, tile::CopyOp copy,
   };
 
   SmallVector<ViewAccess::Part> columns;
-  for (int64_t column = 0; column < extentOf(box.inner); column += box.width)
-    columns.push_back(locate(box.inner, ownColumn, column));
-  int64_t rowBytes = box.width * bytes;
+  for (int64_t i = 0; i < operand.asyncBoxes(); i += abreast)
+    columns.push_back(locate(box.inner, ownColumn, i * box.width));
   // The swizzle repeats with each pass.
   int64_t pass = std::max<int64_t>(down, 8);
   BitMap offsetOfRow = swizzledRows(pass, rowBytes);
   SwizzledOffset offset = kernel.swizzledOfThread(
-      BitMap::scale(across, vector * bytes)
+      BitMap::scale(box.width / vector, vector * bytes)
+          .append(abreast, abreast > 1 ? box.rows * rowBytes : 0)
           .append(BitMap::scale(down).then(offsetOfRow)));
   auto copyRows = [&](const Int &first, int64_t shift) {
     ViewAccess::Part row = locate(box.outer, ownRow + first, shift);
@@ -56,7 +60,7 @@ void nnmlir::copyStepAsync(GpuKernel &kernel, tile::CopyOp copy,
           vector * bytes,
           {row.offset + column.offset,
            row.valid & column.valid & access.meet(row, column)});
-      start = start + box.rows * rowBytes;
+      start = start + abreast * box.rows * rowBytes;
     }
   };
   auto copyPass = [&](const Int &first, int64_t shift) {

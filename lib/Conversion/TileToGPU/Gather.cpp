@@ -211,7 +211,7 @@ void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
     }
     Int offset =
         boxes + (apply(offsetOfRow, target & (tileK - 1)) ^ turn * kChunkBytes);
-    ifThen(b, within(target, tileK), [&] {
+    ifThen(b, fan.margin == 0 ? true : within(target, tileK), [&] {
       kernel.storeShared(fromWords(b, words, rawType(b, kChunkBytes)),
                          (offset ^ column * bytes) + box * tileK * rowBytes);
     });
@@ -224,15 +224,16 @@ void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
 }
 
 void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
-                        const GatherPlan &plan, const Int &k, const Int &buffer,
-                        int64_t firstWarp) {
+                        const GatherPlan &plan, const Int &skipped,
+                        const Int &k, const Int &buffer, int64_t firstWarp) {
   Emitter &b = kernel.b;
   Gather gather(kernel, copy, plan);
   int64_t bytes = byteWidth(plan.view.type), tileK = kernel.schedule.tileK,
           shared = plan.sharedRows, span = plan.groupsInFlight * kWarps;
   int64_t taps = plan.fan ? std::ssize(plan.fan->taps) : 1,
           lead = plan.fan ? plan.fan->lead : 0;
-  Int tile = kernel.index(copy.getRow()) / taps, ownRow = kernel.lane * shared;
+  Int tile = (kernel.index(copy.getRow()) + skipped) / taps,
+      ownRow = kernel.lane * shared;
   auto firstRowOf = [&](const Int &group) {
     return group / shared * (shared * kLanes);
   };

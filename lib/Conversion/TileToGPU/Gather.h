@@ -8,13 +8,16 @@
 namespace nnmlir {
 
 /// Loads one step of an operand into the swizzled boxes that wgmma reads. The
-/// four warps of a warpgroup share it; `firstWarp` takes its first group.
+/// four warps of a warpgroup share it; `firstWarp` takes its first group. The
+/// rows start so many after the tile's first as are `skipped`.
 void gatherStep(GpuKernel &kernel, tile::CopyOp copy, const GatherPlan &plan,
-                const Int &k, const Int &buffer, int64_t firstWarp);
+                const Int &skipped, const Int &k, const Int &buffer,
+                int64_t firstWarp);
 
 /// Starts the same for an operand with an `asyncVector`.
 void copyStepAsync(GpuKernel &kernel, tile::CopyOp copy, const View &view,
-                   const RingOperand &operand, const Int &k, const Int &buffer);
+                   const RingOperand &operand, const Int &skipped, const Int &k,
+                   const Int &buffer);
 
 } // namespace nnmlir
 

@@ -8,8 +8,9 @@
 // With `gather`, the first and the last warpgroup produce alternate steps, and
 // `full` also counts the warps that have written their rows.
 //
-// With `multicast`, two workgroups take turns to load an operand for both. So a
-// stage is empty only when the consumers of both have arrived.
+// With `multicast`, two workgroups take turns to load an operand for both, or
+// their threads gather half each. So a stage is empty only when the consumers
+// of both have arrived.
 //
 //===----------------------------------------------------------------------===//
 
@@ -81,6 +82,16 @@ private:
            operand.offsetBytes;
   }
   bool isPaired() const { return schedule.multicast != Factor::None; }
+  /// Of the workgroup in its pair.
+  Int rank() {
+    return Int(b, gpu::BlockIdOp::create(b, gpu::Dimension::x)) % 2;
+  }
+  /// Where this workgroup's threads write their rows of an operand.
+  Int partOf(const RingOperand &operand, const Step &step) {
+    return bufferOf(operand, step.k, step.cursor) +
+           (operand.parts() > 1 ? rank() * (operand.bytes / 2) : 0);
+  }
+  bool expectsBytes() const { return mapA || mapB || isPaired(); }
 
   void initialise();
   void produce();
@@ -90,6 +101,7 @@ private:
   std::vector<OperandLoads> tmaLoads();
   void issue(ArrayRef<OperandLoads> loads, const Step &step);
   void cacheAhead(ArrayRef<OperandLoads> loads, const Int &k);
+  void forward(const RingOperand &operand, const Step &step);
   void gather(const Step &step);
   void release(const Cursor &after, const Bool &condition);
   void consume();
@@ -136,7 +148,7 @@ void Ring::initialise() {
       for (const auto *map : {&mapA, &mapB, &mapC, &mapFetched})
         if (*map)
           (*map)->prefetch();
-      int64_t producers = (mapA || mapB ? 1 : 0) + 4 * schedule.gather;
+      int64_t producers = (expectsBytes() ? 1 : 0) + 4 * schedule.gather;
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
         mbarrier::initialise(b, full(stage), producers);
         mbarrier::initialise(b, empty(stage),
@@ -177,14 +189,14 @@ void Ring::issue(ArrayRef<OperandLoads> loads, const Step &step) {
   Int bytes;
   for (const OperandLoads &load : loads)
     bytes = bytes + select(step.needs(load.operand), load.operand.bytes, 0);
+  for (const RingOperand *operand : {&ring.a, &ring.b})
+    if (operand->parts() > 1)
+      bytes = bytes + operand->bytes / 2;
   mbarrier::expect(b, landed, bytes);
   for (const OperandLoads &load : loads) {
     Bool issues = step.needs(load.operand);
     if (load.operand.multicast)
-      issues = equal((step.cursor.stage + step.cursor.phase +
-                      Int(b, gpu::BlockIdOp::create(b, gpu::Dimension::x))) %
-                         2,
-                     0);
+      issues = equal((step.cursor.stage + step.cursor.phase) % 2, rank());
     ifThen(b, issues, [&] {
       load.issue(step.k, bufferOf(load.operand, step.k, step.cursor), landed);
     });
@@ -216,15 +228,45 @@ void Ring::cacheAhead(ArrayRef<OperandLoads> loads, const Int &k) {
          [&] { loads[large].cache(number * tile[large], column); });
 }
 
+/// Sends this workgroup's part of an operand to the other of its pair.
+void Ring::forward(const RingOperand &operand, const Step &step) {
+  // Past those of the consumers.
+  constexpr int64_t kFirstBarrier = 8;
+  NVVM::BarrierOp::create(
+      b, TypeRange(), (min(kernel.wave / 4, 1) + kFirstBarrier).as(b, 32),
+      Int(kWarpgroupThreads).as(b, 32),
+      /*reductionOp=*/nullptr, /*reductionPredicate=*/Value());
+  ifThen(b, equal(kernel.wave % 4, 0), [&] {
+    ifThen(b, electLane(b), [&] {
+      auto ofOther = [&](Value own) -> Value {
+        return NVVM::MapaOp::create(b, clusterPointerType(b), own,
+                                    (rank() ^ 1).as(b, 32));
+      };
+      Value part = kernel.sharedPointer(partOf(operand, step));
+      // The op takes a barrier in the cluster as if it were the workgroup's.
+      Value landed = LLVM::IntToPtrOp::create(
+          b, part.getType(),
+          LLVM::PtrToIntOp::create(b, b.getI32Type(),
+                                   ofOther(full(step.cursor.stage)))
+              .getResult());
+      NVVM::CpAsyncBulkSharedCTAToSharedClusterOp::create(
+          b, ofOther(part), part, landed, Int(operand.bytes / 2).as(b, 32));
+    });
+  });
+}
+
 void Ring::gather(const Step &step) {
-  ifThen(b, Bool(mapA || mapB) & equal(kernel.wave % 4, 3),
+  ifThen(b, Bool(expectsBytes()) & equal(kernel.wave % 4, 3),
          [&] { ifThen(b, electLane(b), [&] { issue(tmaLoads(), step); }); });
   std::array operands = {&ring.a, &ring.b};
+  auto skipped = [&](const RingOperand &operand) {
+    return operand.parts() > 1 ? rank() * (operand.rows / 2) : 0;
+  };
   for (auto [number, operand] : llvm::enumerate(operands))
     ifThen(b, Bool(operand->asyncVector > 0) & step.needs(*operand), [&] {
       copyStepAsync(kernel, pipeline.getCopy(number),
-                    number == 0 ? plan.a : plan.b, *operand, step.k,
-                    bufferOf(*operand, step.k, step.cursor));
+                    number == 0 ? plan.a : plan.b, *operand, skipped(*operand),
+                    step.k, partOf(*operand, step));
     });
   int64_t firstWarp = 0;
   for (auto [number, operand] : llvm::enumerate(operands)) {
@@ -232,8 +274,8 @@ void Ring::gather(const Step &step) {
       continue;
     ifThen(b, step.needs(*operand), [&] {
       gatherStep(kernel, pipeline.getCopy(number), *operand->gather,
-                 step.k / schedule.halo,
-                 bufferOf(*operand, step.k, step.cursor), firstWarp);
+                 skipped(*operand), step.k / schedule.halo,
+                 partOf(*operand, step), firstWarp);
     });
     firstWarp = operand->gather->groups % 4;
   }
@@ -243,6 +285,9 @@ void Ring::gather(const Step &step) {
   }
   publishShared(b);
   syncWarp(b);
+  for (const RingOperand *operand : operands)
+    if (operand->parts() > 1)
+      forward(*operand, step);
   arriveOncePerWarp(full(step.cursor.stage), true);
 }
 
