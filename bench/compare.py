@@ -22,7 +22,7 @@ from pathlib import Path
 import chart
 import headlines
 import results
-from conv import DIRECTIONS, parse_layer, read_lines
+from conv import DIRECTIONS, NCHW, parse_layer, read_lines
 from conv_report import ConvRow
 from measure import Card, PeerError, PeerProcess, measure_card, rehearse, time_ours
 from nn_run import DEFAULT_BIN_DIR, NnRun
@@ -30,8 +30,18 @@ from op_report import OpRow
 from ops import parse_op
 from results import Row, Section
 
-# What "all" stands for. "training" is resnet50 in all directions.
-SUITE = ["training", "mixed", "resnet50_fused", "held_out", "8_bit", "ctc", "dropout", "gru"]
+# What "all" stands for. "training" is resnet50 in all directions, and "nchw" that in NCHW.
+SUITE = [
+    "training",
+    "nchw",
+    "mixed",
+    "resnet50_fused",
+    "held_out",
+    "8_bit",
+    "ctc",
+    "dropout",
+    "gru",
+]
 # More would spend longer importing PyTorch than compiling.
 MAX_COMPILERS = 8
 
@@ -87,9 +97,11 @@ def parse_row(text: str) -> Row:
 
 
 def select(name: str, args: argparse.Namespace) -> Section:
-    workload, directions = ("resnet50", DIRECTIONS) if name == "training" else (name, ())
+    workload, directions = ("resnet50", DIRECTIONS) if name in ("training", "nchw") else (name, ())
     rows = read_lines(workload, parse_row)
     layers = [row.layer for row in rows if isinstance(row, ConvRow)]
+    if name == "nchw":
+        layers = [replace(layer, conv=replace(layer.conv, layouts=NCHW)) for layer in layers]
     layers = [layer for layer in layers if args.match.search(layer.conv.summary())]
     if args.directions or directions:
         layers = [
@@ -101,7 +113,7 @@ def select(name: str, args: argparse.Namespace) -> Section:
     # Only ResNet-50's headline is for all directions.
     redirected = args.directions and workload != "resnet50"
     standard = not (args.match.pattern or args.schedule or args.peer_from or redirected)
-    return Section(workload, [*map(ConvRow, layers), *others], standard)
+    return Section(name if name == "nchw" else workload, [*map(ConvRow, layers), *others], standard)
 
 
 def time_section(section: Section, args: argparse.Namespace) -> None:

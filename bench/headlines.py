@@ -40,9 +40,9 @@ def mean(section: Section, work: str, peer: str, each: Sequence[float | None]) -
     return Speedup(work, peer, "geometric mean", geometric_mean(each), each, describe_card(section))
 
 
-def training(section: Section) -> Speedup:
+def training(section: Section, work: str) -> Speedup:
     rows = subsets(section.convs).get("training step", [])
-    return weighted(section, "ResNet-50 training step", rows)
+    return weighted(section, work, rows)
 
 
 def float_layers(section: Section, work: str) -> Speedup:
@@ -57,7 +57,8 @@ def group(section: Section, work: str, peer: str, name: str) -> Speedup:
 
 # By the list's name, in the chart's order.
 SPEEDUPS: dict[str, Callable[[Section], Speedup]] = {
-    "resnet50": training,
+    "resnet50": lambda s: training(s, "ResNet-50 training step"),
+    "nchw": lambda s: training(s, "ResNet-50 training, NCHW"),
     "resnet50_fused": lambda s: weighted(s, "ResNet-50 forward, fused", s.convs),
     "mixed": lambda s: float_layers(s, "Layers of mixed networks"),
     "held_out": lambda s: float_layers(s, "Held-out layers"),

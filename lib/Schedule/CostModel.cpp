@@ -31,9 +31,9 @@ static constexpr double kPartialLineCost = 0.03;
 static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
 /// where they take every second element.
-static constexpr double kRaggedCost = 1, kStridedCost = 2;
+static constexpr double kRaggedCost = 1.2, kStridedCost = 1.8;
 /// What it loses where a fill's lines are stored apart.
-static constexpr double kFillCost = 0.5;
+static constexpr double kFillCost = 0.59;
 /// What it loses where each workgroup has a fixed share of the tiles.
 static constexpr double kUnevenCost = 0.3;
 /// What it loses, besides, where those workgroups look ahead, and so drift
@@ -47,7 +47,7 @@ static constexpr double kPartialLoadCost = 0.23;
 /// time counts even where something else is the limit, as it does on Hopper.
 static constexpr PerVendor kCacheShare = {0, 0.25};
 /// Of each result that the second kernel stores on its own.
-static constexpr double kScatteredMicroseconds = 0.000006;
+static constexpr double kScatteredMicroseconds = 0.000004;
 static constexpr double kClearMicroseconds = 1.8;
 static constexpr double kPackMicroseconds = 2.3;
 static constexpr double kPackedPerMicrosecond = 1000000;

@@ -12,7 +12,7 @@ using enum AxisRole;
 
 static constexpr double kRingStartClocks = 1000;
 /// From one workgroup's end to the start of the next on its unit.
-static constexpr double kRelaunchClocks = 2000;
+static constexpr double kRelaunchClocks = 680;
 static constexpr double kRingTileClocks = 250;
 /// With one team, the products drain at the end of every tile.
 static constexpr double kLoneTeamClocks = 660;
@@ -55,10 +55,10 @@ static constexpr double kStoredLineClocks = 0.16;
 static constexpr double kPairStartClocks = 240;
 static constexpr double kPairStepClocks = 65;
 /// What sending half of a gathered operand adds to its latency.
-static constexpr double kForwardClocks = 500;
+static constexpr double kForwardClocks = 260;
 /// What it takes of the threads' time, and of shared memory's for each line.
-static constexpr double kForwardWaitClocks = 300;
-static constexpr double kForwardLineClocks = 1.5;
+static constexpr double kForwardWaitClocks = 100;
+static constexpr double kForwardLineClocks = 2;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
@@ -72,31 +72,31 @@ static constexpr double kTmaStoreBytesPerClock = 27;
 static constexpr double kStorePieceClocks = 6.4;
 static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
-static constexpr double kPlaneStoreClocks = 12;
+static constexpr double kPlaneStoreClocks = 8.6;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 550;
-static constexpr double kGatherStepClocks = 84;
+static constexpr double kGatherStartClocks = 600;
+static constexpr double kGatherStepClocks = 56;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 0.41;
+static constexpr double kGatherMissClocks = 0.4;
 /// What it costs besides, where each lane has a line of its own.
-static constexpr double kScatteredLineClocks = 0.69;
+static constexpr double kScatteredLineClocks = 0.63;
 /// How long a line that is in flight takes up the first.
-static constexpr double kGatherStayClocks = 1200;
-static constexpr double kGatherLatencyClocks = 800;
-static constexpr double kGatherLoadClocks = 14;
-static constexpr double kGatherLineClocks = 1.2;
+static constexpr double kGatherStayClocks = 740;
+static constexpr double kGatherLatencyClocks = 840;
+static constexpr double kGatherLoadClocks = 10;
+static constexpr double kGatherLineClocks = 1.1;
 /// Of each tap's share of a group of rows.
-static constexpr double kFanClocks = 60;
+static constexpr double kFanClocks = 45;
 
 // Of cp.async.
-static constexpr double kAsyncLatencyClocks = 1200;
-static constexpr double kAsyncIssueClocks = 12;
-static constexpr double kAsyncLineClocks = 1.2;
-static constexpr double kAsyncCacheShare = 1;
+static constexpr double kAsyncLatencyClocks = 1300;
+static constexpr double kAsyncIssueClocks = 10;
+static constexpr double kAsyncLineClocks = 0.76;
+static constexpr double kAsyncCacheShare = 0.84;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.

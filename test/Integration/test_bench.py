@@ -245,6 +245,8 @@ def test_the_whole_benchmark_and_its_report_from_the_saved_figures(whole, tmp_pa
     status, rows = whole("all", "--tune")
     assert status == 0
     assert rows["ResNet-50 training step"] == ["cuDNN", "total time", "68", "1.50", "1.50"]
+    assert rows["ResNet-50 training, NCHW"][2:4] == ["68", "1.50"]
+    assert "f16 NCHW n256 512>512 7x7 f3x3" in rows
     assert rows["Layers of mixed networks"][2:4] == ["30", "1.50"]
     # The four shortcuts have no epilogue, so torch.compile is the faster on the other 49.
     assert rows["ResNet-50 forward, fused"][3] == f"{(4 * 1.5 + 49 * 1.2) / 53:.2f}"

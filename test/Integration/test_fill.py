@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from conv import BACKWARD_DATA, INPUT, NCHW, NHWC, Axis, Conv, View, same
@@ -31,7 +32,14 @@ CONVS = [
 CONVS += [
     replace(PLAIN, layouts=NCHW, dynamic="n,h,w"),
     replace(PLAIN, layouts=NCHW, groups=2),
-    replace(PLAIN, layouts=NCHW, epilogue=("gelu", "cast:f32",)),
+    replace(
+        PLAIN,
+        layouts=NCHW,
+        epilogue=(
+            "gelu",
+            "cast:f32",
+        ),
+    ),
     replace(PLAIN, layouts=NCHW, views={INPUT: View((6000, 130, 15, 1), 3)}),
     # Every second pixel is aligned for longer vectors than those between.
     replace(PLAIN, views={INPUT: View((6000, 600, 44, 1))}),
@@ -48,6 +56,17 @@ def test_it_is_the_default(runner, type_name):
     convs = [replace(conv, type=type_name) for conv in CONVS[:6]]
     for (record,) in runner.verify(convs, "--single-kernel"):
         assert "fill=1" in record["schedule"]
+
+
+def test_the_zeros_pass_through_the_epilogue(runner):
+    conv = replace(PLAIN, layouts=NCHW, epilogue=("relu",))
+    path = runner.folder / "floor.mlir"
+    path.write_text(runner.succeed(conv, "--emit", "nn").replace("0.000000e+00", "0.25"))
+    schedule = f"{runner.small_tile(PLAIN)},fill=1"
+    dx = runner.arrays(str(path), {}, ["arg0"], "--verify", "--schedule", schedule)["arg0"]
+    assert np.all(dx[:, :, 1::2] == 0.25)
+    assert np.all(dx[..., 1::2] == 0.25)
+    assert dx.max() > 0.25
 
 
 @pytest.mark.parametrize("more", ["store=direct", "store=staged", "swap=1,store=staged"])

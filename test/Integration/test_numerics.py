@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
-from conv import BACKWARD_DATA, BACKWARD_WEIGHT, INPUT, NCHW, OUTPUT, Axis, Conv
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, INPUT, NCHW, OUTPUT, Axis, Conv, same
 from harness import in_every_direction
 from oracle import convolve, round_to
 
@@ -18,6 +19,28 @@ def small_integers(conv, low=-2, high=2):
     }
 
 
+def check_wild_values(runner, conv, *options):
+    role = OUTPUT if conv.direction == BACKWARD_DATA else INPUT
+    operands = small_integers(conv)
+    clean = round_to(conv.type, convolve(conv, operands))
+
+    def reach(places):
+        marks = {other: np.ones(conv.shape(other)) for other in conv.operand_roles}
+        marks[role][...] = 0
+        marks[role].flat[places] = 1
+        return convolve(conv, marks) > 0
+
+    # The ends of the tensor and of a sample are where a masked load is most often pointed.
+    count = conv.elements(role)
+    not_finite, huge = [0, count // conv.n - 1, count - 1], [count // 2]
+    operands[role].flat[not_finite + huge] = [np.nan, np.inf, -np.inf, 32768]
+    result = runner.compute(conv, operands, *options)
+    untouched = ~reach(not_finite + huge)
+    assert untouched.any()
+    assert np.array_equal(result[untouched], clean[untouched]), runner.command(conv, *options)
+    assert not np.isfinite(result[reach(not_finite)]).any(), runner.command(conv, *options)
+
+
 def test_a_wild_value_reaches_only_the_results_whose_window_covers_it(runner):
     """So padding, the tail of a reduction and a neighbouring sample never leak in."""
     convs = in_every_direction(
@@ -25,27 +48,19 @@ def test_a_wild_value_reaches_only_the_results_whose_window_covers_it(runner):
         Conv(3, 40, 24, (Axis(10, 3, 2, 1, 1, 0), Axis(12, 2, 3, 2)), type="bf16"),
         Conv(3, 5, 7, (Axis(10, 3, 2), Axis(9, 5, 2, 1, 2, 2)), type="f32", layouts=NCHW),
         Conv(3, 3, 9, (Axis(7, 2, 1, 3, 4, 1), Axis(16, 3, 1, 1, 1, 1)), layouts=NCHW),
+        Conv(3, 24, 16, (Axis(7, 1, 2), Axis(12, 1, 2)), layouts=NCHW),
     )
     for conv in runner.share(convs):
-        role = OUTPUT if conv.direction == BACKWARD_DATA else INPUT
-        operands = small_integers(conv)
-        clean = round_to(conv.type, convolve(conv, operands))
+        check_wild_values(runner, conv)
 
-        def reach(places, conv=conv, role=role):
-            marks = {other: np.ones(conv.shape(other)) for other in conv.operand_roles}
-            marks[role][...] = 0
-            marks[role].flat[places] = 1
-            return convolve(conv, marks) > 0
 
-        # The ends of the tensor and of a sample are where a masked load is most often pointed.
-        count = conv.elements(role)
-        not_finite, huge = [0, count // conv.n - 1, count - 1], [count // 2]
-        operands[role].flat[not_finite + huge] = [np.nan, np.inf, -np.inf, 32768]
-        result = runner.compute(conv, operands)
-        untouched = ~reach(not_finite + huge)
-        assert untouched.any()
-        assert np.array_equal(result[untouched], clean[untouched]), runner.command(conv)
-        assert not np.isfinite(result[reach(not_finite)]).any(), runner.command(conv)
+@pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(9, 3)])
+def test_taps_that_share_a_load_keep_a_wild_value_apart(runner, width):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    conv = Conv(3, 48, 16, (same(5), width), layouts=NCHW, direction=BACKWARD_WEIGHT)
+    schedule = "mma=wgmma_f16,tile=64x192x64,copy=tma,gather=1,taps=3"
+    check_wild_values(runner, conv, "--schedule", schedule)
 
 
 def test_a_long_weight_gradient_is_rounded_once(runner):

@@ -35,6 +35,11 @@ FANS = [
     weights(72, Axis(30, 3, 1, 9, 4, 20)),
     weights(72, Axis(20, 3, 1, 1, 0, -3)),
     weights(72, same(28, 3, 2)),
+    # A step is whole lines, and has no margin.
+    weights(72, same(16)),
+    weights(72, same(16, 3, 2)),
+    replace(weights(72, same(14)), n=1, axes=(Axis(40, 3, 1, 16, 16, 16), same(14))),
+    replace(weights(72, same(14)), epilogue=("residual",)),
     weights(128, same(14), k=136),
 ]
 # The output's gradient has runs in these.

@@ -165,7 +165,7 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (POINTWISE, "128x128x64,resident=b,splits=2", "whole reduction"),
         (STRIDED, "128x128x64,resident=b", "whole reduction"),
         (replace(POINTWISE, c=2048), "128x128x64,resident=b", "does not fit in shared memory"),
-        (HALVING_PLANES[2], "128x16x96,halo=3,gather=1,pack=1,multicast=a", "even count of tiles"),
+        (HALVING_PLANES[2], "128x32x96,halo=3,gather=1,pack=1,multicast=a", "phases of a halo"),
         (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
         (POINTWISE, "128x128x64,resident=b,queue=1", "tiles that any workgroup can take"),
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),

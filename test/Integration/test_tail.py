@@ -12,7 +12,7 @@ PLAIN = Conv(2, 24, 40, (same(9), same(7)))
 TMA = "mma=wgmma_f16,tile=64x64x64,stages=4,copy=tma"
 
 
-@pytest.mark.parametrize("more", ["tail=1", "tail=3,swap=1", "tail=4,index=64"])
+@pytest.mark.parametrize("more", ["tail=1", "tail=3,swap=1", "tail=4,index=64", "tail=2,mirror=1"])
 def test_layouts_geometry_and_epilogues(runner, more):
     convs = in_every_direction(
         PLAIN,
@@ -27,7 +27,10 @@ def test_layouts_geometry_and_epilogues(runner, more):
         replace(PLAIN, n=1, axes=(same(1), same(2))),
         replace(PLAIN, epilogue=("bias", "residual", "relu")),
     )
-    schedule = f"{runner.small_tile(PLAIN)},splits=3,{more}"
+    tile = runner.small_tile(PLAIN)
+    if "mirror" in more:
+        tile = tile.replace("32x32x32,waves=2x2", "64x32x32,waves=2x1")
+    schedule = f"{tile},splits=3,{more}"
     for (record,) in runner.verify(runner.share(convs), "--schedule", schedule):
         names = [kernel["name"] for kernel in record["kernels"]]
         assert names == [names[0] + suffix for suffix in ("", "_tail", "_tail_sum")]
@@ -56,6 +59,16 @@ def test_a_last_round_that_is_nearly_empty_gets_one_by_default(runner):
     head, tail, _ = (kernel["grid"][0] for kernel in record["kernels"])
     assert head % 48 == 0
     assert 24 < tail <= 96
+
+
+@pytest.mark.targets("gfx1100")
+@pytest.mark.parametrize(("mirror", "tiles"), [(0, 8), (1, 6)])
+def test_a_mirrored_tile_can_cover_a_tail_with_fewer(runner, mirror, tiles):
+    """The tail has 294 pixels and 512 filters."""
+    fields = f"tile=256x128x32,waves=4x2,splits=2,tail=6,mirror={mirror}"
+    options = "--compile-only", "--schedule", f"mma=wmma_16x16x16_f16,{fields}"
+    ((record,),) = runner.batch([Conv(256, 512, 512, (same(7), same(7)))], *options)
+    assert [kernel["grid"][0] for kernel in record["kernels"][:2]] == [192, 2 * tiles]
 
 
 @pytest.mark.parametrize(

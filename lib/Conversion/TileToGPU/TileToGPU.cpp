@@ -113,9 +113,6 @@ static Status checkFill(ArrayRef<int64_t> fill, const View &view,
     return refused("expected a store's 'fill' only with fill=1, and to give "
                    "each dimension of a box of at most ",
                    kMaxFill, " elements");
-  if (schedule.indexBits == 32 &&
-      fillView(view, fill).view.reachBytes() > kMaxNarrowBytes)
-    return refused("the fill is too large for index=32");
   return {};
 }
 

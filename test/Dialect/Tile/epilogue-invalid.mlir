@@ -79,3 +79,14 @@ func.func @f(%parts: memref<2x16xf32>, %c: !tile.view<f16>, %t: !tile.view<f16>)
   }
   return
 }
+
+// -----
+
+func.func @f(%sums: vector<16x16xf32>, %c: !tile.view<f32>, %t: !tile.view<f32>, %i: index) {
+  // expected-error @below {{expected no 'fill' with an epilogue that reads views}}
+  tile.store %sums to %c[%i, %i] {fill = array<i64: 2, 2>} : vector<16x16xf32> to !tile.view<f32> epilogue(%t : !tile.view<f32>) {
+  ^bb0(%sum: f32, %e: f32):
+    tile.yield %sum : f32
+  }
+  return
+}

@@ -25,7 +25,7 @@ TEST(ScheduleText, RoundTrips) {
                       .wavesN = drawer.between(1, 16),
                       .stages = drawer.between(2, 16),
                       .copy = static_cast<CopyMethod>(drawer.between(0, 2)),
-                      .store = static_cast<StoreMethod>(drawer.between(0, 2)),
+                      .store = static_cast<StoreMethod>(drawer.between(0, 3)),
                       .teams = drawer.between(1, 2),
                       .swap = drawer.between(0, 1),
                       .splits =
@@ -65,6 +65,9 @@ TEST(ScheduleText, RefusesWithTheCause) {
            {"swap=2", "'swap' (2)"},
            {"splits=0", "'splits' (0)"},
            {"block=1x1,sharers=3", "'sharers' (3) to divide its threads (256)"},
+           {"mma=m,tile=8x8x8,taps=3", "'async' and 'taps' only with gather=1"},
+           {"mma=m,tile=8x8x8,mirror=1", "'mirror' only in a schedule with"},
+           {"mma=m,tile=8x8x8,store=x", "to be direct, staged, tma or planes"},
            {"mma=m,tile=8x8x8,sharers=2", "'sharers' only in a schedule with"},
            {"block=1x1,threads=96", "'threads' (96) to be 64, 128 or 256"},
            {"mma=m,tile=8x8x8,threads=64", "'threads' only in a schedule with"},
