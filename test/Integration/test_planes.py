@@ -75,6 +75,10 @@ CASES = [
     ("128x96x64,stages=4,gather=1,taps=3", [weights(72, Axis(35, 3, 2)), weights(20, same(15))]),
     ("64x192x64,stages=4,waves=1x2,gather=1,taps=3,index=64", FANS),
     ("128x192x64,stages=4,waves=2x1,gather=1,async=1,taps=3,splits=5", EVEN_FANS),
+    (
+        "64x96x64,stages=4,gather=1,taps=3",
+        [replace(conv, direction=BACKWARD_WEIGHT) for conv in CHANNEL_RUNS],
+    ),
     ("128x160x64,stages=4,waves=2x1,gather=1,taps=5,splits=2", WIDE_FANS),
     ("128x196x64,stages=3,waves=2x1,gather=1,swap=1,store=planes", PLANES_196),
     ("128x196x64,stages=3,waves=2x1,gather=1,async=1,swap=1,store=planes", PLANES_196[2:]),
