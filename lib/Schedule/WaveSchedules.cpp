@@ -62,7 +62,7 @@ void Ranker::addWaveVariants(Schedule schedule) {
 }
 
 void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
-  static constexpr std::array<TileShape, 30> kShapes = {{
+  static constexpr std::array<TileShape, 32> kShapes = {{
       {128, 128, 2, 2}, {128, 128, 2, 4}, {256, 64, 4, 1},  {256, 64, 4, 2},
       {64, 256, 1, 4},  {128, 64, 2, 2},  {64, 128, 2, 2},  {128, 64, 4, 2},
       {64, 64, 2, 2},   {128, 32, 4, 1},  {32, 128, 1, 4},  {64, 32, 2, 2},
@@ -70,7 +70,7 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
       {64, 16, 4, 1},   {16, 16, 1, 2},   {16, 16, 1, 1},   {256, 256, 2, 4},
       {256, 128, 2, 2}, {128, 256, 2, 2}, {256, 128, 4, 2}, {128, 256, 2, 4},
       {256, 192, 4, 2}, {192, 256, 2, 4}, {128, 192, 2, 2}, {192, 128, 2, 2},
-      {128, 96, 2, 2},  {96, 128, 2, 2},
+      {128, 96, 2, 2},  {96, 128, 2, 2},  {256, 96, 2, 2},  {96, 256, 2, 2},
   }};
   // A lane of a matrix core holds more sums along m than along n, and so can
   // store wider vectors; a lone element is best stored from n.

@@ -95,6 +95,18 @@ def test_default_tiles_fill_the_chip_and_fit_96_filters(runner):
     assert tile(square(256, 384, 96, 56, 1))[0] == 96
 
 
+@pytest.mark.targets("gfx908", "gfx942", "gfx950")
+def test_the_longest_tiles_with_a_side_of_96(runner):
+    defaults = in_every_direction(square(256, 96, 96, 56, 3), square(256, 384, 96, 56, 1))
+    for record in runner.compile(defaults):
+        assert [
+            kernel["spill_bytes"] for kernel in record["kernels"] if kernel["spill_bytes"]
+        ] == []
+    for tile in ("96x256x32", "256x96x32"):
+        convs = in_every_direction(square(5, 96, 192, 8, 1))
+        runner.verify(convs, "--schedule", schedule(runner.target, tile, "2x2", swap=1))
+
+
 @pytest.mark.targets("gfx1100")
 def test_of_two_mirrored_tiles_the_one_that_meets_more_padding_ranks_first(runner):
     listed = runner.succeed(square(256, 256, 256, 14, 3, 2), "--list-schedules", "--single-kernel")

@@ -67,6 +67,7 @@ CASES = [
     ("256x128x64,stages=3,waves=2x1,gather=1,swap=1,store=staged", RUNS),
     ("256x128x64,stages=3,waves=2x1,gather=1,async=1,swap=1,store=staged", RUNS),
     ("64x96x32,stages=4,teams=2,gather=1,async=1,swap=1", RUNS),
+    ("64x16x64,stages=3,gather=1", [replace(conv, axes=(same(9),) * 2) for conv in RUNS[:3]]),
     ("128x64x16,stages=5,gather=1,async=1", RUNS + CHANNEL_RUNS),
     ("128x128x64,stages=4,teams=2,gather=1,async=1,resident=b", CHANNEL_RUNS[:3]),
     ("128x256x64,stages=3,waves=1x2,gather=1,async=1,splits=3", SHARED_WEIGHTS + STRIDED_WEIGHTS),
