@@ -23,6 +23,7 @@ nn_add_mlir_library(NNConversions
   NNToGPU/Xorwow.cpp
   NNToTile/NNToTile.cpp
   TileToGPU/AsyncGather.cpp
+  TileToGPU/BlockView.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp
@@ -33,10 +34,12 @@ nn_add_mlir_library(NNConversions
   TileToGPU/PlaneStore.cpp
   TileToGPU/ResultWriter.cpp
   TileToGPU/RingPipeline.cpp
+  TileToGPU/Slide.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp
   TileToGPU/SumParts.cpp
   TileToGPU/TapMask.cpp
+  TileToGPU/ThreadBlock.cpp
   TileToGPU/ThreadCopy.cpp
   TileToGPU/TileQueue.cpp
   TileToGPU/TileToGPU.cpp

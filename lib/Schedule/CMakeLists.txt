@@ -1,4 +1,5 @@
 nn_add_library(NNSchedule
+  BlockAccess.cpp
   CostModel.cpp
   CtcPlan.cpp
   DirectCost.cpp

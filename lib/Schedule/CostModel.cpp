@@ -43,6 +43,8 @@ static constexpr double kDriftCost = 0.012;
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
 static constexpr double kPartialLoadCost = 0.23;
+/// What it loses where blocks slide, and so have fewer loads in flight.
+static constexpr double kSlideCost = 0.06;
 /// On AMD, clocks are a guess but bytes are counted. So a share of the cache's
 /// time counts even where something else is the limit, as it does on Hopper.
 static constexpr PerVendor kCacheShare = {0, 0.25};
@@ -170,6 +172,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
                  : touchedElements(*view) * real(byteWidth(view->type));
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     bytes += ringWasteBytes(gemm, schedule, plan.c, *ring);
+  else if (schedule.slide)
+    bytes *= 1 + kSlideCost;
   else if (!schedule.isDirect() && chip.vendor == Vendor::Nvidia)
     bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
   double time =
@@ -194,6 +198,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
         kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
             bytesPerMicrosecond;
+  if (schedule.splits > 1 && schedule.isDirect())
+    time += directSumMicroseconds(schedule, plan);
   if (schedule.splits > 1 && !schedule.isDirect() &&
       gemm.c.typicalStride(resultAxisOrder(gemm.c).back()) > 1)
     time += kScatteredMicroseconds * real(gemm.c.elementCount());

@@ -69,6 +69,9 @@ double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
 double directClocks(const Gemm &gemm, const Schedule &schedule,
                     const KernelPlan &kernel, const DirectPlan &plan,
                     const Chip &chip, double units);
+/// What a direct kernel's parts cost beyond those of one with tiles.
+double directSumMicroseconds(const Schedule &schedule,
+                             const KernelPlan &kernel);
 
 } // namespace nnmlir
 

@@ -7,24 +7,45 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 17;
-static constexpr double kBlockStepInstructions = 90;
-static constexpr double kBlockAccessInstructions = 3.1;
-static constexpr double kBlockUnpackInstructions = 0.89;
-static constexpr double kBlockProductInstructions = 0.7;
+static constexpr double kBlockInstructions = 16;
+static constexpr double kBlockStepInstructions = 98;
+static constexpr double kBlockAccessInstructions = 2.4;
+static constexpr double kBlockUnpackInstructions = 1.4;
+static constexpr double kBlockProductInstructions = 0.41;
 /// A block with this many products takes twice as long for each, since its code
 /// outgrows the instruction cache.
-static constexpr double kBlockLongProducts = 3900;
+static constexpr double kBlockLongProducts = 4000;
 /// Fewer resident waves leave a SIMD idle while they wait.
-static constexpr double kBlockStallWaves = 3.4;
-static constexpr double kBlockLineClocks = 0.44;
-static constexpr double kBlockStoreCost = 8.4;
-static constexpr double kBlockLatencyClocks = 52;
+static constexpr double kBlockStallWaves = 3.7;
+static constexpr double kBlockLineClocks = 0.18;
+static constexpr double kBlockStoreCost = 3.4;
+static constexpr double kBlockStoreSectorCost = 3.2;
+static constexpr double kBlockLoadSectorCost = 0.6;
+static constexpr double kBlockLatencyClocks = 47;
 static constexpr double kBlockAloneClocks = 2.6;
 /// Of each halving of the sharers.
-static constexpr double kShareInstructions = 6.7;
+static constexpr double kShareInstructions = 6.8;
 static constexpr double kShareSumInstructions = 1.4;
-static constexpr double kShareClocks = 310;
+static constexpr double kShareClocks = 650;
+/// What the second kernel takes beyond its bytes, for each part and for each
+/// million partial sums.
+static constexpr double kSharePartMicroseconds = 0.0029;
+static constexpr double kShareSumsMicroseconds = 3.5;
+/// Of a slide: once, for each walk, for each step, and for each lag of a step.
+static constexpr double kSlideInstructions = 29;
+static constexpr double kSlideWalkInstructions = 30;
+static constexpr double kSlideStepInstructions = 14;
+static constexpr double kSlideLagInstructions = 1.7;
+static constexpr double kSlideAccessInstructions = 1.9;
+static constexpr double kSlideUnpackInstructions = 2.4;
+static constexpr double kSlideProductInstructions = 0.72;
+static constexpr double kSlideMoveInstructions = 0.95;
+static constexpr double kSlideStallWaves = 2.1;
+static constexpr double kSlideLineClocks = 0.36;
+/// What a step waits for its loads, were they issued one step before.
+static constexpr double kSlideLatencyClocks = 730;
+static constexpr double kSlideAloneClocks = 2.6;
+static constexpr double kSlideStartClocks = 280;
 
 /// How far apart in a view the neighbouring blocks of an axis are.
 static double stepBytes(const View &view, const Schedule &schedule,
@@ -42,15 +63,16 @@ static double reductionStepBytes(const View &view, const Schedule &schedule) {
   return bytes;
 }
 
-/// The cache lines that one access of a wave touches in a direct kernel.
+/// The cache lines, or sectors, that one access of a wave touches.
 static double linesPerAccess(const View &view, const Schedule &schedule,
-                             const DirectPlan &plan, int64_t waveSize) {
+                             const DirectPlan &plan, int64_t waveSize,
+                             double lineBytes) {
   double lines = 1, spanBytes = 0,
          perShare = reductionStepBytes(view, schedule);
   auto spread = [&](int64_t count, double bytes) {
     spanBytes += real(count - 1) * bytes;
     if (bytes > 0)
-      lines = std::min(lines * real(count), 1 + spanBytes / kLineBytes);
+      lines = std::min(lines * real(count), 1 + spanBytes / lineBytes);
   };
   int64_t sharers = plan.sharersAdjoin
                         ? std::min(schedule.sharers, waveSize)
@@ -75,59 +97,164 @@ static double linesPerAccess(const View &view, const Schedule &schedule,
   return lines;
 }
 
+namespace {
+/// What one wave does.
+struct WaveWork {
+  double instructions = 0;
+  /// The cache lines that its accesses touch, with stores weighted.
+  double lines = 0;
+  /// The clocks that it would take with a compute unit to itself.
+  double alone = 0;
+};
+
+class DirectCost {
+public:
+  DirectCost(const Gemm &gemm, const Schedule &schedule,
+             const KernelPlan &kernel, const DirectPlan &plan, const Chip &chip);
+  WaveWork blockWork() const;
+  WaveWork slideWork(const SlidePlan &slide) const;
+
+private:
+  double unpacked(size_t view) const {
+    return byteWidth(views[view]->type) < 4 ? real(plan.accesses[view].elements)
+                                            : 0;
+  }
+  /// Stores go through to the second-level cache, a sector at a time.
+  double lines(size_t view) const {
+    auto touched = [&](double bytes) {
+      return real(plan.accesses[view].count) *
+             linesPerAccess(*views[view], schedule, plan, chip.waveSize, bytes);
+    };
+    return view == 2 ? kBlockStoreCost * touched(kLineBytes) +
+                           kBlockStoreSectorCost * touched(kSectorBytes)
+                     : touched(kLineBytes) +
+                           kBlockLoadSectorCost * touched(kSectorBytes);
+  }
+
+  const Schedule &schedule;
+  const DirectPlan &plan;
+  const Chip &chip;
+  std::array<const View *, 3> views;
+  /// The blocks of the reduction that a thread takes.
+  double turns = 1;
+  /// Per block or step. One that is masked counts twice.
+  double products;
+  /// The share of the waves that store, and what sharing adds.
+  double storing, shareInstructions, shareClocks;
+};
+} // namespace
+
+DirectCost::DirectCost(const Gemm &gemm, const Schedule &schedule,
+                       const KernelPlan &kernel, const DirectPlan &plan,
+                       const Chip &chip)
+    : schedule(schedule), plan(plan), chip(chip),
+      views{&kernel.a, &kernel.b, &kernel.c} {
+  // A product is masked unless the block has all the axes that decide it. Then
+  // those outside the filter are left out.
+  bool masked = false;
+  double inside = 1;
+  for (size_t axis : gemm.a.axesOf(GemmK)) {
+    turns *=
+        real(ceilDiv(gemm.axes()[axis].extent.typical, schedule.block[axis]));
+    const ViewDim *clip = findClip(gemm, axis);
+    if (!clip)
+      continue;
+    inside *= real(clip->extent.typical);
+    for (size_t other = 0; other < schedule.block.size(); ++other)
+      if (clip->coefficients[other] != 0) {
+        int64_t extent = gemm.axes()[other].extent.typical;
+        masked |= extent > schedule.block[other];
+        inside /= real(extent);
+      }
+  }
+  turns = std::ceil(turns / real(schedule.splits * schedule.sharers));
+  products = real(plan.multiplies) * (masked ? 2 : std::min(inside, 1.0));
+  // The first sharer stores, and a wave may have none.
+  storing = std::max(
+      plan.sharersAdjoin
+          ? std::min(real(chip.waveSize) / real(schedule.sharers), 1.0)
+          : 1 / real(schedule.sharers),
+      real(chip.waveSize) / real(plan.threads));
+  double levels = log2Exact(schedule.sharers);
+  shareInstructions =
+      levels * (kShareInstructions + kShareSumInstructions * real(plan.sums));
+  shareClocks = levels * kShareClocks;
+}
+
+WaveWork DirectCost::blockWork() const {
+  auto accesses = [&](size_t view) {
+    return kBlockAccessInstructions * real(plan.accesses[view].count) +
+           kBlockUnpackInstructions * unpacked(view);
+  };
+  double instructions =
+      (kBlockInstructions + shareInstructions + storing * accesses(2) +
+       turns * (kBlockStepInstructions + kBlockProductInstructions * products +
+                accesses(0) + accesses(1))) *
+      (1 + std::pow(real(plan.multiplies) / kBlockLongProducts, 2));
+  return {instructions, turns * (lines(0) + lines(1)) + storing * lines(2),
+          shareClocks + (turns + 1) * kBlockLatencyClocks +
+              kBlockAloneClocks * instructions};
+}
+
+WaveWork DirectCost::slideWork(const SlidePlan &slide) const {
+  auto accesses = [&](size_t view) {
+    return kSlideAccessInstructions * real(plan.accesses[view].count) +
+           kSlideUnpackInstructions * unpacked(view);
+  };
+  // One view is accessed once, and one for each row of the block.
+  size_t kept = slide.reduces ? 2 : slide.other(),
+         perRow = slide.reduces ? slide.other() : 2;
+  int64_t ahead = schedule.stages - 1,
+          rows = std::min(schedule.block[slide.axis],
+                          views[0]->axes[slide.axis].extent.typical);
+  double steps = real(ceilDiv(rows + slide.depth - 1, ahead) * ahead),
+         keptShare = slide.reduces ? storing : 1,
+         step = kSlideStepInstructions +
+                kSlideLagInstructions * real(slide.depth) +
+                accesses(slide.windowed);
+  if (slide.reduces)
+    step += kSlideMoveInstructions *
+            real((slide.depth - 1) * plan.accesses[perRow].elements) /
+            real(ahead);
+  double once = kSlideInstructions + shareInstructions +
+                keptShare * accesses(kept),
+         walk = kSlideWalkInstructions + steps * step +
+                real(rows) *
+                    (kSlideProductInstructions * products + accesses(perRow));
+  return {once + turns * walk,
+          keptShare * lines(kept) + turns * (steps * lines(slide.windowed) +
+                                             real(rows) * lines(perRow)),
+          shareClocks + kSlideAloneClocks * once +
+              turns * (kSlideStartClocks +
+                       contend({kSlideAloneClocks * walk,
+                                kSlideLatencyClocks * steps / real(ahead)}))};
+}
+
 double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
                             const KernelPlan &kernel, const DirectPlan &plan,
                             const Chip &chip, double units) {
-  double steps = 1;
-  for (size_t axis : gemm.a.axesOf(GemmK))
-    steps *= real(gemm.axes()[axis].extent.typical / schedule.block[axis]);
-  steps = std::ceil(steps / real(schedule.splits * schedule.sharers));
-  // A product is masked unless the block has all the axes that decide it.
-  bool masked = false;
-  for (size_t axis : gemm.a.axesOf(GemmK))
-    if (const ViewDim *clip = findClip(gemm, axis))
-      for (size_t other = 0; other < schedule.block.size(); ++other)
-        masked |= clip->coefficients[other] != 0 &&
-                  gemm.axes()[other].extent.typical > schedule.block[other];
+  DirectCost cost(gemm, schedule, kernel, plan, chip);
+  WaveWork work = plan.slide ? cost.slideWork(*plan.slide) : cost.blockWork();
+  double perWorkgroup = real(plan.threads / chip.waveSize),
+         waves =
+             std::ceil(real(tileCount(gemm, schedule)) / units) * perWorkgroup,
+         resident =
+             real(std::min<int64_t>(chip.registersPerUnit / plan.registers,
+                                    2048) /
+                  plan.threads) *
+             perWorkgroup,
+         rounds = std::max(1.0, waves / resident);
+  if (plan.slide)
+    rounds = std::ceil(rounds);
+  return contend(
+      {waves * work.instructions * issueClocks(chip) *
+           (1 + (plan.slide ? kSlideStallWaves : kBlockStallWaves) / resident),
+       waves * work.lines * (plan.slide ? kSlideLineClocks : kBlockLineClocks),
+       rounds * work.alone});
+}
 
-  double instructions = kBlockInstructions +
-                        steps * (kBlockStepInstructions +
-                                 kBlockProductInstructions *
-                                     real(plan.multiplies) * (masked ? 2 : 1)),
-         lines = 0;
-  // The first sharer stores, and a wave may have none.
-  double levels = log2Exact(schedule.sharers),
-         storingWaves = std::max(
-             plan.sharersAdjoin
-                 ? std::min(real(chip.waveSize) / real(schedule.sharers), 1.0)
-                 : 1 / real(schedule.sharers),
-             real(chip.waveSize) / real(plan.threads));
-  instructions +=
-      levels * (kShareInstructions + kShareSumInstructions * real(plan.sums));
-  std::array views = {&kernel.a, &kernel.b, &kernel.c};
-  for (size_t i = 0; i < views.size(); ++i) {
-    const BlockAccess &access = plan.accesses[i];
-    double count =
-        real(access.count) * (views[i] == &kernel.c ? storingWaves : steps);
-    instructions +=
-        count * (kBlockAccessInstructions +
-                 kBlockUnpackInstructions *
-                     real(byteWidth(views[i]->type) < 4 ? access.vector : 0));
-    // Stores go through to the second-level cache.
-    lines += count * linesPerAccess(*views[i], schedule, plan, chip.waveSize) *
-             (views[i] == &kernel.c ? kBlockStoreCost : 1);
-  }
-  instructions *= 1 + std::pow(real(plan.multiplies) / kBlockLongProducts, 2);
-  double waves = std::ceil(real(tileCount(gemm, schedule)) / units) *
-                 real(plan.threads / chip.waveSize);
-  double workgroups =
-      real(std::min<int64_t>(chip.registersPerUnit / plan.registers, 2048) /
-           plan.threads);
-  double resident = workgroups * real(plan.threads / chip.waveSize);
-  double alone = levels * kShareClocks + (steps + 1) * kBlockLatencyClocks +
-                 kBlockAloneClocks * instructions;
-  return contend({waves * instructions * issueClocks(chip) *
-                      (1 + kBlockStallWaves / resident),
-                  waves * lines * kBlockLineClocks,
-                  std::max(1.0, waves / resident) * alone});
+double nnmlir::directSumMicroseconds(const Schedule &schedule,
+                                     const KernelPlan &kernel) {
+  return kSharePartMicroseconds * real(schedule.splits) +
+         kShareSumsMicroseconds * real(kernel.c.elementCount()) / 1e6;
 }

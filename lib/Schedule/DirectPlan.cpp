@@ -4,86 +4,81 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
-#include <span>
 
 using namespace nnmlir;
 
 static constexpr int64_t kMaxMultiplies = 1024, kMaxRegisters = 200;
+/// The count for a slide is closer to what the assembler takes.
+static constexpr int64_t kMaxSlideRegisters = 232;
+static constexpr int64_t kMaxUnrolled = 16, kMaxSlideStages = 5;
 
-bool nnmlir::overhangs(const Axis &axis, int64_t block) {
-  return axis.extent.factor % block != 0;
-}
-
-std::optional<BlockStarts>
-nnmlir::findStarts(const View &view, const ViewDim &dim,
-                   const std::vector<int64_t> &block) {
-  if (!dim.extent.isStatic())
-    return std::nullopt;
-  BlockStarts starts;
-  for (size_t axis = 0; axis < view.axes.size(); ++axis) {
-    const Size &extent = view.axes[axis].extent;
-    int64_t size = axis < block.size() ? block[axis] : 1,
-            step = dim.coefficients[axis] * size;
-    if (step == 0)
-      continue;
-    if (!extent.isStatic())
-      return std::nullopt;
-    if (int64_t last = ceilDiv(extent.factor, size) - 1; last > 0) {
-      (step < 0 ? starts.lowest : starts.highest) += last * step;
-      starts.step = std::gcd(starts.step, step);
-    }
-  }
-  starts.step = std::max<int64_t>(starts.step, 1);
-  return starts;
-}
-
-static int64_t vectorAlong(View view, size_t axis) {
-  for (Axis &other : view.axes)
-    other.role = AxisRole::Batch;
-  view.axes[axis].role = AxisRole::GemmM;
-  return vectorWidth(simplify(std::move(view)), AxisRole::GemmM);
-}
-
-std::vector<int64_t> nnmlir::axisVectors(const View &view) {
-  std::vector<int64_t> vectors(view.axes.size(), 1);
-  for (size_t axis = 0; axis < vectors.size(); ++axis)
-    if (view.soleDim(axis) && view.typicalStride(axis) == 1)
-      vectors[axis] = vectorAlong(view, axis);
-  return vectors;
-}
-
-BlockAccess nnmlir::planAccess(const View &view,
-                               const std::vector<int64_t> &vectors,
-                               const std::vector<int64_t> &block) {
-  BlockAccess access;
-  for (size_t axis = 0; axis < block.size(); ++axis)
-    if (int64_t width = std::gcd(vectors[axis], block[axis]);
-        width > access.vector) {
-      access.vector = width;
-      access.vectorDim = view.soleDim(axis) - view.dims.data();
-    }
-
+/// The operand with more lags is the windowed one.
+static Result<SlidePlan> planSlide(const View &a, const View &b,
+                                   const Schedule &schedule) {
+  size_t axis = schedule.slide - 1;
+  bool reduces = a.axes[axis].role == AxisRole::GemmK;
+  std::optional<SlidePlan> plan;
   std::vector<int64_t> indices;
-  indices.reserve(64);
-  for (const ViewDim &dim : view.dims) {
-    indices = {0};
-    bool checked = view.isBounded(dim);
-    for (size_t axis = 0; axis < block.size(); ++axis) {
-      if (dim.coefficients[axis] == 0 || block[axis] == 1)
-        continue;
-      checked |= overhangs(view.axes[axis], block[axis]);
-      for (size_t i = 0, count = indices.size(); i < count; ++i)
-        for (int64_t step = 1; step < block[axis]; ++step)
-          indices.push_back(indices[i] + step * dim.coefficients[axis]);
-    }
-    access.checked.push_back(checked);
-    // Windows overlap, so a block has fewer indices than points.
-    std::ranges::sort(indices);
-    access.count *= std::ranges::unique(indices).begin() - indices.begin();
+  std::array operands = {&a, &b};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const ViewDim *dim = operands[i]->soleDim(axis);
+    if (!dim || dim->coefficients[axis] < 0)
+      continue;
+    findIndices(*operands[i], *dim, schedule, indices);
+    int64_t stride = dim->coefficients[axis],
+            depth = (indices.back() - indices.front()) / stride + 1;
+    if (!plan || depth > plan->depth)
+      plan = {axis,   reduces,
+              i,      static_cast<size_t>(dim - operands[i]->dims.data()),
+              stride, indices.front(),
+              depth};
   }
-  access.count /= access.vector;
-  return access;
+  if (!plan || (!reduces && std::ranges::any_of(
+                                operands[plan->other()]->dims,
+                                [&](const ViewDim &dim) {
+                                  return dim.coefficients[axis] != 0;
+                                })))
+    return refused("a block cannot slide along '", a.axes[axis].name,
+                   "': expected it to be summed over, or to move one operand "
+                   "alone");
+  if (plan->depth > kMaxHalo)
+    return refused("expected a slide's window to span at most ", kMaxHalo,
+                   " steps, but it spans ", plan->depth);
+  if (schedule.stages > kMaxSlideStages)
+    return refused("expected a slide to have at most ", kMaxSlideStages,
+                   " stages");
+  if (reduces)
+    return *plan;
+  if (schedule.splits > 1 || schedule.sharers > 1 ||
+      std::ranges::any_of(a.axesOf(AxisRole::GemmK), [&](size_t summed) {
+        return a.axes[summed].extent != schedule.block[summed];
+      }))
+    return refused("a block that slides along '", a.axes[axis].name,
+                   "' needs the whole reduction, with no splits or sharers");
+  return *plan;
+}
+
+static int64_t countRegisters(const DirectPlan &plan,
+                              const Schedule &schedule) {
+  auto elements = [&](size_t i) { return plan.accesses[i].elements; };
+  auto words = [&](size_t i) {
+    return std::min(plan.accesses[i].words, elements(i));
+  };
+  // The loads are in flight together, and the smaller operand stays unpacked.
+  if (!plan.slide)
+    return plan.sums + (words(0) + words(1) + 32) * schedule.indexBits / 32 +
+           std::min(elements(0), elements(1));
+  const SlidePlan &slide = *plan.slide;
+  int64_t held = slide.reduces
+                     ? plan.sums + slide.depth * elements(slide.other())
+                     : slide.depth * plan.sums + elements(slide.other()),
+          loaded =
+              words(slide.windowed) + (slide.reduces ? words(slide.other()) : 0);
+  // As seen of ptxas: an unrolled reduction takes two more sets of loads.
+  int64_t sets =
+      schedule.stages - 1 + (slide.reduces && schedule.stages > 2 ? 2 : 0);
+  return held + elements(slide.windowed) + sets * loaded +
+         24 * schedule.indexBits / 32;
 }
 
 /// Neighbouring threads take neighbouring blocks of the largest tensor. Parts
@@ -113,7 +108,7 @@ static void orderDigits(const View &largest, const Schedule &schedule,
 }
 
 Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
-                                      const View &c, const DirectViews &vectors,
+                                      const View &c,
                                       const Schedule &schedule) {
   const std::vector<int64_t> &block = schedule.block;
   if (block.size() != a.axes.size())
@@ -126,27 +121,30 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   plan.threads = schedule.threads;
   for (size_t i = 0; i < block.size(); ++i) {
     bool reduces = a.axes[i].role == AxisRole::GemmK;
-    if (reduces && overhangs(a.axes[i], block[i]))
-      return refused("expected the block (", block[i],
+    int64_t size = schedule.unrolled(i);
+    if (size > kMaxUnrolled)
+      return refused("expected the block (", size, ") to be at most ",
+                     kMaxUnrolled, " along '", a.axes[i].name,
+                     "', where it does not slide");
+    if (reduces && overhangs(a.axes[i], size))
+      return refused("expected the block (", size,
                      ") to divide the reduction's axis '", a.axes[i].name, "'");
-    plan.multiplies = saturatingMul(plan.multiplies, block[i]);
-    plan.sums = saturatingMul(plan.sums, reduces ? 1 : block[i]);
+    plan.multiplies = saturatingMul(plan.multiplies, size);
+    plan.sums = saturatingMul(plan.sums, reduces ? 1 : size);
   }
   if (plan.multiplies > kMaxMultiplies)
     return refused("expected a block of at most ", kMaxMultiplies, " products");
-
-  plan.accesses = {planAccess(a, vectors[0], block),
-                   planAccess(b, vectors[1], block),
-                   planAccess(c, vectors[2], block)};
-  // The loads are in flight together, and the smaller operand stays unpacked.
-  int64_t loaded = 0, unpacked = INT64_MAX;
-  for (const BlockAccess &access : std::span(plan.accesses).first(2)) {
-    loaded += access.count * ceilDiv(access.vector * byteWidth(a.type), 4);
-    unpacked = std::min(unpacked, access.count * access.vector);
+  if (schedule.slide) {
+    Result<SlidePlan> slide = planSlide(a, b, schedule);
+    NN_TRY(slide);
+    plan.slide = *slide;
   }
-  plan.registers =
-      plan.sums + (loaded + 32) * schedule.indexBits / 32 + unpacked;
-  if (plan.registers > kMaxRegisters)
+
+  plan.accesses = {planAccess(a, schedule, /*written=*/false),
+                   planAccess(b, schedule, /*written=*/false),
+                   planAccess(c, schedule, /*written=*/true)};
+  plan.registers = countRegisters(plan, schedule);
+  if (plan.registers > (plan.slide ? kMaxSlideRegisters : kMaxRegisters))
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");
 

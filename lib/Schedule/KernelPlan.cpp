@@ -170,16 +170,12 @@ ViewPlanner::ViewPlanner(const View &a, const View &b, const View &c,
     : direct(direct), plan{nullptr, direct ? a : simplifyWithout(a, GemmN),
                            direct ? b : simplifyWithout(b, GemmM)},
       operandReachBytes(std::max(a.reachBytes(), b.reachBytes())) {
-  if (direct)
-    directViews = {axisVectors(a), axisVectors(b)};
   setResult(c);
 }
 
 void ViewPlanner::setResult(const View &c) {
   resultReachBytes = c.reachBytes();
   plan.c = direct ? c : simplifyWithout(c, GemmK);
-  if (direct)
-    directViews[2] = axisVectors(c);
   waveViews.reset();
 }
 
@@ -219,7 +215,7 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   };
   const View &a = plan.a, &b = plan.b, &c = plan.c;
   if (direct) {
-    NN_TRY(take(planDirect(a, b, c, directViews, schedule)));
+    NN_TRY(take(planDirect(a, b, c, schedule)));
     return fitsSharedMemory();
   }
   const Instruction *instruction = chip.findInstruction(schedule.instruction);

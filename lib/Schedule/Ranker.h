@@ -51,8 +51,9 @@ private:
   std::set<int64_t> splitCounts(const Schedule &schedule,
                                 std::initializer_list<int64_t> tilesPerUnit);
   std::optional<double> add(Schedule schedule);
-  double addBlock(const std::vector<int64_t> &block);
-  void growBlock(std::vector<int64_t> block);
+  double addBlock(const std::vector<int64_t> &block, int64_t slide);
+  void growBlock(std::vector<int64_t> block, int64_t slide = 0);
+  void addSlides();
 
   const Gemm &gemm;
   const Chip &chip;
@@ -62,7 +63,8 @@ private:
   bool fills;
   GemmPlanner planner;
   std::vector<std::pair<double, Schedule>> found;
-  std::map<std::vector<int64_t>, double> blockEstimates;
+  /// By block and slide.
+  std::map<std::pair<std::vector<int64_t>, int64_t>, double> blockEstimates;
 };
 
 int64_t shorterSide(const Gemm &gemm);

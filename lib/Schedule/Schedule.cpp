@@ -30,6 +30,7 @@ static const std::vector<NumberField> &numberFields() {
        kMaxTile,
        true},
       {"waves", {&Schedule::wavesM, &Schedule::wavesN}, 1, 16, true},
+      {"slide", {&Schedule::slide}, 0, 64},
       {"stages", {&Schedule::stages}, 2, 16, true},
       {"teams", {&Schedule::teams}, 1, 2},
       {"gather", {&Schedule::gather}, 0, 1},
@@ -102,11 +103,10 @@ static Status parseField(const NumberField &field, std::string_view value,
 }
 
 static Status parseBlock(std::string_view value, Schedule &schedule) {
-  constexpr int64_t kLargest = 16;
-  schedule.block = parseNumbers(value, 1, kLargest);
+  schedule.block = parseNumbers(value, 1, kMaxTile);
   if (schedule.block.empty())
     return refused("expected the schedule's 'block' (", value,
-                   ") to be numbers joined by 'x', each from 1 to ", kLargest);
+                   ") to be numbers joined by 'x', each from 1 to ", kMaxTile);
   return {};
 }
 
@@ -149,13 +149,19 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
       return refused("unknown schedule field '", key, "'");
   }
   if (schedule.isDirect() &&
-      schedule != Schedule{.splits = schedule.splits,
+      schedule != Schedule{.stages = schedule.slide ? schedule.stages : 2,
+                           .splits = schedule.splits,
                            .indexBits = schedule.indexBits,
                            .block = schedule.block,
                            .threads = schedule.threads,
-                           .sharers = schedule.sharers})
+                           .sharers = schedule.sharers,
+                           .slide = schedule.slide})
     return refused("expected a schedule with a 'block' to have no other fields "
-                   "than 'threads', 'sharers', 'splits' and 'index'");
+                   "than 'threads', 'sharers', 'splits', 'index' and 'slide', "
+                   "which may have 'stages'");
+  if (schedule.slide > std::ssize(schedule.block))
+    return refused("expected the schedule's 'slide' (", schedule.slide,
+                   ") to name one of the axes of a 'block'");
   if (!schedule.isDirect() && schedule.threads != Schedule().threads)
     return refused("expected 'threads' only in a schedule with a 'block'");
   if (!schedule.isDirect() && schedule.sharers > 1)

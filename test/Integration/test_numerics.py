@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from blocks import sliding
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, INPUT, NCHW, OUTPUT, Axis, Conv, same
 from harness import in_every_direction
 from oracle import convolve, round_to
@@ -61,6 +62,13 @@ def test_taps_that_share_a_load_keep_a_wild_value_apart(runner, width):
     conv = Conv(3, 48, 16, (same(5), width), layouts=NCHW, direction=BACKWARD_WEIGHT)
     schedule = "mma=wgmma_f16,tile=64x192x64,copy=tma,gather=1,taps=3"
     check_wild_values(runner, conv, "--schedule", schedule)
+
+
+@pytest.mark.parametrize("height", [same(11, 5), same(14, 3, 2), Axis(13, 2, 3, 2, 1, 0)])
+def test_a_slide_keeps_a_wild_value_from_the_rows_and_taps_that_never_meet_it(runner, height):
+    conv = Conv(3, 6, 6, (height, same(8)), groups=6)
+    for each in runner.share(in_every_direction(conv)):
+        check_wild_values(runner, each, "--schedule", sliding(runner, each, rows=4, g=2))
 
 
 def test_a_long_weight_gradient_is_rounded_once(runner):

@@ -11,23 +11,34 @@
 #ifndef NN_MLIR_SCHEDULE_DIRECTPLAN_H
 #define NN_MLIR_SCHEDULE_DIRECTPLAN_H
 
-#include "nn-mlir/Schedule/Schedule.h"
-#include "nn-mlir/Schedule/View.h"
+#include "nn-mlir/Schedule/BlockAccess.h"
 
 #include <array>
 #include <optional>
 
 namespace nnmlir {
 
-/// How a thread's block reads or writes one view.
-struct BlockAccess {
-  /// One access takes `vector` elements along `vectorDim`.
-  int64_t vector = 1;
-  size_t vectorDim = 0;
-  /// Per dimension, whether an index can be out of bounds, in blocks that
-  /// overhang too.
-  std::vector<bool> checked;
-  int64_t count = 1;
+/// A window's rows overlap, so a block that walks down an image need load and
+/// unpack each row only once. A step takes the next rows of the windowed
+/// operand, and multiplies them by all the taps. A tap's products belong to the
+/// block's row of some steps ago: its lag. So the thread keeps that many rows,
+/// of unfinished sums or, where the axis is summed over, of the other operand.
+/// The filter, or its gradient, stays in registers throughout.
+struct SlidePlan {
+  size_t axis = 0;
+  bool reduces = false;
+  /// 0 for A or 1 for B, and the dimension of it that the axis moves.
+  size_t windowed = 0, dim = 0;
+  /// How far a step moves that dimension, and the least that a tap does.
+  int64_t stride = 1, lowest = 0;
+  /// The number of lags.
+  int64_t depth = 1;
+
+  size_t other() const { return 1 - windowed; }
+  /// Of a point, by what it adds to the windowed operand's dimensions.
+  int64_t lagOf(const std::vector<int64_t> &offsets) const {
+    return (offsets[dim] - lowest) / stride;
+  }
 };
 
 struct DirectPlan {
@@ -41,38 +52,18 @@ struct DirectPlan {
   /// Whether the sharers of a block are neighbouring threads. Otherwise the
   /// workgroup's blocks are.
   bool sharersAdjoin = false;
-  /// Per block.
+  std::optional<SlidePlan> slide;
+  /// Per block, or per step of a slide, as are the accesses.
   int64_t sums = 1, multiplies = 1;
   int64_t registers = 0;
   int64_t threads = 0, sharedBytes = 0;
+
+  int64_t depth() const { return slide ? slide->depth : 1; }
 };
-
-/// Whether the last block along an axis can reach past its extent.
-bool overhangs(const Axis &axis, int64_t block);
-
-/// The values that a dimension's index, less its offset, has where blocks
-/// start.
-struct BlockStarts {
-  int64_t lowest = 0, highest = 0;
-  /// They are all multiples of this.
-  int64_t step = 0;
-};
-/// Empty unless they, and the dimension's extent, are static.
-std::optional<BlockStarts> findStarts(const View &view, const ViewDim &dim,
-                                      const std::vector<int64_t> &block);
-
-/// Per axis, the most elements that one access can take along it.
-std::vector<int64_t> axisVectors(const View &view);
-/// How blocks access a view with those `vectors`.
-BlockAccess planAccess(const View &view, const std::vector<int64_t> &vectors,
-                       const std::vector<int64_t> &block);
-/// That of A, B and C.
-using DirectViews = std::array<std::vector<int64_t>, 3>;
 
 /// Takes views as they are, not simplified; `c` may have the part as one more
 /// axis.
 Result<DirectPlan> planDirect(const View &a, const View &b, const View &c,
-                              const DirectViews &vectors,
                               const Schedule &schedule);
 
 } // namespace nnmlir

@@ -87,7 +87,6 @@ private:
   KernelPlan plan;
   /// Made when a schedule first needs them.
   std::optional<WaveViews> waveViews;
-  DirectViews directViews;
   int64_t operandReachBytes, resultReachBytes = 0;
 };
 

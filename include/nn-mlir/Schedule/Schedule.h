@@ -81,7 +81,7 @@ struct Schedule {
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
   /// direct kernel, which has no fields but this, `threads`, `sharers`,
-  /// `splits` and `index`.
+  /// `slide`, `stages`, `splits` and `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -116,8 +116,18 @@ struct Schedule {
   int64_t fill = 0;
   /// `mirror`: with 1, a tail exchanges M and N of the tile and of the waves.
   int64_t mirror = 0;
+  /// `slide`: above 0, the axis, counted from 1, along which a thread walks its
+  /// `block` in a loop. Loads then run `stages` - 1 steps ahead.
+  int64_t slide = 0;
 
   bool isDirect() const { return !block.empty(); }
+  bool slidesAlong(size_t axis) const {
+    return slide == static_cast<int64_t>(axis) + 1;
+  }
+  /// How much of an axis the straight code of a direct kernel takes.
+  int64_t unrolled(size_t axis) const {
+    return axis < block.size() && !slidesAlong(axis) ? block[axis] : 1;
+  }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }
   bool operator==(const Schedule &) const = default;

@@ -18,6 +18,14 @@ static constexpr std::array kSides = {AxisRole::GemmM, AxisRole::GemmN};
 
 Value nnmlir::unpackElement(Emitter &b, ValueRange words, int64_t index,
                             Type type) {
+  // A bf16 is the upper half of an f32. As a conversion, ptxas would move an
+  // upper half down before it moves it up.
+  if (type.isBF16()) {
+    Int word(b, words[index / 2]);
+    return arith::BitcastOp::create(
+        b, b.getF32Type(),
+        (index % 2 == 0 ? word << 16 : word & -0x10000).as(b, 32));
+  }
   int64_t bytes = bytesOf(type);
   Value element = fromWords(
       b, join(b, Piece{words, index * bytes, /*isTop=*/true}, bytes), type);

@@ -1,4 +1,4 @@
 nn_add_unit_test(ScheduleTest
-  DropoutTest.cpp HaloTest.cpp ImplicitGemmTest.cpp Naive.cpp ScheduleTest.cpp TailTest.cpp
-  ViewTest.cpp
+  BlockAccessTest.cpp DropoutTest.cpp HaloTest.cpp ImplicitGemmTest.cpp Naive.cpp
+  ScheduleTest.cpp TailTest.cpp ViewTest.cpp
   USES NNSchedule)

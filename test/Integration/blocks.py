@@ -1,0 +1,26 @@
+"""Writes the schedules of direct kernels by the names of the GEMM's axes."""
+
+import re
+
+from conv import BACKWARD_DATA, Conv
+from harness import Runner
+
+
+def gemm_axes(runner: Runner, conv: Conv) -> dict[str, int]:
+    """The extent of each axis, in order; 0 if it is dynamic."""
+    found = re.findall(r'<"(\w+)", \w+, (\d*)', runner.succeed(conv, "--emit", "gemm"))
+    return {name: int(extent or 0) for name, extent in found}
+
+
+def block_of(axes: dict[str, int], **sizes: int) -> str:
+    """Takes one group and one pixel, and the other axes whole, but for `sizes`."""
+    block = [sizes.get(name, 1 if name in "gnzpqdhw" else extent) for name, extent in axes.items()]
+    return "block=" + "x".join(map(str, block))
+
+
+def sliding(runner: Runner, conv: Conv, rows: int, columns: int = 1, **sizes: int) -> str:
+    """A block that slides down the image."""
+    axes = gemm_axes(runner, conv)
+    down, across = "hw" if conv.direction == BACKWARD_DATA else "pq"
+    block = block_of(axes, **{down: rows, across: columns}, **sizes)
+    return f"{block},slide={list(axes).index(down) + 1}"
