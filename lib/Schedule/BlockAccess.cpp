@@ -12,9 +12,9 @@ bool nnmlir::overhangs(const Axis &axis, int64_t block) {
   return axis.extent.factor % block != 0;
 }
 
-std::optional<BlockStarts>
-nnmlir::findStarts(const View &view, const ViewDim &dim,
-                   const Schedule &schedule) {
+std::optional<BlockStarts> nnmlir::findStarts(const View &view,
+                                              const ViewDim &dim,
+                                              const Schedule &schedule) {
   if (!dim.extent.isStatic())
     return std::nullopt;
   BlockStarts starts;
@@ -84,9 +84,9 @@ static int64_t widestVector(const View &view, const Schedule &schedule,
                     : std::gcd(std::gcd(indices, outer.offset),
                                outer.coefficients[axis] *
                                    view.axes[axis].extent.factor);
-  int64_t vector = std::gcd(run * indices,
-                            std::max<int64_t>(1, std::gcd(view.alignmentBytes, 16) /
-                                                     byteWidth(view.type)));
+  int64_t vector = std::gcd(
+      run * indices, std::max<int64_t>(1, std::gcd(view.alignmentBytes, 16) /
+                                              byteWidth(view.type)));
   for (size_t i = 0; i < view.dims.size(); ++i)
     if (view.dims[i].extent != 1 && !std::ranges::count(dims, i))
       vector = std::gcd(vector, view.dims[i].stride.factor);
@@ -127,8 +127,9 @@ static void findVectors(const View &view, const Schedule &schedule,
     auto dim = std::ranges::find_if(view.dims, [&](const ViewDim &next) {
       return next.stride == run && next.extent != 1;
     });
-    std::optional<BlockStarts> starts =
-        dim == view.dims.end() ? std::nullopt : findStarts(view, *dim, schedule);
+    std::optional<BlockStarts> starts = dim == view.dims.end()
+                                            ? std::nullopt
+                                            : findStarts(view, *dim, schedule);
     if (!starts)
       return;
     findIndices(view, *dim, schedule, indices);

@@ -110,7 +110,8 @@ struct WaveWork {
 class DirectCost {
 public:
   DirectCost(const Gemm &gemm, const Schedule &schedule,
-             const KernelPlan &kernel, const DirectPlan &plan, const Chip &chip);
+             const KernelPlan &kernel, const DirectPlan &plan,
+             const Chip &chip);
   WaveWork blockWork() const;
   WaveWork slideWork(const SlidePlan &slide) const;
 
@@ -170,11 +171,11 @@ DirectCost::DirectCost(const Gemm &gemm, const Schedule &schedule,
   turns = std::ceil(turns / real(schedule.splits * schedule.sharers));
   products = real(plan.multiplies) * (masked ? 2 : std::min(inside, 1.0));
   // The first sharer stores, and a wave may have none.
-  storing = std::max(
-      plan.sharersAdjoin
-          ? std::min(real(chip.waveSize) / real(schedule.sharers), 1.0)
-          : 1 / real(schedule.sharers),
-      real(chip.waveSize) / real(plan.threads));
+  storing =
+      std::max(plan.sharersAdjoin
+                   ? std::min(real(chip.waveSize) / real(schedule.sharers), 1.0)
+                   : 1 / real(schedule.sharers),
+               real(chip.waveSize) / real(plan.threads));
   double levels = log2Exact(schedule.sharers);
   shareInstructions =
       levels * (kShareInstructions + kShareSumInstructions * real(plan.sums));
@@ -238,11 +239,10 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
   double perWorkgroup = real(plan.threads / chip.waveSize),
          waves =
              std::ceil(real(tileCount(gemm, schedule)) / units) * perWorkgroup,
-         resident =
-             real(std::min<int64_t>(chip.registersPerUnit / plan.registers,
-                                    2048) /
-                  plan.threads) *
-             perWorkgroup,
+         resident = real(std::min<int64_t>(
+                             chip.registersPerUnit / plan.registers, 2048) /
+                         plan.threads) *
+                    perWorkgroup,
          rounds = std::max(1.0, waves / resident);
   if (plan.slide)
     rounds = std::ceil(rounds);

@@ -33,11 +33,11 @@ static Result<SlidePlan> planSlide(const View &a, const View &b,
               stride, indices.front(),
               depth};
   }
-  if (!plan || (!reduces && std::ranges::any_of(
-                                operands[plan->other()]->dims,
-                                [&](const ViewDim &dim) {
-                                  return dim.coefficients[axis] != 0;
-                                })))
+  if (!plan ||
+      (!reduces && std::ranges::any_of(operands[plan->other()]->dims,
+                                       [&](const ViewDim &dim) {
+                                         return dim.coefficients[axis] != 0;
+                                       })))
     return refused("a block cannot slide along '", a.axes[axis].name,
                    "': expected it to be summed over, or to move one operand "
                    "alone");
@@ -72,8 +72,8 @@ static int64_t countRegisters(const DirectPlan &plan,
   int64_t held = slide.reduces
                      ? plan.sums + slide.depth * elements(slide.other())
                      : slide.depth * plan.sums + elements(slide.other()),
-          loaded =
-              words(slide.windowed) + (slide.reduces ? words(slide.other()) : 0);
+          loaded = words(slide.windowed) +
+                   (slide.reduces ? words(slide.other()) : 0);
   // As seen of ptxas: an unrolled reduction takes two more sets of loads.
   int64_t sets =
       schedule.stages - 1 + (slide.reduces && schedule.stages > 2 ? 2 : 0);
@@ -108,8 +108,7 @@ static void orderDigits(const View &largest, const Schedule &schedule,
 }
 
 Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
-                                      const View &c,
-                                      const Schedule &schedule) {
+                                      const View &c, const Schedule &schedule) {
   const std::vector<int64_t> &block = schedule.block;
   if (block.size() != a.axes.size())
     return refused("expected the block to have ", a.axes.size(),

@@ -34,8 +34,8 @@ double Ranker::addBlock(const std::vector<int64_t> &block, int64_t slide) {
   std::set<std::pair<int64_t, int64_t>> counts = {{1, 1}};
   for (int64_t perUnit : {256, 512, 1024})
     for (int64_t sharers : {1, 4, 8, 16, 64, 128, 256})
-      if (int64_t wanted =
-              std::min(perUnit * computeUnits / threads, slide ? steps : steps / 2);
+      if (int64_t wanted = std::min(perUnit * computeUnits / threads,
+                                    slide ? steps : steps / 2);
           2 * wanted > sharers && sharers <= steps)
         counts.emplace(
             sharers, std::clamp<int64_t>(wanted / sharers, 1,
@@ -61,7 +61,8 @@ double Ranker::addBlock(const std::vector<int64_t> &block, int64_t slide) {
 
 /// The powers of two and the divisors above a size: all of them, or else up to
 /// about twice that size, and to the next divisor.
-static std::vector<int64_t> largerSizes(int64_t size, int64_t extent, bool all) {
+static std::vector<int64_t> largerSizes(int64_t size, int64_t extent,
+                                        bool all) {
   std::vector<int64_t> sizes;
   bool divided = false;
   for (int64_t next = size + 1; next <= std::min(extent, kLargestBlock) &&
@@ -82,9 +83,9 @@ static std::vector<int64_t> slideLengths(int64_t extent) {
   return lengths;
 }
 
-/// Changes a block an axis at a time, for as long as the estimate falls. That of
-/// a slide rises and falls with the rounds that its few threads take, so it tries
-/// more sizes.
+/// Changes a block an axis at a time, for as long as the estimate falls. That
+/// of a slide rises and falls with the rounds that its few threads take, so it
+/// tries more sizes.
 void Ranker::growBlock(std::vector<int64_t> block, int64_t slide) {
   for (double best = addBlock(block, slide), before = INFINITY;
        best < before && !isDone();) {
@@ -109,8 +110,8 @@ void Ranker::growBlock(std::vector<int64_t> block, int64_t slide) {
 /// Slides along the outermost axis that has a window. The block starts with the
 /// short axes of the filter whole, but for the groups.
 void Ranker::addSlides() {
-  const View &filter = *std::ranges::min({&gemm.a, &gemm.b, &gemm.c}, {},
-                                         &View::elementCount);
+  const View &filter =
+      *std::ranges::min({&gemm.a, &gemm.b, &gemm.c}, {}, &View::elementCount);
   std::vector<int64_t> block(gemm.axes().size(), 1);
   for (size_t axis = 1; axis < block.size(); ++axis)
     if (const Size &extent = gemm.axes()[axis].extent;

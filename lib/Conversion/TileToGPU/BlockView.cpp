@@ -39,9 +39,9 @@ std::pair<int64_t, int64_t> BlockView::startsInside(size_t dim,
                                                     int64_t offset) const {
   const BlockStarts &known = *starts[dim];
   auto firstReaching = [&](int64_t index) {
-    int64_t distance = std::clamp<int64_t>(
-        index - view.dims[dim].offset - offset - known.lowest, 0,
-        known.highest - known.lowest + 1);
+    int64_t distance = std::clamp<int64_t>(index - view.dims[dim].offset -
+                                               offset - known.lowest,
+                                           0, known.highest - known.lowest + 1);
     return known.lowest + ceilDiv(distance, known.step) * known.step;
   };
   return {firstReaching(0), firstReaching(view.dims[dim].extent.factor)};
@@ -110,9 +110,9 @@ void BlockView::request(const Offsets &offsets) {
   if (excludes(offsets))
     words = {Int(0).as(b, 32)};
   else
-    words = toWords(
-        b, memory.load(slot.width * byteWidth(view.type),
-                       {offsetBytes(slot.first), active, contains(slot.first)}));
+    words = toWords(b, memory.load(slot.width * byteWidth(view.type),
+                                   {offsetBytes(slot.first), active,
+                                    contains(slot.first)}));
 }
 
 Value BlockView::read(const Offsets &offsets) {

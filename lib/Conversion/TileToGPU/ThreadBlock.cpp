@@ -57,14 +57,17 @@ void ThreadBlock::findTerms() {
   if (plan.slide)
     leading = plan.slide->windowed;
   std::multimap<Offsets, Found> found;
-  BlockView right = viewAt(1, ViewAccess::Coordinates(views[2].view.axes.size()));
+  BlockView right =
+      viewAt(1, ViewAccess::Coordinates(views[2].view.axes.size()));
   for (const Offsets &step : points(/*reducing=*/true))
     for (auto [sum, result] : llvm::enumerate(resultPoints)) {
       Offsets point = step;
       std::ranges::transform(step, result, point.begin(), std::plus());
-      Found term{{offsetsOf(views[0].view, point),
-                  offsetsOf(views[1].view, point)},
-                 {}, sum, 0};
+      Found term{
+          {offsetsOf(views[0].view, point), offsetsOf(views[1].view, point)},
+          {},
+          sum,
+          0};
       if (plan.slide) {
         term.lag = plan.slide->lagOf(term.offsets[leading]);
         point[plan.slide->axis] = -term.lag;
@@ -92,7 +95,8 @@ Values ThreadBlock::zeros() const {
   Emitter &b = kernel.b;
   Type type =
       isInteger(views[0].view.type) ? Type(b.getI32Type()) : b.getF32Type();
-  return Values(resultPoints.size(), arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  return Values(resultPoints.size(),
+                arith::ConstantOp::create(b, b.getZeroAttr(type)));
 }
 
 Values ThreadBlock::unpack(size_t operand, BlockView &view) const {
@@ -159,7 +163,8 @@ void ThreadBlock::store(Results &results, ValueRange sums) const {
     for (auto [operand, source] : llvm::zip(fused, results.fused)) {
       others.push_back(source.read(offsetsOf(operand.view, point)));
       if (operand.view.type == ElementType::I8)
-        others.back() = arith::TruncIOp::create(b, b.getI8Type(), others.back());
+        others.back() =
+            arith::TruncIOp::create(b, b.getI8Type(), others.back());
     }
     BlockView::Slot slot = target.locate(offsetsOf(view, point));
     runs.try_emplace(slot.first, slot.width).first->second[slot.place] =
