@@ -29,7 +29,7 @@ def test_layouts_geometry_and_epilogues(runner, more):
     )
     tile = runner.small_tile(PLAIN)
     if "mirror" in more:
-        tile = tile.replace("32x32x32,waves=2x2", "64x32x32,waves=2x1")
+        tile = tile.replace("tile=32x32", "tile=64x32")
     schedule = f"{tile},splits=3,{more}"
     for (record,) in runner.verify(runner.share(convs), "--schedule", schedule):
         names = [kernel["name"] for kernel in record["kernels"]]
