@@ -102,22 +102,22 @@ BlockView::Slot BlockView::locate(const Offsets &offsets) const {
   return slot;
 }
 
-void BlockView::request(const Offsets &offsets) {
+BlockView::Slot BlockView::request(const Offsets &offsets) {
   Slot slot = locate(offsets);
   Values &words = vectors[slot.first];
   if (!words.empty())
-    return;
+    return slot;
   if (excludes(offsets))
     words = {Int(0).as(b, 32)};
   else
     words = toWords(b, memory.load(slot.width * byteWidth(view.type),
                                    {offsetBytes(slot.first), active,
                                     contains(slot.first)}));
+  return slot;
 }
 
 Value BlockView::read(const Offsets &offsets) {
-  request(offsets);
-  Slot slot = locate(offsets);
+  Slot slot = request(offsets);
   Value element = unpackElement(b, vectors.at(slot.first), slot.place, type);
   if (type.isInteger(8))
     return arith::ExtSIOp::create(b, b.getI32Type(), element);

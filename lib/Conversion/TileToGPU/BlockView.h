@@ -21,11 +21,17 @@ public:
             const ViewAccess::Coordinates &start, const Bool &active,
             bool written);
 
+  /// An element's vector, and its own place there.
+  struct Slot {
+    Offsets first;
+    int64_t width, place;
+  };
+
   Bool contains(const Offsets &offsets) const;
   /// Whether no block contains the element.
   bool excludes(const Offsets &offsets) const;
   /// Starts to load the element's vector, unless that has been done.
-  void request(const Offsets &offsets);
+  Slot request(const Offsets &offsets);
   /// The element as an f32 or i32.
   mlir::Value read(const Offsets &offsets);
 
@@ -34,11 +40,6 @@ public:
   /// Takes such words from the front of `words`, in place of loading them.
   void adopt(llvm::ArrayRef<Offsets> elements, mlir::ValueRange &words);
 
-  /// An element's vector, and its own place there.
-  struct Slot {
-    Offsets first;
-    int64_t width, place;
-  };
   Slot locate(const Offsets &offsets) const;
   void write(const Offsets &first, mlir::Value packed,
              const Bool &wanted) const;
