@@ -53,7 +53,8 @@ TEST(ScheduleText, RefusesWithTheCause) {
            {"swap=0,swap=1", "the schedule field 'swap' is given twice"},
            {"block=1x0x4", "'block' (1x0x4) to be numbers joined by 'x'"},
            {"block=1x1x4,swap=1",
-            "no other fields than 'threads', 'sharers', 'splits', 'index' and"},
+            "no other fields than 'threads', 'sharers', 'splits', 'index' and "
+            "'slide', which may have 'stages'"},
            {"tile=8x8", "'tile' (8x8) to be 3 numbers joined by 'x', each"},
            {"tile=8x8x", "'tile' (8x8x)"},
            {"tile=8x0x8", "'tile' (8x0x8)"},
@@ -67,6 +68,7 @@ TEST(ScheduleText, RefusesWithTheCause) {
            {"block=1x1,sharers=3", "'sharers' (3) to divide its threads (256)"},
            {"mma=m,tile=8x8x8,taps=3", "'async' and 'taps' only with gather=1"},
            {"mma=m,tile=8x8x8,mirror=1", "'mirror' only in a schedule with"},
+           {"mma=m,tile=8x8x8,store=x", "to be direct, staged, tma or planes"},
            {"mma=m,tile=8x8x8,sharers=2", "'sharers' only in a schedule with"},
            {"block=1x1,threads=96", "'threads' (96) to be 64, 128 or 256"},
            {"mma=m,tile=8x8x8,threads=64", "'threads' only in a schedule with"},
