@@ -27,6 +27,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp
+  TileToGPU/FilledStore.cpp
   TileToGPU/Gather.cpp
   TileToGPU/GlobalMemory.cpp
   TileToGPU/GpuKernel.cpp
@@ -49,6 +50,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp
   TileToGPU/WavePipeline.cpp
+  TileToGPU/Window.cpp
   TileToGPU/WovenLoop.cpp
   Utils/Elementary.cpp
   Utils/Hardware.cpp

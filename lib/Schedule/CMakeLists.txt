@@ -15,6 +15,7 @@ nn_add_library(NNSchedule
   KernelPlan.cpp
   OpSchedule.cpp
   PackedGroups.cpp
+  Phases.cpp
   RingCost.cpp
   RingPlan.cpp
   RingSchedules.cpp
@@ -31,5 +32,6 @@ nn_add_library(NNSchedule
   WaveCost.cpp
   WavePlan.cpp
   WaveSchedules.cpp
+  WindowPlan.cpp
   XorwowJump.cpp
   USES NNProblem NNTarget)

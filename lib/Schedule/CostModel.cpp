@@ -82,9 +82,11 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
   }
   double rowsM = real(std::min(schedule.tileM, gemm.a.flatExtent(GemmM)));
   double rowsN = real(std::min(schedule.tileN, gemm.a.flatExtent(GemmN)));
+  const auto *ring = std::get_if<RingPlan>(&plan.details);
+  double share = ring ? ring->tapShare(schedule) / real(schedule.phases) : 1;
   return {real(tileCount(gemm, schedule)),
           clipped && steps > 1 ? steps : std::ceil(steps),
-          real(schedule.tileM * schedule.tileN * schedule.tileK) /
+          share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
           rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type))};
 }
@@ -113,6 +115,9 @@ static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
       schedule.store == StoreMethod::Planes)
     return 0;
   AxisRole side = storeSide(c);
+  if (schedule.store == StoreMethod::Staged &&
+      fillLines(gemm.c, gemm.fill, side))
+    return 0;
   if (innerStride(c, side) > 1)
     return gemm.fill.empty() ? kStridedCost : kFillCost;
   return kRaggedCost *

@@ -3,6 +3,7 @@
 #include "nn-mlir/Schedule/Fill.h"
 
 #include <algorithm>
+#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -77,4 +78,40 @@ FilledView nnmlir::fillView(View view, std::span<const int64_t> fill) {
       return {std::move(spread), side, count};
   }
   return {simplify(std::move(view))};
+}
+
+std::optional<FilledLines>
+nnmlir::fillLines(View view, std::span<const int64_t> fill, AxisRole side) {
+  std::vector<size_t> axes = view.axesOf(side);
+  if (fill.empty() || axes.size() < 2)
+    return std::nullopt;
+  size_t pixel = axes.back();
+  const ViewDim *along = view.soleDim(pixel),
+                *among = view.soleDim(axes[axes.size() - 2]);
+  if (!along || !among || along == among || along->stride != 1 ||
+      !view.axes[pixel].extent.isStatic() || view.axes[pixel].granule != 1)
+    return std::nullopt;
+  FilledLines lines{.sums = view.axes[pixel].extent.factor,
+                    .across = fill[along - view.dims.data()],
+                    .down = fill[among - view.dims.data()]};
+  if (lines.down == 1 ||
+      lines.across * lines.down !=
+          std::reduce(fill.begin(), fill.end(), int64_t{1}, std::multiplies()))
+    return std::nullopt;
+
+  auto insert = [&](size_t place, const ViewDim *moved, int64_t extent) {
+    auto at = static_cast<std::ptrdiff_t>(place);
+    view.axes.insert(view.axes.begin() + at, {"fill", side, extent});
+    for (ViewDim &dim : view.dims)
+      dim.coefficients.insert(dim.coefficients.begin() + at,
+                              &dim == moved ? 1 : 0);
+  };
+  insert(pixel + 1, along, lines.across);
+  insert(pixel, among, lines.down);
+  view = simplify(std::move(view));
+  lines.vector = std::gcd(vectorWidth(view, side), lines.sums * lines.across);
+  if (lines.vector % lines.across != 0)
+    lines.vector = std::gcd(lines.vector, lines.across);
+  lines.filled = {std::move(view), side, std::min(lines.vector, lines.across)};
+  return lines;
 }

@@ -147,17 +147,26 @@ std::vector<size_t> nnmlir::haloAxes(const Gemm &gemm, int64_t taps) {
 
 /// Where the result's lines are contiguous, a little more padding can buy wider
 /// stores.
-static int64_t lineForStores(const View &c, const Window &window) {
-  constexpr double kMostGrowth = 1.06;
+static int64_t lineForStores(const View &c, const Window &window,
+                             int64_t results = 1) {
+  double mostGrowth = results > 1 ? 1.07 : 1.06;
   int64_t pixels = c.axes[window.pixel].extent.factor;
-  if (c.typicalStride(window.pixel) == 1)
-    for (int64_t vector : {8, 4})
+  if (c.typicalStride(window.pixel) == results)
+    for (int64_t vector : {8 / results, 4 / results})
       if (int64_t line = ceilDiv(window.line, vector) * vector;
           pixels % vector == 0 &&
           static_cast<double>(line) <=
-              kMostGrowth * static_cast<double>(window.line))
+              mostGrowth * static_cast<double>(window.line))
         return line;
   return window.line;
+}
+
+int64_t nnmlir::haloLine(const View &image, size_t pixel, const View &c,
+                         int64_t results) {
+  int64_t pixels = image.axes[pixel].extent.factor;
+  std::optional<Window> window = windowAlong(image, pixel);
+  return window && window->line > pixels ? lineForStores(c, *window, results)
+                                         : pixels;
 }
 
 void nnmlir::arrangeForHalo(Gemm &gemm, const Schedule &schedule) {

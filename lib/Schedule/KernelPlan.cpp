@@ -3,6 +3,7 @@
 #include "nn-mlir/Schedule/KernelPlan.h"
 #include "nn-mlir/Schedule/Fill.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
+#include "nn-mlir/Schedule/Phases.h"
 #include "nn-mlir/Schedule/Tail.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
@@ -86,7 +87,9 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
     padForGather(result, schedule);
   else if (schedule.copy == CopyMethod::Tma)
     padForTensorMaps(result, schedule);
-  if (schedule.halo > 1)
+  if (schedule.phases > 1)
+    arrangeForPhases(result, schedule);
+  else if (schedule.halo > 1)
     arrangeForHalo(result, schedule);
   return result;
 }
@@ -257,7 +260,11 @@ Result<KernelPlan> ViewPlanner::complete(const Schedule &schedule,
 GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
     : gemm(applySchedule(prepareOperands(original, schedule), schedule)),
       wide(needsWideIndices(gemm)),
-      lacksHalo(schedule.halo > 1 && haloAxes(original, schedule.halo).empty()),
+      lacksHalo(schedule.phases > 1
+                    ? countPhases(original) !=
+                          PhaseCounts{schedule.phases, schedule.halo}
+                    : schedule.halo > 1 &&
+                          haloAxes(original, schedule.halo).empty()),
       lacksFan(schedule.taps > 1 &&
                fanTaps(prepareOperands(original, schedule)) != schedule.taps),
       whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
@@ -269,8 +276,9 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
   return variants
       .try_emplace({schedule.isDirect(), schedule.swap, schedule.gather,
                     schedule.pack, schedule.halo, schedule.groups,
-                    schedule.fill, schedule.taps,
-                    schedule.taps > 1 ? fanWidth(schedule) : 0, step},
+                    schedule.fill, schedule.taps, schedule.phases,
+                    schedule.window, schedule.taps > 1 ? fanWidth(schedule) : 0,
+                    step},
                    gemm, schedule)
       .first->second;
 }
@@ -298,6 +306,11 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
         "taps=", schedule.taps,
         " needs a 16-bit weight gradient "
         "with so many taps that overlap along a line of static size");
+  if (variant.lacksHalo && schedule.phases > 1)
+    return refused("phases=", schedule.phases,
+                   " needs a data gradient with that stride and no dilation "
+                   "along a line of static size, where each residue has up to ",
+                   schedule.halo / schedule.phases, " taps");
   if (variant.lacksHalo)
     return refused("halo=", schedule.halo, " needs ", schedule.halo,
                    " taps that overlap, along whole axes of static size");

@@ -32,6 +32,8 @@ private:
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
   void addFanShapes(const Instruction &instruction);
+  void addWindowShapes(const Instruction &instruction, int64_t taps);
+  void addPhaseShapes(const Instruction &instruction, bool gather, bool pack);
   void addPlaneShapes(const Instruction &instruction, bool gather, bool pack);
   void addRingLoads(Schedule schedule);
   void addRingVariants(Schedule schedule);

@@ -75,6 +75,10 @@ static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 8.6;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
+/// Of a sector in which a tile has every second element.
+static constexpr double kAlternateSectorClocks = 2;
+/// The share of their stores that tiles with phases were seen to wait for.
+static constexpr double kPhaseStoreShare = 0.25;
 
 // Of threads that gather.
 static constexpr double kGatherStartClocks = 600;
@@ -97,6 +101,8 @@ static constexpr double kAsyncLatencyClocks = 1300;
 static constexpr double kAsyncIssueClocks = 10;
 static constexpr double kAsyncLineClocks = 0.76;
 static constexpr double kAsyncCacheShare = 0.84;
+/// Of a line of a window, whose chunks seldom start with a sector.
+static constexpr double kWindowLineClocks = 4.4;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -142,6 +148,19 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
              (kStagedStoreClocks / 4 / warpgroups +
               kStoredSectorClocks *
                   storedSectors(c, plan.storeSide, 32 * vector / run, run));
+}
+
+/// What a tile's stores wait for the sectors that it shares with the other
+/// residues of a stride.
+static double sharedSectorClocks(const Gemm &gemm, const Work &work,
+                                 const Schedule &schedule, const View &c) {
+  int64_t stride = innerStride(c, storeSide(c));
+  bool alternates = gemm.fill.empty() && schedule.splits == 1 &&
+                    schedule.phases == 1 && stride > 1 &&
+                    stride <= c.flatExtent(Batch) && stride < 8;
+  return alternates ? kAlternateSectorClocks * work.storeBytes * real(stride) /
+                          kSectorBytes
+                    : 0;
 }
 
 /// TMA works a row of a box at a time, and is slower where it must fill in.
@@ -190,7 +209,9 @@ static double missClocks(const Gemm &gemm, const Schedule &schedule) {
                   real(large.flatExtent(GemmK)) *
                   real(large.flatExtent(streamsA ? GemmM : GemmN));
   return kRingMissClocks *
-         std::min(touchedElements(large) / loaded * real(schedule.halo), 1.0) *
+         std::min(touchedElements(large) / loaded *
+                      real(schedule.halo * schedule.phases),
+                  1.0) *
          (schedule.ahead ? kAheadMissShare : 1);
 }
 
@@ -225,6 +246,10 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
       fill.shared += kForwardLineClocks * real(operand->bytes / 2) / kLineBytes;
       forwarding = kForwardWaitClocks;
     }
+    if (operand->window) {
+      fill.cache += kWindowLineClocks * real(operand->bytes) / kLineBytes;
+      continue;
+    }
     if (operand->asyncVector > 0) {
       // Few rows start with a line. Only 16 bytes can pass the first cache by.
       double bytes = share * real(operand->bytes / operand->parts()),
@@ -246,7 +271,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
                     kLineBytes;
       fill.loading +=
           share * tmaClocks(*view, *operand, side,
-                            side == GemmM ? schedule.tileM : schedule.tileN);
+                            (side == GemmM ? schedule.tileM : schedule.tileN) /
+                                operand->phases);
       continue;
     }
     // Gathered rows pass through the memory that wgmma reads.
@@ -268,13 +294,16 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   // Each of two warpgroups waits for its loads, four warps at a time.
   if (warpsAtWork > 0)
     fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
-  if (schedule.gather)
+  if (plan.producers == 2)
     fill.waiting = contend(
         {(issuing + forwarding +
           std::max(fill.waiting, issuing > 0 ? kAsyncLatencyClocks : 0)) /
              2,
          kGatherStayClocks * linesInFlight * kLineBytes /
              cacheLeftBytes(plan)});
+  else
+    fill.waiting =
+        kGatherStayClocks * linesInFlight * kLineBytes / cacheLeftBytes(plan);
   return fill;
 }
 
@@ -282,9 +311,11 @@ static double stepClocks(const Work &work, const Schedule &schedule,
                          const KernelPlan &kernel, const Fill &fill,
                          double movedBytes) {
   // Each wgmma reads its 64 rows of A and all its rows of B.
-  double reads =
-      real(schedule.tileM / 64 * (64 * schedule.wavesN + schedule.tileN)) *
-      real(schedule.tileK * byteWidth(kernel.a.type));
+  const auto &ring = std::get<RingPlan>(kernel.details);
+  double reads = real(schedule.tileM / ring.a.phases / 64 *
+                      (64 * schedule.wavesN + schedule.tileN / ring.b.phases)) *
+                 ring.tapShare(schedule) *
+                 real(schedule.tileK * byteWidth(kernel.a.type));
   // A stage is filled, multiplied, and released only after the next one is.
   double lap = kRingLatencyClocks + fill.missing + fill.loading +
                2 * fill.waiting + 2 * work.multiplyClocks;
@@ -298,6 +329,16 @@ static double stepClocks(const Work &work, const Schedule &schedule,
          contend({kMultiplyShare * work.multiplyClocks, shared, fill.waiting,
                   fill.loading, cache, lap / real(schedule.stages)},
                  kStepSharpness);
+}
+
+/// The view along which the lanes store a result with a fill.
+static View filledResult(const Gemm &gemm, const Schedule &schedule,
+                         const RingPlan &plan) {
+  std::optional<FilledLines> lines =
+      schedule.store == StoreMethod::Staged
+          ? fillLines(gemm.c, gemm.fill, plan.storeSide)
+          : std::nullopt;
+  return lines ? lines->filled.view : fillView(gemm.c, gemm.fill).view;
 }
 
 double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
@@ -325,12 +366,14 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
              ringStoreClocks(work, schedule,
                              gemm.fill.empty()
                                  ? kernel.c
-                                 : fillView(gemm.c, gemm.fill).view,
+                                 : filledResult(gemm, schedule, plan),
                              plan) +
+             sharedSectorClocks(gemm, work, schedule, kernel.c) +
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN),
-         store = kRingTileClocks + storing;
+         store = kRingTileClocks +
+                 storing * (schedule.phases > 1 ? kPhaseStoreShare : 1);
   double round = contend(
       {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,

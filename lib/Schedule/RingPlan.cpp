@@ -1,6 +1,7 @@
 //===- RingPlan.cpp - Kernels with specialised warps ----------------------===//
 
 #include "nn-mlir/Schedule/RingPlan.h"
+#include "nn-mlir/Schedule/Phases.h"
 
 #include <algorithm>
 #include <numeric>
@@ -115,14 +116,34 @@ static bool planAsync(const View &view, AxisRole side, const Schedule &schedule,
   return true;
 }
 
-static Status planLoads(const View &whole, AxisRole side,
-                        const Schedule &schedule, RingOperand &operand) {
+static Status planWindowLoads(const View &view, const Schedule &schedule,
+                              RingOperand &operand) {
+  Result<WindowPlan> window = planWindow(view, schedule);
+  NN_TRY(window);
+  // What the sums leave must hold two products' fragments, and their words.
+  if (schedule.taps * schedule.tileN / schedule.wavesN / 2 +
+          4 * std::ssize(window->words) >
+      (schedule.wavesM * schedule.wavesN * schedule.teams == 3 ? 116 : 204))
+    return refused("a thread would hold its sums and ",
+                   4 * window->words.size(), " words of the window, and spill");
+  operand.bytes = schedule.wavesM * window->boxBytes();
+  operand.window = std::move(*window);
+  return {};
+}
+
+static Status planLoads(const View &whole, AxisRole side, Schedule schedule,
+                        RingOperand &operand) {
+  if (schedule.window && side == GemmM)
+    return planWindowLoads(whole, schedule, operand);
+  (side == GemmM ? schedule.tileM : schedule.tileN) /= operand.phases;
   Factor factor = side == GemmM ? Factor::A : Factor::B;
   operand.resident = schedule.resident == factor;
   operand.multicast = schedule.multicast == factor;
   operand.rows = side == GemmM ? schedule.tileM : schedule.tileN;
   if (schedule.halo > 1) {
-    Result<HaloOperand> halo = planHalo(whole, side, schedule.halo);
+    Result<HaloOperand> halo = schedule.phases > 1
+                                   ? planPhases(whole, side, schedule)
+                                   : planHalo(whole, side, schedule.halo);
     NN_TRY(halo);
     operand.rows += halo->margin;
     operand.copies = halo->copies;
@@ -147,8 +168,11 @@ static Status planLoads(const View &whole, AxisRole side,
     operand.boxes = std::move(*map);
   else if (!schedule.gather)
     return map.error();
-  else if (fans || !schedule.async || !planAsync(view, side, schedule, operand))
+  else if (fans || !(schedule.async || schedule.window) ||
+           !planAsync(view, side, schedule, operand))
     NN_TRY(planThreads(view, side, schedule, operand));
+  if (schedule.window && operand.gather)
+    return refused("window=1 needs a B with aligned runs of 4 bytes or more");
   operand.bytes =
       operand.copies * operand.rows * schedule.tapK() * byteWidth(view.type);
   return {};
@@ -194,7 +218,8 @@ void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
 /// that gather use what the sums leave to keep more loads in flight.
 static void shareRegisters(const Schedule &schedule, int64_t sums,
                            RingPlan &plan) {
-  int64_t producer = schedule.gather ? 88 : plan.consumers == 2 ? 40 : 32;
+  bool waits = plan.producers == 2;
+  int64_t producer = waits ? 88 : plan.consumers == 2 ? 40 : 32;
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (std::optional<GatherPlan> &threads = operand->gather;
         threads && threads->wordsPerRow <= 32 && sums <= 96 &&
@@ -202,13 +227,12 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
       threads->groupsInFlight = 2;
       producer = 104;
     }
-  if (plan.consumers == 1 && !(schedule.gather && sums > 96))
+  if (plan.consumers == 1 && !(waits && sums > 96))
     return;
   plan.producerRegisters = producer;
-  plan.consumerRegisters = plan.consumers == 3 ? 160
-                           : schedule.gather && plan.consumers == 2
-                               ? 256 - producer
-                               : 232;
+  plan.consumerRegisters = plan.consumers == 3            ? 160
+                           : waits && plan.consumers == 2 ? 256 - producer
+                                                          : 232;
 }
 
 static Status placeOperands(const View &a, const Schedule &schedule,
@@ -280,10 +304,13 @@ static Status planStore(const View &c, const Schedule &schedule,
                         const Chip &chip, RingPlan &plan) {
   if (schedule.fill && schedule.store != StoreMethod::Staged)
     return refused("TMA cannot store C: it has a fill");
+  bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
+  if (schedule.phases > 1 && (plan.b.phases == 1 || transposed ||
+                              schedule.store == StoreMethod::Planes))
+    return refused("a staged store of phases needs lines along gemmN");
   if (schedule.store == StoreMethod::Planes)
     return planPlanes(c, schedule, plan);
   int64_t columns = schedule.tileN / schedule.wavesN;
-  bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
   plan.storeSide = transposed ? GemmM : GemmN;
   plan.storeWidth = std::gcd<int64_t>(columns, 64);
   if (transposed && plan.storeWidth != 64)
@@ -342,6 +369,30 @@ Result<size_t> nnmlir::fetchedOperand(std::span<const View> fused,
       "out as the result is");
 }
 
+double RingPlan::tapShare(const Schedule &schedule) const {
+  double count = 0;
+  for (int64_t tap = 0; tap < schedule.halo; ++tap)
+    count += hasProducts(tap) ? 1 : 0;
+  return count / static_cast<double>(schedule.halo);
+}
+
+static Status planPhaseSides(const View &a, const View &b,
+                             const Schedule &schedule, RingPlan &plan) {
+  bool inA = hasPhases(a, GemmM, schedule.phases);
+  if (inA == hasPhases(b, GemmN, schedule.phases))
+    return refused("expected one operand to have the schedule's phases");
+  (inA ? plan.a : plan.b).phases = schedule.phases;
+  int64_t rows = 64 * plan.a.phases, columns = 8 * plan.b.phases;
+  if (isInteger(a.type))
+    columns *= 2;
+  if (schedule.tileM / schedule.wavesM % rows != 0 ||
+      schedule.tileN / schedule.wavesN % columns != 0)
+    return refused("expected each wave's share of the tile to be a multiple "
+                   "of ",
+                   rows, "x", columns, " with its phases");
+  return {};
+}
+
 Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                                   const Schedule &schedule, const Chip &chip,
                                   const Instruction &instruction) {
@@ -350,19 +401,23 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("expected the tile's k (", schedule.tileK,
                    ") to take 32, 64 or 128 bytes",
                    schedule.halo > 1 ? " for each tap" : "");
+  RingPlan plan;
+  if (schedule.phases > 1)
+    NN_TRY(planPhaseSides(a, b, schedule, plan));
+  plan.producers = schedule.gather && !schedule.window ? 2 : 1;
   int64_t columns = wgmmaColumns(schedule);
   // ptxas wants one instruction to fit the registers that a thread starts with.
-  if (columns > (schedule.gather ? 200 : 256) ||
+  if (columns / plan.b.phases > (plan.producers == 2 ? 200 : 256) ||
       (isInteger(a.type) && columns % 16 != 0) ||
-      std::max(schedule.tileM, schedule.tileN) > 2 * kMaxBoxRows)
+      std::max(schedule.window ? 0 : schedule.tileM / plan.a.phases,
+               schedule.tileN / plan.b.phases) > 2 * kMaxBoxRows)
     return refused("wgmma has no shape for a tile of ", schedule.tileM, "x",
                    schedule.tileN);
 
-  RingPlan plan;
   plan.consumers = schedule.wavesM * schedule.wavesN * schedule.teams;
-  plan.threads = (plan.consumers + 1 + schedule.gather) * kWarpgroupThreads;
-  if (plan.consumers > 3 - schedule.gather)
-    return refused("expected at most ", 3 - schedule.gather,
+  plan.threads = (plan.consumers + plan.producers) * kWarpgroupThreads;
+  if (plan.consumers > 4 - plan.producers)
+    return refused("expected at most ", 4 - plan.producers,
                    " warpgroups to multiply, but got ", plan.consumers);
   if (schedule.queue && (schedule.gather || schedule.indexBits != 32))
     return refused("a queue needs gather=0 and index=32");
@@ -370,10 +425,10 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("ahead=1 needs gather=0, and no split");
   // The producers take alternate steps. One that skips a lap of a stage relies
   // on the stages being released in order.
-  if (schedule.gather && schedule.stages % 2 != 0 && schedule.teams > 1)
+  if (plan.producers == 2 && schedule.stages % 2 != 0 && schedule.teams > 1)
     return refused("expected an even number of stages with gather=1 and two "
                    "teams");
-  bool tight = schedule.gather && plan.consumers == 2;
+  bool tight = plan.producers == 2 && plan.consumers == 2;
   int64_t mostSums =
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
   int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;

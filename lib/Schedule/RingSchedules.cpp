@@ -1,6 +1,7 @@
 //===- RingSchedules.cpp - Candidates with TMA and wgmma ------------------===//
 
 #include "Ranker.h"
+#include "nn-mlir/Schedule/Phases.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
@@ -106,7 +107,12 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   };
   if (schedule.store == StoreMethod::Planes)
     return addWith(schedule.store, 1, /*fetch=*/false);
-  if (needs.residuals > 0)
+  if (schedule.window) {
+    for (int64_t splits : splitCounts(schedule, {1, 2}))
+      addWith(StoreMethod::Direct, splits, /*fetch=*/false);
+    return true;
+  }
+  if (needs.residuals > 0 && schedule.phases == 1)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
   for (int64_t splits : schedule.taps > 1 ? splitCounts(schedule, {1, 2, 3})
                                           : splitCounts(schedule, {1, 2}))
@@ -127,7 +133,7 @@ void Ranker::addRingVariants(Schedule schedule) {
           sharers = tilesAlong(applied, schedule, fastSide(applied, schedule));
   auto addLookingAhead = [&](Schedule early) {
     early.ahead = 1;
-    if (rounds > 1 && sharers >= kFewestAheadSharers)
+    if (rounds > 1 && sharers >= kFewestAheadSharers && early.phases == 1)
       addRingStores(early);
   };
   Factor larger = smaller == Factor::A ? Factor::B : Factor::A;
@@ -179,6 +185,58 @@ void Ranker::addFanShapes(const Instruction &instruction) {
         schedule.taps = taps;
         addRingLoads(schedule);
       }
+  addWindowShapes(instruction, taps);
+}
+
+/// The wider a tile, the more products each word of its windows feeds.
+void Ranker::addWindowShapes(const Instruction &instruction, int64_t taps) {
+  for (int64_t warpgroups : {2, 3})
+    for (int64_t columns : {128, 96, 64, 48, 32}) {
+      Schedule schedule =
+          start(instruction, {64 * taps * warpgroups, columns, warpgroups, 1},
+                128, /*swap=*/true);
+      schedule.copy = CopyMethod::Tma;
+      schedule.gather = schedule.window = 1;
+      schedule.taps = taps;
+      if (schedule.tileM <= kMaxTile)
+        addRingStores(schedule);
+    }
+}
+
+/// They pay where a result's lines are contiguous, and where its channels are
+/// so few that loading the image is all the work. Those take the short side.
+void Ranker::addPhaseShapes(const Instruction &instruction, bool gather,
+                            bool pack) {
+  constexpr int64_t kFewChannels = 16;
+  std::optional<PhaseCounts> counts = countPhases(gemm);
+  if (!counts || counts->halo > kMaxHalo)
+    return;
+  int64_t channels = gemm.a.flatExtent(GemmN);
+  bool hasLines =
+      gemm.c.typicalStride(gemm.c.axesOf(GemmM).back()) == counts->phases;
+  auto addSteps = [&](TileShape shape, bool swap) {
+    for (int64_t rowBytes : {128, 64}) {
+      Schedule schedule =
+          start(instruction, shape, counts->halo * rowBytes, swap);
+      schedule.copy = CopyMethod::Tma;
+      schedule.gather = gather;
+      schedule.pack = pack;
+      schedule.halo = counts->halo;
+      schedule.phases = counts->phases;
+      schedule.fill = 0;
+      if (schedule.tileK <= kMaxTile)
+        addRingLoads(schedule);
+    }
+  };
+  for (TileShape shape :
+       {TileShape{128, 256, 2, 1}, TileShape{64, 256, 1, 1, 2},
+        TileShape{128, 128, 1, 1, 2}, TileShape{256, 128, 2, 1},
+        TileShape{64, 128, 1, 1, 2}})
+    if (hasLines)
+      addSteps(shape, /*swap=*/true);
+  if (hasLines ? channels < 64 : channels <= kFewChannels)
+    for (int64_t rows : {256, 512})
+      addSteps({rows, ceilDiv(channels, 8) * 8, 1, 1, 2}, /*swap=*/false);
 }
 
 /// With as many planes as the registers hold, and with half of that.
@@ -278,4 +336,5 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
         }
       }
   addPlaneShapes(instruction, gather, pack);
+  addPhaseShapes(instruction, gather, pack);
 }

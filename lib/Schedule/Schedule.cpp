@@ -36,9 +36,11 @@ static const std::vector<NumberField> &numberFields() {
       {"gather", {&Schedule::gather}, 0, 1},
       {"pack", {&Schedule::pack}, 0, 1},
       {"async", {&Schedule::async}, 0, 1},
+      {"window", {&Schedule::window}, 0, 1},
       {"taps", {&Schedule::taps}, 1, kMaxHalo},
       {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
+      {"phases", {&Schedule::phases}, 1, 4},
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 256},
@@ -173,6 +175,19 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     return refused("expected 'fetch' only in a schedule with store=tma");
   if ((schedule.async || schedule.taps > 1) && !schedule.gather)
     return refused("expected 'async' and 'taps' only with gather=1");
+  if (schedule.window &&
+      (schedule.taps == 1 || !schedule.swap || schedule.async ||
+       schedule.halo > 1 || schedule.store != StoreMethod::Direct ||
+       schedule.resident != Factor::None || schedule.multicast != Factor::None))
+    return refused(
+        "expected 'window' only with 'taps' and swap=1, and with no 'async', "
+        "'halo', 'store', 'resident' or 'multicast'");
+  if (schedule.phases > 1 &&
+      (schedule.copy != CopyMethod::Tma ||
+       schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
+       schedule.taps > 1 || schedule.fill || schedule.fetch || schedule.ahead))
+    return refused("expected 'phases' to be 2 or 4, and to divide 'halo', with "
+                   "copy=tma and no 'taps', 'fill', 'fetch' or 'ahead'");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads))

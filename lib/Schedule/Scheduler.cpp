@@ -133,7 +133,8 @@ void Ranker::addTails() {
     if (schedule.splits > 1 || schedule.groups > 1 || schedule.isDirect() ||
         schedule.resident != Factor::None ||
         schedule.multicast != Factor::None || schedule.queue ||
-        schedule.ahead || schedule.fetch || schedule.fill)
+        schedule.ahead || schedule.fetch || schedule.fill ||
+        schedule.phases > 1)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /

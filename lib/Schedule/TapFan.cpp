@@ -74,7 +74,8 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
           channels = gemm.axes()[axes->channel].extent.factor;
   auto at = static_cast<std::ptrdiff_t>(axes->tap);
   for (View *view : gemm.views()) {
-    if (Axis &pixel = view->axes[axes->pixel]; axes->line > pixel.extent.factor)
+    if (Axis &pixel = view->axes[axes->pixel];
+        axes->line > pixel.extent.factor && !schedule.window)
       pixel.granule = axes->line;
     Axis &channel = view->axes[axes->channel];
     channel.extent = std::min(channels, width);

@@ -63,3 +63,17 @@ int64_t nnmlir::gridMultiple(const Gemm &gemm, const Schedule &schedule) {
                          gemm.a.flatExtent(Batch));
   return pairedSide(schedule) ? 2 : 1;
 }
+
+int64_t nnmlir::countResidues(const Gemm &gemm) {
+  auto clips = [&](size_t batch) {
+    return std::ranges::any_of(gemm.a.axesOf(GemmK), [&](size_t axis) {
+      const ViewDim *dim = findClip(gemm, axis);
+      return dim && dim->coefficients[batch] != 0;
+    });
+  };
+  Size count;
+  for (size_t batch : gemm.a.axesOf(Batch))
+    if (count != 1 || clips(batch))
+      count = count * gemm.axes()[batch].extent;
+  return count.isStatic() ? count.factor : 1;
+}

@@ -74,6 +74,11 @@ def test_with_wgmma(runner, more):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
     convs = [replace(conv, n=40, c=72) for conv in CONVS[:14:2]]
+    # A line of zeros is longer than a staged piece, and one is shorter than a sector.
+    convs += [replace(convs[0], axes=(Axis(6, 1, 2), Axis(width, 1, 2))) for width in (280, 28, 2)]
+    convs += [
+        replace(convs[0], axes=(Axis(9, 1, 3), width)) for width in (Axis(16), Axis(18, 1, 3))
+    ]
     schedule = f"mma=wgmma_f16,tile=128x128x64,stages=4,teams=2,copy=tma,fill=1,{more}"
     gathered = [replace(conv, layouts=(NCHW[0], NHWC[1], NCHW[2])) for conv in convs[1:]]
     runner.verify(gathered, "--schedule", schedule + ",gather=1")

@@ -48,6 +48,22 @@ struct FilledView {
 /// `fill` has a count for each of the view's dimensions, or is empty.
 FilledView fillView(View view, std::span<const int64_t> fill);
 
+/// The same in the order of memory, where each line of sums is followed by
+/// lines of zeros. Stores of those lines one by one would share their sectors.
+struct FilledLines {
+  /// Its side has a position for every element, and it has no reduction.
+  FilledView filled;
+  /// The sums of a line, the elements that each starts, and the lines that each
+  /// line starts.
+  int64_t sums = 0, across = 1, down = 1;
+  /// The elements of one access, which are in one line.
+  int64_t vector = 1;
+};
+
+/// Empty unless the last two axes of `side` are such lines and their sums.
+std::optional<FilledLines> fillLines(View view, std::span<const int64_t> fill,
+                                     AxisRole side);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_SCHEDULE_FILL_H

@@ -32,6 +32,11 @@ std::vector<size_t> haloAxes(const Gemm &gemm, int64_t taps);
 /// threads gather, it also pads the channels to whole rows.
 void arrangeForHalo(Gemm &gemm, const Schedule &schedule);
 
+/// What the lines of an image are padded to, where each pixel has so many
+/// results in `c`.
+int64_t haloLine(const View &image, size_t pixel, const View &c,
+                 int64_t results);
+
 /// What a step loads of one operand, and where each tap finds its rows.
 struct HaloOperand {
   /// Its reduction has no taps. The side that the operand lacks counts its
@@ -47,6 +52,8 @@ struct HaloOperand {
     int64_t copy, row;
   };
   std::vector<Place> places;
+  /// The copy of a tap that has no products.
+  static constexpr int64_t kMissing = -1;
   int64_t firstRow(int64_t tap) const { return places[tap].row; }
 };
 

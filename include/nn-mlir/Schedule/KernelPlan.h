@@ -123,9 +123,9 @@ private:
   const Chip &chip;
   std::optional<Status> fillable;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
-  /// `groups`, `fill`, `taps`, the channels of their boxes, and the step that
-  /// TMA or a halo pads to.
-  std::map<std::array<int64_t, 10>, Variant> variants;
+  /// `groups`, `fill`, `taps`, `phases`, `window`, the channels of their boxes,
+  /// and the step that TMA or a halo pads to.
+  std::map<std::array<int64_t, 12>, Variant> variants;
 };
 
 /// The kernel that adds up the parts of a split reduction.

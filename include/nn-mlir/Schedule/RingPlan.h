@@ -12,8 +12,10 @@
 #include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Schedule/Schedule.h"
 #include "nn-mlir/Schedule/TensorMapPlan.h"
+#include "nn-mlir/Schedule/WindowPlan.h"
 #include "nn-mlir/Target/Chip.h"
 
+#include <algorithm>
 #include <numeric>
 #include <span>
 
@@ -31,6 +33,10 @@ struct RingOperand {
   TensorMapPlan boxes;
   std::optional<GatherPlan> gather;
   std::optional<HaloOperand> halo;
+  /// With a window, there are no boxes.
+  std::optional<WindowPlan> window;
+  /// The positions of the tile's side that one row serves.
+  int64_t phases = 1;
   /// The rows along the operand's side that a step loads, and in how many
   /// copies: a halo has one for each tap of the filter, or phase of the image.
   int64_t rows = 0, copies = 1;
@@ -43,7 +49,7 @@ struct RingOperand {
   /// no `gather`.
   int64_t asyncVector = 0;
 
-  bool isLoadedByTma() const { return !gather && asyncVector == 0; }
+  bool isLoadedByTma() const { return !gather && !window && asyncVector == 0; }
   /// The workgroups whose threads each load a part of the rows, and send it to
   /// the other. `gather` and `boxes` are of one part.
   int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
@@ -61,9 +67,9 @@ struct RingPlan {
   RingOperand a, b;
   /// For StoreMethod::Tma.
   TensorMapPlan c;
-  /// Warpgroups that multiply. The first holds the producer; with `gather`, the
-  /// last produces too.
-  int64_t consumers = 0;
+  /// The warpgroups that multiply lie between those that produce. Of those
+  /// there are two where threads wait for their loads.
+  int64_t consumers = 0, producers = 1;
   int64_t threads = 0;
   /// What setmaxnreg gives each side; 0 where the even share is enough.
   int64_t producerRegisters = 0, consumerRegisters = 0;
@@ -78,6 +84,15 @@ struct RingPlan {
   /// planes of so many.
   int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
   int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
+
+  /// The share of a step's taps that have products.
+  double tapShare(const Schedule &schedule) const;
+  bool hasProducts(int64_t tap) const {
+    return std::ranges::none_of(std::array{&a, &b}, [&](const auto *operand) {
+      return operand->halo &&
+             operand->halo->places[tap].copy == HaloOperand::kMissing;
+    });
+  }
 };
 
 /// Those of a warpgroup's sums. With store=planes, the last few are dropped.

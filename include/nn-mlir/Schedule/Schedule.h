@@ -119,6 +119,12 @@ struct Schedule {
   /// `slide`: above 0, the axis, counted from 1, along which a thread walks its
   /// `block` in a loop. Loads then run `stages` - 1 steps ahead.
   int64_t slide = 0;
+  /// `phases`: above 1, with copy=tma, so many residues of a data gradient's
+  /// stride along a line share each tile. `halo` counts the taps of them all.
+  int64_t phases = 1;
+  /// `window`: with 1, `taps` and `swap`, the image stays in shared memory as
+  /// it lies in its planes, and reaches wgmma through registers.
+  int64_t window = 0;
 
   bool isDirect() const { return !block.empty(); }
   bool slidesAlong(size_t axis) const {

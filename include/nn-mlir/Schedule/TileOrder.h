@@ -3,7 +3,7 @@
 // A tile's number has these digits, the fastest first: the member of a pair,
 // one side of the result, the batch, the other side, and the part of the
 // reduction. Tiles that run together then share the larger operand, and find it
-// in the cache.
+// in the cache. With copy=tma, the residues of a stride follow the pair.
 //
 // Two fields of a schedule load an operand less often still. With `multicast`,
 // the members of a pair have the same rows of it, and one load serves both.
@@ -29,6 +29,10 @@ AxisRole fastSide(const Gemm &gemm, const Schedule &schedule);
 Status checkTileOrder(const Gemm &gemm, const Schedule &schedule);
 /// What the count of persistent workgroups must be a multiple of.
 int64_t gridMultiple(const Gemm &gemm, const Schedule &schedule);
+
+/// The values of the last batch axes, from the first on which the length of a
+/// tile's reduction depends.
+int64_t countResidues(const Gemm &gemm);
 
 } // namespace nnmlir
 

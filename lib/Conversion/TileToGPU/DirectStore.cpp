@@ -69,8 +69,9 @@ DirectStore::DirectStore(GpuKernel &kernel, tile::StoreOp op,
                              : std::gcd(sums.blockColumns,
                                         view.axes[axes.back()].knownMultiple());
   for (size_t j = 0; j < columns.size(); j += columnStep)
-    columnParts.push_back(writer.locate(
-        GemmN, ownColumn, columns[j], schedule.tileN, run % 8 == 0 ? run : 1));
+    columnParts.push_back(writer.locate(GemmN, ownColumn, columns[j],
+                                        schedule.tileN,
+                                        run % sums.period == 0 ? run : 1));
   for (Value fused : op.getEpilogueViews())
     operands.emplace_back(
         kernel, fused, FusedOperand::Start{ownRow, schedule.tileM},

@@ -16,8 +16,8 @@ struct ThreadSums {
   /// By row and then column, from that offset.
   std::map<int64_t, std::map<int64_t, mlir::Value>> values;
   /// The columns are those of a block of this width, which starts at a multiple
-  /// of it, and each thread has the same ones of every 8.
-  int64_t blockColumns = 1;
+  /// of it, and each thread has the same ones of every period.
+  int64_t blockColumns = 1, period = 8;
 };
 
 /// Stores up to `vector` sums at a time along `side`; the thread must hold its

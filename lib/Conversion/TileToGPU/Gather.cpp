@@ -3,7 +3,6 @@
 #include "Gather.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
 
 #include <numeric>
 
@@ -64,28 +63,21 @@ static Values pack(Emitter &b, ArrayRef<Piece> pieces, int64_t bytes,
                    const Int &flipBytes) {
   if (bytes == 4)
     return join(b, pieces, bytes);
-  auto permute = [&](Value low, Value high, const Int &selector) {
-    if (low == high && (selector.is(0x7610) || matchPattern(low, m_Zero())))
-      return low;
-    return Value(LLVM::CallIntrinsicOp::create(
-                     b, b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
-                     ValueRange{low, high, selector.as(b, 32)})
-                     .getResult(0));
-  };
-  // A selector has a digit for each byte of the result.
   int64_t low = bytes == 2 ? 0x11 : 0x1, high = low << 4 * bytes;
   auto pair = [&](size_t i) {
     const Piece &first = pieces[i], &second = pieces[i + 1];
-    return permute(first.words[first.offsetBytes / 4],
-                   second.words[second.offsetBytes / 4],
-                   flipBytes * (low + high) ^ ((bytes == 2 ? 0x5410 : 0x40) +
-                                               first.offsetBytes % 4 * low +
-                                               second.offsetBytes % 4 * high));
+    return permuteBytes(b, first.words[first.offsetBytes / 4],
+                        second.words[second.offsetBytes / 4],
+                        flipBytes * (low + high) ^
+                            ((bytes == 2 ? 0x5410 : 0x40) +
+                             first.offsetBytes % 4 * low +
+                             second.offsetBytes % 4 * high));
   };
   Values words;
   for (size_t i = 0; i < pieces.size(); i += 4 / bytes) {
     Value word = pair(i);
-    words.push_back(bytes == 2 ? word : permute(word, pair(i + 2), 0x5410));
+    words.push_back(bytes == 2 ? word
+                               : permuteBytes(b, word, pair(i + 2), 0x5410));
   }
   return words;
 }
@@ -224,7 +216,7 @@ void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
 }
 
 void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
-                        const GatherPlan &plan, const Int &skipped,
+                        const GatherPlan &plan, const Int &firstRow,
                         const Int &k, const Int &buffer, int64_t firstWarp) {
   Emitter &b = kernel.b;
   Gather gather(kernel, copy, plan);
@@ -232,8 +224,7 @@ void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
           shared = plan.sharedRows, span = plan.groupsInFlight * kWarps;
   int64_t taps = plan.fan ? std::ssize(plan.fan->taps) : 1,
           lead = plan.fan ? plan.fan->lead : 0;
-  Int tile = (kernel.index(copy.getRow()) + skipped) / taps,
-      ownRow = kernel.lane * shared;
+  Int tile = firstRow / taps, ownRow = kernel.lane * shared;
   auto firstRowOf = [&](const Int &group) {
     return group / shared * (shared * kLanes);
   };

@@ -124,8 +124,8 @@ void GlobalMemory::guard(const Bool &condition,
     ifThen(b, condition, [&] { body(true); });
 }
 
-void GlobalMemory::copyAsync(Value shared, int64_t bytes,
-                             const Place &place) const {
+void GlobalMemory::copyAsync(Value shared, int64_t bytes, const Place &place,
+                             const Int &readBytes) const {
   if (buffer) {
     Value zero = Int(0).as(b, 32);
     ROCDL::RawPtrBufferLoadLdsOp::create(
@@ -135,7 +135,7 @@ void GlobalMemory::copyAsync(Value shared, int64_t bytes,
     return;
   }
   // With a source size of 0, the address is not read.
-  Int size = select(place.steady & (valid & place.varying), bytes, 0);
+  Int size = select(place.steady & (valid & place.varying), readBytes, 0);
   NVVM::CpAsyncOp::create(b, shared, pointer(place), bytes,
                           bytes == 16 ? NVVM::LoadCacheModifierKind::CG
                                       : NVVM::LoadCacheModifierKind::CA,

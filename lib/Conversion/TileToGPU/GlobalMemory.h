@@ -45,7 +45,12 @@ public:
              llvm::function_ref<void(const Bool &)> body) const;
   /// Copies to shared memory with no wait, and writes zeros where not valid. On
   /// AMD, `shared` is where the wave's first lane writes; the others follow.
-  void copyAsync(mlir::Value shared, int64_t bytes, const Place &place) const;
+  void copyAsync(mlir::Value shared, int64_t bytes, const Place &place) const {
+    copyAsync(shared, bytes, place, bytes);
+  }
+  /// On NVIDIA, only the first `readBytes` need be there. The rest are zeros.
+  void copyAsync(mlir::Value shared, int64_t bytes, const Place &place,
+                 const Int &readBytes) const;
   /// Starts a bulk copy by TMA. Its ends and its size are multiples of 16
   /// bytes.
   void copyFromShared(mlir::Value shared, const Int &bytes,

@@ -10,7 +10,7 @@ OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
                            const RingOperand &operand, const TmaDescriptor &map)
     : operand(operand), side(side),
       access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
-      map(map), boxes(boxesAt(kernel.index(copy.getRow()))) {}
+      map(map), boxes(boxesAt(kernel.index(copy.getRow()) / operand.phases)) {}
 
 SmallVector<ViewAccess::Coordinates>
 OperandLoads::boxesAt(const Int &first) const {

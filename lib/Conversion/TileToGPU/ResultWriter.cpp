@@ -16,7 +16,11 @@ static FilledView readFilledView(tile::StoreOp op) {
 
 ResultWriter::ResultWriter(GpuKernel &kernel, tile::StoreOp op,
                            const ThreadEpilogue &epilogue)
-    : filled(readFilledView(op)),
+    : ResultWriter(kernel, op, epilogue, readFilledView(op)) {}
+
+ResultWriter::ResultWriter(GpuKernel &kernel, tile::StoreOp op,
+                           const ThreadEpilogue &epilogue, FilledView view)
+    : filled(std::move(view)),
       access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), filled.view),
       memory(access, /*written=*/true), b(kernel.b) {
   if (!op.getFill())

@@ -13,6 +13,8 @@ class ResultWriter {
 public:
   ResultWriter(GpuKernel &kernel, tile::StoreOp op,
                const ThreadEpilogue &epilogue);
+  ResultWriter(GpuKernel &kernel, tile::StoreOp op,
+               const ThreadEpilogue &epilogue, FilledView view);
   ResultWriter(const ResultWriter &) = delete;
 
   /// The most results that one store can take along a side.
@@ -25,6 +27,9 @@ public:
   /// `valid` stands for that of `row`, of which a guard may have checked some.
   void store(mlir::Value packed, const ViewAccess::Part &row,
              const ViewAccess::Part &column, const Bool &valid) const;
+
+  /// So many results of a sum of 0, packed.
+  mlir::Value blanks(int64_t count) const { return pad({}, count); }
 
   const FilledView filled;
   const ViewAccess access;

@@ -6,7 +6,9 @@
 // landed, and `empty` when every warp that read them has arrived.
 //
 // With `gather`, the first and the last warpgroup produce alternate steps, and
-// `full` also counts the warps that have written their rows.
+// `full` also counts the warps that have written their rows. With a `window`,
+// the first alone starts all copies and waits for none: `full` counts its
+// threads as their copies land.
 //
 // With `multicast`, two workgroups take turns to load an operand for both, or
 // their threads gather half each. So a stage is empty only when the consumers
@@ -21,6 +23,7 @@
 #include "PlaneStore.h"
 #include "StagedStore.h"
 #include "TileQueue.h"
+#include "Window.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -105,6 +108,8 @@ private:
   void gather(const Step &step);
   void release(const Cursor &after, const Bool &condition);
   void consume();
+  Values multiply(const WarpgroupMma &mma, const Int &k, const Cursor &cursor,
+                  ValueRange sums);
   void consumeTile(const WarpgroupMma &mma, const Cursor &first,
                    const Int &tiles, function_ref<Value()> takeTurn);
 
@@ -148,7 +153,9 @@ void Ring::initialise() {
       for (const auto *map : {&mapA, &mapB, &mapC, &mapFetched})
         if (*map)
           (*map)->prefetch();
-      int64_t producers = (expectsBytes() ? 1 : 0) + 4 * schedule.gather;
+      int64_t producers =
+          (expectsBytes() ? 1 : 0) +
+          (schedule.window ? kWarpgroupThreads : 4 * schedule.gather);
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
         mbarrier::initialise(b, full(stage), producers);
         mbarrier::initialise(b, empty(stage),
@@ -268,14 +275,21 @@ void Ring::gather(const Step &step) {
                     number == 0 ? plan.a : plan.b, *operand, skipped(*operand),
                     step.k, partOf(*operand, step));
     });
+  if (ring.a.window) {
+    Window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window)
+        .copy(step.k, partOf(ring.a, step));
+    return mbarrier::arriveAfterCopies(b, full(step.cursor.stage));
+  }
   int64_t firstWarp = 0;
   for (auto [number, operand] : llvm::enumerate(operands)) {
     if (!operand->gather)
       continue;
     ifThen(b, step.needs(*operand), [&] {
-      gatherStep(kernel, pipeline.getCopy(number), *operand->gather,
-                 skipped(*operand), step.k / schedule.halo,
-                 partOf(*operand, step), firstWarp);
+      tile::CopyOp copy = pipeline.getCopy(number);
+      gatherStep(kernel, copy, *operand->gather,
+                 kernel.index(copy.getRow()) / operand->phases +
+                     skipped(*operand),
+                 step.k / schedule.halo, partOf(*operand, step), firstWarp);
     });
     firstWarp = operand->gather->groups % 4;
   }
@@ -294,7 +308,8 @@ void Ring::gather(const Step &step) {
 /// Calls `fill` once a stage is empty, if it is this producer's.
 void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
   Int steps = cursor.stage + cursor.phase * (schedule.stages % 2);
-  Bool own = schedule.gather ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
+  Bool own =
+      ring.producers == 2 ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
   ifThen(b, own, [&] {
     mbarrier::wait(b, empty(cursor.stage), cursor.phase ^ 1);
     fill();
@@ -333,6 +348,10 @@ void Ring::produceTiles() {
         }
         return after;
       });
+  if (schedule.window) {
+    NVVM::CpAsyncCommitGroupOp::create(b);
+    NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  }
   // The barriers must outlast the other workgroup's arrivals.
   if (isPaired())
     forLoop(b, 0, schedule.stages, 1, pack(unpack(last)),
@@ -353,6 +372,22 @@ void Ring::release(const Cursor &after, const Bool &condition) {
                                         kernel.lane.as(b, 32));
     mbarrier::arrive(b, either);
   });
+}
+
+Values Ring::multiply(const WarpgroupMma &mma, const Int &k,
+                      const Cursor &cursor, ValueRange sums) {
+  Int bufferA = bufferOf(ring.a, k, cursor),
+      bufferB = bufferOf(ring.b, k, cursor);
+  if (!ring.a.window)
+    return mma.multiply(bufferA, bufferB, sums);
+  // The threads that copied B did not wait to do this.
+  if (!mapB)
+    publishShared(b);
+  Window window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window);
+  Window::Step step = window.begin(mma.row(), k, bufferA);
+  return mma.multiply(
+      [&](int64_t column) { return window.fragments(step, column); }, bufferB,
+      sums);
 }
 
 /// `takeTurn` waits for the team's turn, and gives the barrier of the next, if
@@ -379,32 +414,35 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
       b, begin, end, schedule.tileK, initial, [&](Int k, ValueRange carried) {
         Cursor cursor = unpack(carried);
         mbarrier::wait(b, full(cursor.stage), cursor.phase);
-        Values sums =
-            mma.multiply(bufferOf(ring.a, k, cursor),
-                         bufferOf(ring.b, k, cursor), carried.drop_front(2));
+        Values sums = multiply(mma, k, cursor, carried.drop_front(2));
         if (nextTurn)
           arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
-        // stage.
-        NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
-        release(cursor, within(begin, k));
+        // stage. But ptxas would reuse a window's fragments as the loop
+        // repeats.
+        NVVM::WgmmaWaitGroupSyncOp::create(b, schedule.window ? 0 : 1);
+        if (schedule.window)
+          release(next(cursor), true);
+        else
+          release(cursor, within(begin, k));
         Values values = pack(next(cursor));
         llvm::append_range(values, sums);
         return values;
       });
 
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-  release(unpack(results), within(begin, end));
+  release(unpack(results), Bool(!schedule.window) & within(begin, end));
 
   if (mapFetched)
     mbarrier::wait(b, fetched(kernel.wave / 4 - 1), tiles / schedule.teams % 2);
   ThreadSums sums = mma.locate(ValueRange(results).drop_front(2));
+  auto [side, run] = mma.longestRun();
   if (planes)
     planes->store(sums);
   else if (staged)
     staged->store(sums, mapC ? &*mapC : nullptr);
   else
-    storeDirect(kernel, store, sums, AxisRole::GemmN, /*vector=*/2);
+    storeDirect(kernel, store, sums, side, run);
 }
 
 /// Two teams take alternate tiles. A phase tells only an odd lap of the ring

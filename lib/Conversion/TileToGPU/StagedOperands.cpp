@@ -45,16 +45,16 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
       add(Route::Fetched, inSums(0, 0), 1, 0);
     else if (!FusedOperand::varies(view, GemmN))
       add(Route::Own, inSums(lane / 4, 0), 1, 2);
-    else if (!FusedOperand::varies(view, GemmM))
+    else if (tile.run == 2 && !FusedOperand::varies(view, GemmM))
       add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
-    else if (byteWidth(view.type) == 2 &&
+    else if (tile.run == 2 && byteWidth(view.type) == 2 &&
              vectorWidth(view, tile.along) == kChunk)
       add(Route::Chunks,
           tile.orient(tile.firstLine + lane / tile.across(),
                       tile.firstElement + lane % tile.across() * kChunk),
           kChunk, perLane);
     else
-      add(Route::Own, inSums(lane / 4, lane % 4 * 2), 2, perLane);
+      add(Route::Own, inSums(lane / 4, lane % 4 * tile.run), tile.run, perLane);
   }
   if (registersPerPiece > 0)
     requestUpTo(spareRegisters / registersPerPiece);
@@ -75,10 +75,10 @@ void StagedOperands::requestUpTo(int64_t pieces) {
         continue;
       }
       int64_t width = tensor.route == Route::Own ? tile.width : 2;
-      for (int64_t j = 0; j < width; j += 8)
+      for (int64_t j = 0; j < width; j += 4 * tile.run)
         for (int64_t i : {0, 8})
-          for (int64_t second : {0, 1})
-            loads.request(row + i, column + j + second);
+          for (int64_t next = j; next < j + tile.run; ++next)
+            loads.request(row + i, column + next);
     }
   }
 }

@@ -1,6 +1,7 @@
 //===- StagedStore.cpp - tile.store through shared memory -----------------===//
 
 #include "StagedStore.h"
+#include "FilledStore.h"
 #include "MBarrier.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -32,7 +33,8 @@ StagedStore::StagedStore(GpuKernel &kernel, const KernelPlan &plan,
       operands(kernel, op, tile, spareRegisters(kernel.schedule, ring)) {}
 
 /// One stmatrix takes 16 columns as four 8x8 blocks. Each lane gives two
-/// elements of every block, and the address of one block's row.
+/// elements of every block, and the address of one block's row. Lanes that hold
+/// longer runs write them on their own.
 void StagedStore::stage(const ThreadSums &sums, size_t piece,
                         const Int &buffer) {
   operands.distribute(piece, buffer);
@@ -41,6 +43,20 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
                               .at(tile.pieces[piece].column + column),
                           operands.elements(row, column));
   };
+  if (tile.run > 2) {
+    SwizzledOffset own = kernel.swizzledOfThread(
+        BitMap::scale(4, tile.run * 2)
+            .append(BitMap::scale(8).then(tile.offsetOfLine)));
+    for (int64_t j = 0; j < tile.width; j += 4 * tile.run)
+      for (int64_t row : {0, 8}) {
+        Values results;
+        for (int64_t column = j; column < j + tile.run; ++column)
+          results.push_back(result(row, column));
+        kernel.storeShared(epilogue.pack(results),
+                           own.at(buffer, tile.offsetOfLine(row) ^ j * 2));
+      }
+    return;
+  }
   auto shape = NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8);
   for (int64_t j = 0; j < tile.width; j += 16) {
     Values blocks;
@@ -142,11 +158,18 @@ void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
 }
 
 void StagedStore::byLanes(const ThreadSums &sums) {
+  tile::Symbols symbols;
+  std::optional<FilledLines> lines =
+      fillLines(*tile::readView(access.op, symbols),
+                op.getFill().value_or(ArrayRef<int64_t>()), tile.along);
   for (auto [number, piece] : llvm::enumerate(tile.pieces)) {
     tile.synchronize(kernel);
     stage(sums, number, buffers);
     tile.synchronize(kernel);
-    storeLines(piece, buffers);
+    if (lines)
+      storeFilledLines(kernel, op, epilogue, *lines, tile, piece, buffers);
+    else
+      storeLines(piece, buffers);
     operands.release(number);
   }
 }

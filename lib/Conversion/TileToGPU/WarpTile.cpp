@@ -7,7 +7,7 @@ using namespace nnmlir;
 
 WarpTile::WarpTile(GpuKernel &kernel, const RingPlan &ring, const Int &row,
                    const Int &column)
-    : along(ring.storeSide), width(ring.storeWidth),
+    : along(ring.storeSide), width(ring.storeWidth), run(2 * ring.b.phases),
       firstRow(row + kernel.wave % 4 * kWarpRows), firstColumn(column),
       firstLine(isTransposed() ? column + kernel.wave % 4 * kWarpRows
                                : firstRow),

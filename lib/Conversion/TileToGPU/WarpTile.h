@@ -57,6 +57,8 @@ struct WarpTile {
   /// The side along which a line runs.
   AxisRole along;
   int64_t width;
+  /// The neighbouring columns that a lane holds.
+  int64_t run;
   /// Where the warp's sums start in the result, and where what it stores does.
   Int firstRow, firstColumn, firstLine, firstElement;
   std::vector<Piece> pieces;

@@ -12,10 +12,10 @@ using namespace nnmlir;
 WarpgroupMma::WarpgroupMma(GpuKernel &kernel, const KernelPlan &plan,
                            const Int &member)
     : kernel(kernel), plan(plan), ring(std::get<RingPlan>(plan.details)),
-      rows(kernel.schedule.tileM / kernel.schedule.wavesM),
-      columns(wgmmaColumns(kernel.schedule)),
-      firstRow(member / kernel.schedule.wavesN * rows),
-      firstColumn(member % kernel.schedule.wavesN * columns) {
+      rows(kernel.schedule.tileM / kernel.schedule.wavesM / ring.a.phases),
+      columns(wgmmaColumns(kernel.schedule) / ring.b.phases),
+      firstRow(member / kernel.schedule.wavesN * (rows * ring.a.phases)),
+      firstColumn(member % kernel.schedule.wavesN * (columns * ring.b.phases)) {
   Emitter &b = kernel.b;
   base = (fromInteger(b, LLVM::PtrToIntOp::create(b, b.getI32Type(),
                                                   kernel.sharedPointer(0))) &
@@ -29,7 +29,7 @@ Values WarpgroupMma::zeroSums() const {
   Value zero = LLVM::ZeroOp::create(
       b, LLVM::LLVMStructType::getLiteral(b.getContext(),
                                           SmallVector<Type>(columns / 2, sum)));
-  return Values(rows / plan.instruction->m, zero);
+  return Values(rows / plan.instruction->m * kernel.schedule.phases, zero);
 }
 
 /// How many rows after the operand's first those of a tap begin.
@@ -71,13 +71,20 @@ static NVVM::WGMMATypes wgmmaType(ElementType type) {
                                      : tf32;
 }
 
+/// Of the warpgroup's rows of an operand, in a descriptor's units.
+Int WarpgroupMma::startOf(const RingOperand &operand, const Int &first,
+                          const Int &buffer) const {
+  int64_t rowUnits = kernel.schedule.tapK() * byteWidth(plan.a.type) / 16;
+  return base + first / operand.phases * rowUnits + buffer / 16;
+}
+
 Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
                               ValueRange initial) const {
   Emitter &b = kernel.b;
   const Instruction &instruction = *plan.instruction;
-  int64_t rowUnits = kernel.schedule.tapK() * byteWidth(plan.a.type) / 16;
-  Int startA = base + firstRow * rowUnits + bufferA / 16;
-  Int startB = base + firstColumn * rowUnits + bufferB / 16;
+  Int startA = startOf(ring.a, firstRow, bufferA),
+      startB = startOf(ring.b, firstColumn, bufferB);
+  int64_t phases = kernel.schedule.phases;
   auto shape = NVVM::MMAShapeAttr::get(
       b.getContext(), instruction.m, static_cast<int>(columns), instruction.k);
   NVVM::WGMMATypes type = wgmmaType(plan.a.type);
@@ -86,8 +93,11 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
   NVVM::WgmmaFenceAlignedOp::create(b);
   for (int64_t k = 0; k < kernel.schedule.tileK; k += instruction.k)
     for (auto [i, block] : llvm::enumerate(sums)) {
-      Value a = descriptor(ring.a, startA,
-                           static_cast<int64_t>(i) * instruction.m, k);
+      int64_t tap = k / kernel.schedule.tapK(),
+              number = static_cast<int64_t>(i);
+      if (tap % phases != number % phases || !ring.hasProducts(tap))
+        continue;
+      Value a = descriptor(ring.a, startA, number / phases * instruction.m, k);
       block = NVVM::WgmmaMmaAsyncOp::create(
           b, block.getType(), block, a, descriptor(ring.b, startB, 0, k), shape,
           type, type,
@@ -105,18 +115,93 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
   return sums;
 }
 
+/// NVVM's op takes A only from shared memory. The fence is in the same piece of
+/// text, so that nothing can compute the fragment after it.
+static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
+                              Value descriptor, bool transposed, Value block) {
+  int64_t count =
+      std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody());
+  auto list = [](int64_t first, int64_t length) {
+    std::string text;
+    for (int64_t i = 0; i < length; ++i)
+      text += concat(i == 0 ? "{$" : ", $", first + i);
+    return text + "}";
+  };
+  std::string outputs, ties;
+  Values operands = fragment;
+  operands.push_back(descriptor);
+  for (int64_t slot = 0; slot < count; ++slot) {
+    outputs += "=f,";
+    ties += concat(",", slot);
+    operands.push_back(LLVM::ExtractValueOp::create(b, block, slot));
+  }
+  std::string text = concat(
+      "wgmma.fence.sync.aligned;\n\twgmma.mma_async.sync.aligned.m64n",
+      2 * count, "k16.f32.", toString(type), ".", toString(type), " ",
+      list(0, count), ", ", list(count, 4), ", $", count + 4, ", 1, 1, 1, ",
+      transposed ? 1 : 0, ";\n\twgmma.commit_group.sync.aligned;");
+  return LLVM::InlineAsmOp::create(
+             b, block.getType(), operands, text,
+             outputs + "r,r,r,r,l" + ties + ",~{memory}",
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
+Values WarpgroupMma::multiply(function_ref<Values(int64_t)> fragments,
+                              const Int &bufferB, ValueRange initial) const {
+  // Each product holds four registers until it is waited for.
+  constexpr int64_t kMostSumsForDepth = 168;
+  int64_t blocks = std::ssize(initial),
+          inFlight = blocks * columns / 2 <= kMostSumsForDepth ? blocks : 1;
+  Int startB = startOf(ring.b, firstColumn, bufferB);
+  Values sums = initial;
+  for (int64_t k = 0; k < kernel.schedule.tileK; k += plan.instruction->k) {
+    Values words = fragments(k);
+    for (auto [i, block] : llvm::enumerate(sums)) {
+      if (k > 0 || i > 0)
+        NVVM::WgmmaWaitGroupSyncOp::create(kernel.b, inFlight);
+      block = multiplyFragment(kernel.b, plan.a.type,
+                               ValueRange(words).slice(4 * i, 4),
+                               descriptor(ring.b, startB, 0, k),
+                               ring.b.boxes.inner != AxisRole::GemmK, block);
+    }
+  }
+  return sums;
+}
+
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {
   const Instruction &instruction = *plan.instruction;
   const Fragment &c = instruction.c;
-  ThreadSums result{firstRow + kernel.ofThread(c.rowOfLane),
-                    firstColumn + kernel.ofThread(c.columnOfLane)};
-  result.blockColumns = columns;
+  // With a window, a thread's two rows are neighbours.
+  auto rowOf = [&](const BitMap &rows) {
+    return ring.a.window
+               ? rows.then(BitMap::scale(8, 2).append(2, 1).append(4, 16))
+               : rows;
+  };
+  BitMap rowOfSlot = rowOf(c.rowOfSlot);
+  int64_t down = ring.a.phases, across = ring.b.phases;
+  ThreadSums result{firstRow + kernel.ofThread(rowOf(c.rowOfLane)) * down,
+                    firstColumn + kernel.ofThread(c.columnOfLane) * across};
+  result.blockColumns = columns * across;
+  result.period = instruction.n * across;
   int64_t slots = c.rowOfSlot.size();
-  for (auto [i, block] : llvm::enumerate(sums))
-    for (int64_t slot = 0; slot < columns / 2; ++slot)
-      result.values[static_cast<int64_t>(i) * instruction.m +
-                    c.rowOfSlot(slot % slots)][slot / slots * instruction.n +
-                                               c.columnOfSlot(slot % slots)] =
-          LLVM::ExtractValueOp::create(kernel.b, block, slot);
+  for (int64_t i = 0; i < std::ssize(sums); ++i)
+    for (int64_t slot = 0; slot < columns / 2; ++slot) {
+      int64_t row =
+                  i / (down * across) * instruction.m + rowOfSlot(slot % slots),
+              column =
+                  slot / slots * instruction.n + c.columnOfSlot(slot % slots);
+      result.values[row * down + i % down][column * across + i % across] =
+          LLVM::ExtractValueOp::create(kernel.b, sums[i], slot);
+    }
   return result;
+}
+
+std::pair<AxisRole, int64_t> WarpgroupMma::longestRun() const {
+  int64_t down = ring.a.window ? 2 : ring.a.phases;
+  if (down > 1 && innerStride(plan.c, AxisRole::GemmM) == 1)
+    return {AxisRole::GemmM, down};
+  return {AxisRole::GemmN, 2 * ring.b.phases};
 }

@@ -8,7 +8,7 @@
 namespace nnmlir {
 
 /// One warpgroup's share of the products of a tile. Its sums are an LLVM struct
-/// per 64 rows.
+/// per 64 rows of A, and per phase.
 class WarpgroupMma {
 public:
   /// `member` numbers the warpgroup within its team.
@@ -19,20 +19,30 @@ public:
   /// commits them as one group.
   Values multiply(const Int &bufferA, const Int &bufferB,
                   mlir::ValueRange sums) const;
+  /// The same with A in registers: `fragments` gives four words for each 64
+  /// rows, from a column of the step. Each product is a group.
+  Values multiply(llvm::function_ref<Values(int64_t)> fragments,
+                  const Int &bufferB, mlir::ValueRange sums) const;
   /// Only once the products have been waited for.
   ThreadSums locate(mlir::ValueRange sums) const;
+  /// The side along which a thread best stores its sums, and how many of them
+  /// are neighbours there.
+  std::pair<AxisRole, int64_t> longestRun() const;
 
   /// Where the warpgroup's sums start in the tile.
   Int row() const { return firstRow; }
   Int column() const { return firstColumn; }
 
 private:
+  Int startOf(const RingOperand &operand, const Int &first,
+              const Int &buffer) const;
   mlir::Value descriptor(const RingOperand &operand, const Int &start,
                          int64_t row, int64_t k) const;
 
   GpuKernel &kernel;
   const KernelPlan &plan;
   const RingPlan &ring;
+  /// Of the operands in shared memory, which phases multiply.
   int64_t rows, columns;
   Int firstRow, firstColumn;
   /// The address of shared memory, in the descriptors' units of 16 bytes.

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -70,4 +71,14 @@ Type nnmlir::clusterPointerType(Emitter &b) {
   return LLVM::LLVMPointerType::get(
       b.getContext(),
       llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
+}
+
+Value nnmlir::permuteBytes(Emitter &b, Value low, Value high,
+                           const Int &selector) {
+  if (low == high && (selector.is(0x7610) || matchPattern(low, m_Zero())))
+    return low;
+  return LLVM::CallIntrinsicOp::create(
+             b, b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
+             ValueRange{low, high, selector.as(b, 32)})
+      .getResult(0);
 }

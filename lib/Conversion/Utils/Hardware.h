@@ -39,6 +39,11 @@ void syncWarp(Emitter &b);
 /// Of the shared memory of any workgroup in the cluster.
 mlir::Type clusterPointerType(Emitter &b);
 
+/// NVIDIA's prmt. Each hexadecimal digit of `selector` gives a byte of the
+/// result as one of the eight of `low` and `high`.
+mlir::Value permuteBytes(Emitter &b, mlir::Value low, mlir::Value high,
+                         const Int &selector);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_UTILS_HARDWARE_H

@@ -241,18 +241,29 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
           ceilDiv(length(GemmN, values), pairColumns * schedule.tileN);
   bool rowsFirst = fastSide(gemm, schedule) == GemmM;
   Int row = takeDigit(tile, pairRows), column = takeDigit(tile, pairColumns);
+  // Clipping makes some batches longer than others. Rotating them keeps a
+  // workgroup that strides over the tiles from always meeting the long one. If
+  // a round has whole sets of those residues, they come first and turn once a
+  // round, which is exact.
+  int64_t residues = schedule.copy == CopyMethod::Tma ? countResidues(gemm) : 1;
+  Int pairs = tile, residue = takeDigit(tile, residues);
   Int fast = takeDigit(tile, rowsFirst ? rowTiles : columnTiles);
-  Int batches = length(Batch, values), batch = takeDigit(tile, batches);
+  Int batches = length(Batch, values) / residues,
+      batch = takeDigit(tile, batches);
   Int slow = schedule.splits == 1
                  ? tile
                  : takeDigit(tile, rowsFirst ? columnTiles : rowTiles);
   row = ((rowsFirst ? fast : slow) * pairRows + row) * schedule.tileM;
   column = ((rowsFirst ? slow : fast) * pairColumns + column) * schedule.tileN;
   Int part = schedule.splits == 1 ? 0 : tile;
-  // Clipping makes some batches longer than others. Rotating them keeps a
-  // workgroup that strides over the tiles from always meeting the long one.
-  if (clipsByBatch(gemm))
+  if (residues > 1) {
+    Int round = Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x)) /
+                (pairRows * pairColumns);
+    Int turns = select(equal(round % residues, 0), pairs / round, slow);
+    batch = batch * residues + (residue + turns) % residues;
+  } else if (clipsByBatch(gemm)) {
     batch = (batch + slow) % batches;
+  }
   std::vector<size_t> batchAxes = gemm.a.axesOf(Batch);
   for (size_t axis : llvm::reverse(batchAxes))
     values[axis].start = takeDigit(batch, values[axis].count);
