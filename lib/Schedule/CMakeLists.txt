@@ -17,8 +17,10 @@ nn_add_library(NNSchedule
   PackedGroups.cpp
   Phases.cpp
   RingCost.cpp
+  RingLoads.cpp
   RingPlan.cpp
   RingSchedules.cpp
+  RingStore.cpp
   Schedule.cpp
   ScheduleText.cpp
   Scheduler.cpp

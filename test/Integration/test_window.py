@@ -50,6 +50,7 @@ CASES = [
     (f"192x96x16,stages=3,waves=1x2,taps=3,{WINDOW}", BF16),
     (f"384x96x64,waves=2x1,taps=3,{WINDOW}", DILATED),
     (f"256x128x64,waves=2x1,taps=2,splits=2,{WINDOW}", TWO_TAPS),
+    (f"896x48x64,waves=2x1,taps=7,{WINDOW}", [weights(80, same(36, 7), same(7, 1))]),
     (f"640x48x64,waves=2x1,taps=5,splits=2,{WINDOW}", FIVE_TAPS),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])

@@ -152,9 +152,10 @@ static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
 Values WarpgroupMma::multiply(function_ref<Values(int64_t)> fragments,
                               const Int &bufferB, ValueRange initial) const {
   // Each product holds four registers until it is waited for.
-  constexpr int64_t kMostSumsForDepth = 168;
-  int64_t blocks = std::ssize(initial),
-          inFlight = blocks * columns / 2 <= kMostSumsForDepth ? blocks : 1;
+  constexpr int64_t kMostSumsForDepth = 160, kMostInFlight = 3;
+  int64_t inFlight = std::ssize(initial) * columns / 2 <= kMostSumsForDepth
+                         ? kMostInFlight
+                         : 1;
   Int startB = startOf(ring.b, firstColumn, bufferB);
   Values sums = initial;
   for (int64_t k = 0; k < kernel.schedule.tileK; k += plan.instruction->k) {

@@ -1,0 +1,210 @@
+//===- RingLoads.cpp - How a ring's operands arrive -----------------------===//
+
+#include "RingParts.h"
+#include "nn-mlir/Schedule/Phases.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+static constexpr int64_t kMaxIm2colRows = 1024;
+
+/// The box that loads an operand, whose rows run the way memory does.
+static TensorMapPlan operandBox(const View &view, AxisRole side,
+                                const Schedule &schedule) {
+  int64_t rows = side == GemmM ? schedule.tileM : schedule.tileN;
+  if (innerStride(view, GemmK) != 1 && innerStride(view, side) == 1)
+    return {side, GemmK, 128 / byteWidth(view.type), schedule.tapK()};
+  return {GemmK, side, schedule.tapK(), rows > kMaxBoxRows ? rows / 2 : rows};
+}
+
+static Result<TensorMapPlan> planOperand(const View &view, AxisRole side,
+                                         const Schedule &schedule) {
+  const char *name = side == GemmM ? "A" : "B";
+  TensorMapPlan box = operandBox(view, side, schedule);
+  if (box.inner != GemmK) {
+    if (byteWidth(view.type) != 2)
+      return refused("wgmma cannot transpose ", name,
+                     ", whose elements are not 16 bits wide");
+    int64_t waveRows = side == GemmM ? schedule.tileM / schedule.wavesM
+                                     : schedule.tileN / schedule.wavesN;
+    if (waveRows % box.width != 0)
+      return refused("expected a warpgroup's rows of the transposed ", name,
+                     " to be a multiple of ", box.width);
+  }
+  Result<TensorMapPlan> plan =
+      planTensorMap(view, box.inner, box.outer, box.width, box.rows);
+  if (!plan)
+    return refused("TMA cannot load ", name, ": ", plan.error().message);
+  return plan;
+}
+
+/// Each phase of a halo's image arrives as one box, with its margin.
+static Result<TensorMapPlan> planImage(const View &view, AxisRole side,
+                                       const Schedule &schedule, int64_t rows) {
+  Result<TensorMapPlan> plan =
+      planTensorMap(view, GemmK, side, schedule.tapK(), rows, /*overlap=*/true);
+  if (!plan)
+    return refused("TMA cannot load the image: ", plan.error().message);
+  return plan;
+}
+
+static Status planThreads(const View &view, AxisRole side, Schedule schedule,
+                          RingOperand &operand) {
+  if (operand.halo && !operand.halo->isImage)
+    return refused("a halo needs a filter that TMA can load");
+  if (operand.multicast && operand.copies > 1)
+    return refused("threads cannot share the phases of a halo");
+  int64_t &rows = side == GemmM ? schedule.tileM : schedule.tileN, tile = rows,
+          waves = side == GemmM ? schedule.wavesM : schedule.wavesN,
+          parts = operand.multicast ? 2 : 1;
+  rows = ceilDiv(operand.rows, parts * kSwizzleRows) * kSwizzleRows;
+  operand.rows = rows * parts;
+  if (operand.multicast)
+    schedule.wavesM = schedule.wavesN = 1;
+  Result<GatherPlan> plan = planGather(view, side, schedule);
+  if (!plan)
+    return refused("threads cannot gather ", side == GemmM ? "A" : "B", ": ",
+                   plan.error().message);
+  if (tile % (plan->inner == GemmK ? plan->sharedRows : plan->width * waves) !=
+      0)
+    return refused("the tile would end within what threads gather at once");
+  operand.boxes = {plan->inner, plan->outer, plan->width,
+                   plan->inner == GemmK ? plan->rows : schedule.tileK};
+  operand.gather = std::move(*plan);
+  return {};
+}
+
+/// The elements that one cp.async can take, or 0 if that is under 4 bytes.
+static int64_t asyncVectorOf(const View &view, AxisRole side) {
+  AxisRole inner = operandBox(view, side, {}).inner;
+  int64_t vector = vectorWidth(view, inner);
+  return innerStride(view, inner) == 1 && vector * byteWidth(view.type) >= 4
+             ? vector
+             : 0;
+}
+
+/// False if the operand must pass through registers.
+static bool planAsync(const View &view, AxisRole side, const Schedule &schedule,
+                      RingOperand &operand) {
+  TensorMapPlan box = operandBox(view, side, schedule);
+  int64_t vector = asyncVectorOf(view, side),
+          waves = side == GemmM ? schedule.wavesM : schedule.wavesN,
+          parts = operand.multicast ? 2 : 1;
+  if (vector == 0 || operand.halo)
+    return false;
+  if (box.inner == GemmK) {
+    box.rows = ceilDiv(operand.rows, parts * kSwizzleRows) * kSwizzleRows;
+    operand.rows = box.rows * parts;
+  } else {
+    if (byteWidth(view.type) != 2 || operand.rows % vector != 0 ||
+        (waves > 1 && operand.rows / waves % box.width != 0))
+      return false;
+    operand.rows = ceilDiv(operand.rows, parts * box.width) * parts * box.width;
+  }
+  operand.boxes = std::move(box);
+  operand.asyncVector = vector;
+  return true;
+}
+
+static Status planWindowLoads(const View &view, const Schedule &schedule,
+                              RingOperand &operand) {
+  Result<WindowPlan> window = planWindow(view, schedule);
+  NN_TRY(window);
+  // What the sums leave must hold two products' fragments, and their words.
+  if (schedule.taps * schedule.tileN / schedule.wavesN / 2 +
+          4 * std::ssize(window->words) >
+      (schedule.wavesM * schedule.wavesN * schedule.teams == 3 ? 116 : 204))
+    return refused("a thread would hold its sums and ",
+                   4 * window->words.size(), " words of the window, and spill");
+  operand.bytes = schedule.wavesM * window->boxBytes();
+  operand.window = std::move(*window);
+  return {};
+}
+
+Status nnmlir::planLoads(const View &whole, AxisRole side, Schedule schedule,
+                         RingOperand &operand) {
+  if (schedule.window && side == GemmM)
+    return planWindowLoads(whole, schedule, operand);
+  (side == GemmM ? schedule.tileM : schedule.tileN) /= operand.phases;
+  Factor factor = side == GemmM ? Factor::A : Factor::B;
+  operand.resident = schedule.resident == factor;
+  operand.multicast = schedule.multicast == factor;
+  operand.rows = side == GemmM ? schedule.tileM : schedule.tileN;
+  if (schedule.halo > 1) {
+    Result<HaloOperand> halo = schedule.phases > 1
+                                   ? planPhases(whole, side, schedule)
+                                   : planHalo(whole, side, schedule.halo);
+    NN_TRY(halo);
+    operand.rows += halo->margin;
+    operand.copies = halo->copies;
+    if (operand.copies > 1)
+      operand.rows = ceilDiv(operand.rows, kSwizzleRows) * kSwizzleRows;
+    operand.halo = std::move(*halo);
+    if (operand.rows > kMaxIm2colRows)
+      return refused("expected at most ", kMaxIm2colRows,
+                     " rows with the halo, but got ", operand.rows);
+  }
+  const View &view = operand.halo ? operand.halo->view : whole;
+  Result<TensorMapPlan> map =
+      operand.halo && operand.halo->isImage
+          ? planImage(view, side, schedule, operand.rows)
+          : planOperand(view, side, schedule);
+  bool fans = schedule.taps > 1 && side == fanSide(schedule);
+  if (side == GemmN && schedule.tileN % kSwizzleRows != 0)
+    map = refused("TMA cannot load B: its rows are not a multiple of 8");
+  if (fans)
+    map = refused("TMA cannot load an image for several taps");
+  if (map)
+    operand.boxes = std::move(*map);
+  else if (!schedule.gather)
+    return map.error();
+  else if (fans || !(schedule.async || schedule.window) ||
+           !planAsync(view, side, schedule, operand))
+    NN_TRY(planThreads(view, side, schedule, operand));
+  if (schedule.window && operand.gather)
+    return refused("window=1 needs a B with aligned runs of 4 bytes or more");
+  operand.bytes =
+      operand.copies * operand.rows * schedule.tapK() * byteWidth(view.type);
+  return {};
+}
+
+/// Pads the run of a role's axes from `first` to a multiple of `size`. Any of
+/// them can take the padding, if those outside it still start aligned rows.
+static void padRun(Gemm &gemm, AxisRole role, size_t first, int64_t size) {
+  std::vector<std::tuple<bool, double, int64_t, size_t>> choices;
+  std::vector<size_t> axes = gemm.a.axesOf(role);
+  int64_t inside = 1;
+  for (size_t i = axes.size(); i-- > 0 && axes[i] >= first;) {
+    Axis axis = gemm.axes()[axes[i]];
+    axis.granule = std::lcm(axis.granule, size / std::gcd(size, inside));
+    inside *= axis.extent.factor;
+    choices.emplace_back(inside * byteWidth(gemm.a.type) % 16 != 0,
+                         static_cast<double>(axis.paddedExtent()) /
+                             static_cast<double>(axis.extent.typical),
+                         axis.granule, axes[i]);
+    if (!axis.extent.isStatic())
+      break;
+  }
+  auto [misaligned, growth, granule, axis] = std::ranges::min(choices);
+  for (View *view : gemm.views())
+    view->axes[axis].granule = granule;
+}
+
+void nnmlir::padForTensorMaps(Gemm &gemm, const Schedule &schedule) {
+  auto pad = [&](const View &simple, AxisRole role, int64_t size) {
+    std::vector<size_t> runs = simple.axesOf(role);
+    if (runs.size() > 1 && simple.axes[runs.back()].knownMultiple() % size != 0)
+      padRun(gemm, role, simple.axes[runs[runs.size() - 2]].origin + 1, size);
+  };
+  // Padding for one operand can keep the other's axes from merging.
+  for (AxisRole side : {GemmM, GemmN, GemmM}) {
+    View simple = simplify(side == GemmM ? gemm.a : gemm.b);
+    TensorMapPlan box = operandBox(simple, side, schedule);
+    pad(simple, box.inner, box.width);
+  }
+}

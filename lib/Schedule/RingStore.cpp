@@ -1,0 +1,123 @@
+//===- RingStore.cpp - How a ring's sums leave ----------------------------===//
+
+#include "RingParts.h"
+
+#include <algorithm>
+#include <numeric>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+/// Each plane of a tile has a store of its own.
+static constexpr int64_t kMaxPlanes = 8;
+
+int64_t nnmlir::wrappingRun(const View &c, AxisRole lineSide) {
+  std::vector<size_t> axes = c.axesOf(lineSide);
+  if (axes.size() < 2 || !c.axes[axes.back()].extent.isStatic())
+    return 0;
+  int64_t run = c.axes[axes.back()].paddedExtent();
+  return run % kWarpRows != 0 && run > kWarpRows ? run : 0;
+}
+
+Result<int64_t> nnmlir::planeOf(const View &c) {
+  std::vector<size_t> rows = c.axesOf(GemmM), columns = c.axesOf(GemmN);
+  const ViewDim *channels = rows.size() == 1 ? c.soleDim(rows[0]) : nullptr,
+                *pixels = columns.empty() ? nullptr : c.soleDim(columns.back());
+  bool fits = channels && pixels && byteWidth(c.type) == 2 &&
+              c.alignmentBytes % 16 == 0 && pixels->stride == 1 &&
+              pixels->extent.isStatic() && channels->extent.isStatic() &&
+              channels->stride == pixels->extent &&
+              channels->extent.factor % 8 * pixels->extent.factor % 8 == 0 &&
+              std::ranges::none_of(c.axes, &Axis::isPadded);
+  for (const ViewDim &dim : c.dims)
+    fits &= c.isAxis(dim) &&
+            (&dim == channels || &dim == pixels || dim.stride.factor % 8 == 0);
+  if (!fits)
+    return refused("store=planes needs 16-bit planes along gemmN that lie end "
+                   "to end, in images that are aligned to 16 bytes");
+  return pixels->extent.factor;
+}
+
+static Status planPlanes(const View &c, const Schedule &schedule,
+                         RingPlan &plan) {
+  Result<int64_t> plane = planeOf(c);
+  NN_TRY(plane);
+  if (schedule.tileN % *plane != 0 || schedule.tileN / *plane > kMaxPlanes ||
+      schedule.wavesN != 1)
+    return refused("expected each warpgroup's columns to be the tile's, and at "
+                   "most ",
+                   kMaxPlanes, " whole planes of ", *plane);
+  plan.storeWidth = *plane;
+  plan.storeBuffers = schedule.tileM / schedule.wavesM / 64;
+  plan.storeBufferBytes = kWarpRows * schedule.tileN * 2;
+  return {};
+}
+
+Status nnmlir::planStore(const View &c, const Schedule &schedule,
+                         const Chip &chip, RingPlan &plan) {
+  if (schedule.fill && schedule.store != StoreMethod::Staged)
+    return refused("TMA cannot store C: it has a fill");
+  bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
+  if (schedule.phases > 1 && (plan.b.phases == 1 || transposed ||
+                              schedule.store == StoreMethod::Planes))
+    return refused("a staged store of phases needs lines along gemmN");
+  if (schedule.store == StoreMethod::Planes)
+    return planPlanes(c, schedule, plan);
+  int64_t columns = schedule.tileN / schedule.wavesN;
+  plan.storeSide = transposed ? GemmM : GemmN;
+  plan.storeWidth = std::gcd<int64_t>(columns, 64);
+  if (transposed && plan.storeWidth != 64)
+    return refused("a staged store along gemmM needs multiples of 64 columns");
+  if (byteWidth(c.type) != 2 || plan.storeWidth < 16)
+    return refused(
+        "a staged store needs 16-bit results in multiples of 16 columns");
+  plan.storeBufferBytes = kWarpRows * plan.storeWidth * 2;
+  plan.storeBuffers = 1;
+  if (schedule.store == StoreMethod::Staged)
+    return {};
+
+  AxisRole lineSide = otherSide(plan.storeSide);
+  View boxed = c;
+  if (wrappingRun(c, lineSide) > 0 && !schedule.fetch)
+    boxed.axes[c.axesOf(lineSide).back()].granule = kWarpRows;
+  Result<TensorMapPlan> map = planTensorMap(boxed, plan.storeSide, lineSide,
+                                            plan.storeWidth, kWarpRows);
+  if (!map)
+    return refused("TMA cannot store C: ", map.error().message);
+  // Only then do the dimensions' ends drop all that lies past the axes' ends.
+  if (map->im2col || !std::ranges::all_of(c.dims, [&](const ViewDim &dim) {
+        return c.isAxis(dim);
+      }))
+    return refused("TMA cannot store C: its rows are not evenly spaced");
+  plan.c = *map;
+  // Each tile starts with the first buffer, so their count divides the pieces.
+  int64_t pieces =
+      schedule.tileM / schedule.wavesM / 64 * columns / plan.storeWidth;
+  int64_t room = (chip.sharedBytes - plan.storeOffset - kSwizzlePeriodBytes) /
+                 (plan.consumers * 4 * plan.storeBufferBytes);
+  for (int64_t count = 1; count <= std::min(pieces, room); ++count)
+    if (pieces % count == 0)
+      plan.storeBuffers = count;
+  if (schedule.fetch)
+    plan.storeBuffers = pieces;
+  return {};
+}
+
+Result<size_t> nnmlir::fetchedOperand(std::span<const View> fused,
+                                      const View &c) {
+  auto isAlike = [](const ViewDim &lhs, const ViewDim &rhs) {
+    return lhs.extent.typical == rhs.extent.typical &&
+           lhs.extent.isStatic() == rhs.extent.isStatic() &&
+           lhs.stride.typical == rhs.stride.typical &&
+           lhs.stride.factor == rhs.stride.factor &&
+           lhs.coefficients == rhs.coefficients && lhs.offset == rhs.offset;
+  };
+  for (size_t i = 0; i < fused.size(); ++i)
+    if (byteWidth(fused[i].type) == byteWidth(c.type) &&
+        fused[i].alignmentBytes % 16 == 0 &&
+        std::ranges::equal(fused[i].dims, c.dims, isAlike))
+      return i;
+  return refused(
+      "fetch=1 needs an epilogue with an aligned tensor that is laid "
+      "out as the result is");
+}
