@@ -31,6 +31,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/Gather.cpp
   TileToGPU/GlobalMemory.cpp
   TileToGPU/GpuKernel.cpp
+  TileToGPU/ImageWindow.cpp
   TileToGPU/OperandLoads.cpp
   TileToGPU/PlaneStore.cpp
   TileToGPU/ResultWriter.cpp
@@ -50,7 +51,6 @@ nn_add_mlir_library(NNConversions
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp
   TileToGPU/WavePipeline.cpp
-  TileToGPU/Window.cpp
   TileToGPU/WovenLoop.cpp
   Utils/Elementary.cpp
   Utils/Hardware.cpp

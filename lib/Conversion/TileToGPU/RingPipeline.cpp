@@ -17,13 +17,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Gather.h"
+#include "ImageWindow.h"
 #include "Lowerings.h"
 #include "MBarrier.h"
 #include "OperandLoads.h"
 #include "PlaneStore.h"
 #include "StagedStore.h"
 #include "TileQueue.h"
-#include "Window.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -276,7 +276,7 @@ void Ring::gather(const Step &step) {
                     step.k, partOf(*operand, step));
     });
   if (ring.a.window) {
-    Window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window)
+    ImageWindow(kernel, pipeline.getCopy(0), plan.a, *ring.a.window)
         .copy(step.k, partOf(ring.a, step));
     return mbarrier::arriveAfterCopies(b, full(step.cursor.stage));
   }
@@ -383,8 +383,8 @@ Values Ring::multiply(const WarpgroupMma &mma, const Int &k,
   // The threads that copied B did not wait to do this.
   if (!mapB)
     publishShared(b);
-  Window window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window);
-  Window::Step step = window.begin(mma.row(), k, bufferA);
+  ImageWindow window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window);
+  ImageWindow::Step step = window.begin(mma.row(), k, bufferA);
   return mma.multiply(
       [&](int64_t column) { return window.fragments(step, column); }, bufferB,
       sums);

@@ -1,4 +1,4 @@
 nn_add_unit_test(ScheduleTest
   BlockAccessTest.cpp DropoutTest.cpp HaloTest.cpp ImplicitGemmTest.cpp Naive.cpp
-  ScheduleTest.cpp TailTest.cpp ViewTest.cpp
+  PhasesTest.cpp ScheduleTest.cpp TailTest.cpp ViewTest.cpp WindowTest.cpp
   USES NNSchedule)

@@ -1,6 +1,6 @@
-//===- Window.cpp - An image that stays as it lies ------------------------===//
+//===- ImageWindow.cpp - An image that stays as it lies -------------------===//
 
-#include "Window.h"
+#include "ImageWindow.h"
 #include "GlobalMemory.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -12,14 +12,14 @@ using enum AxisRole;
 
 static constexpr int64_t kChunk = WindowPlan::kChunk, kChunkBytes = 16;
 
-Window::Window(GpuKernel &kernel, tile::CopyOp copy, const View &view,
-               const WindowPlan &plan)
+ImageWindow::ImageWindow(GpuKernel &kernel, tile::CopyOp copy, const View &view,
+                         const WindowPlan &plan)
     : kernel(kernel), b(kernel.b), view(view), plan(plan),
       access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
       tileRow(kernel.index(copy.getRow())),
       boxRows(WindowPlan::kChannels * std::ssize(plan.picks)) {}
 
-ViewAccess::Coordinates Window::boxAt(const Int &row) const {
+ViewAccess::Coordinates ImageWindow::boxAt(const Int &row) const {
   ViewAccess::Coordinates box = access.batch();
   // A box past the end feeds only sums that are dropped, and repeats the last.
   access.decode(
@@ -28,7 +28,8 @@ ViewAccess::Coordinates Window::boxAt(const Int &row) const {
   return box;
 }
 
-Int Window::startOf(ViewAccess::Coordinates box, const Int &channel) const {
+Int ImageWindow::startOf(ViewAccess::Coordinates box,
+                         const Int &channel) const {
   box[plan.channel] = box[plan.channel] + channel;
   Int start = plan.words.front();
   for (auto [i, dim] : llvm::enumerate(view.dims))
@@ -38,7 +39,8 @@ Int Window::startOf(ViewAccess::Coordinates box, const Int &channel) const {
 }
 
 /// The column needs a division only where a step can pass several ends.
-ByteOffset Window::placeOf(const Int &k, const Int &own, int64_t shift) const {
+ByteOffset ImageWindow::placeOf(const Int &k, const Int &own,
+                                int64_t shift) const {
   int64_t tileK = kernel.schedule.tileK;
   ByteOffset place;
   Int passed;
@@ -58,7 +60,7 @@ ByteOffset Window::placeOf(const Int &k, const Int &own, int64_t shift) const {
 /// What a copy brings from outside the image is never picked, so it only has to
 /// stay within the tensor. Sixteen lanes lie along a row, and a thread's rows
 /// are eight channels apart, which keeps their skew.
-void Window::copy(const Int &k, const Int &buffer) const {
+void ImageWindow::copy(const Int &k, const Int &buffer) const {
   constexpr int64_t kAcross = 16, kDown = kWarpgroupThreads / kAcross;
   GlobalMemory memory(kernel, access.op, /*written=*/false, {});
   Int thread = kernel.wave % 4 * 32 + kernel.lane, channel = thread / kAcross,
@@ -97,8 +99,8 @@ void Window::copy(const Int &k, const Int &buffer) const {
   }
 }
 
-SmallVector<Bool> Window::checkWords(ViewAccess::Coordinates box,
-                                     const Int &position) const {
+SmallVector<Bool> ImageWindow::checkWords(ViewAccess::Coordinates box,
+                                          const Int &position) const {
   access.decode(GemmK, position, box);
   Bool valid = view.flatMultiple(GemmK) % kernel.schedule.tileK == 0
                    ? true
@@ -119,8 +121,8 @@ SmallVector<Bool> Window::checkWords(ViewAccess::Coordinates box,
 }
 
 /// Each lane checks one of the step's pairs for the whole warp.
-Window::Step Window::begin(const Int &row, const Int &k,
-                           const Int &buffer) const {
+ImageWindow::Step ImageWindow::begin(const Int &row, const Int &k,
+                                     const Int &buffer) const {
   ViewAccess::Coordinates box = boxAt(row);
   Int firstChannel = kernel.wave % 4 * kWarpRows;
   Step step{k};
@@ -157,7 +159,7 @@ static Value testBit(Emitter &b, const Int &bits, int64_t number) {
       .getRes();
 }
 
-Values Window::fragments(const Step &step, int64_t column) const {
+Values ImageWindow::fragments(const Step &step, int64_t column) const {
   Values words(4 * plan.picks.size());
   for (int64_t half : {0, 1}) {
     int64_t first = column + 8 * half;

@@ -1,4 +1,4 @@
-//===- Window.h - An image that stays as it lies ----------------*- C++ -*-===//
+//===- ImageWindow.h - An image that stays as it lies -----------*- C++ -*-===//
 //
 // WindowPlan.h has the layout. A thread's two rows of a fragment are
 // neighbouring channels, so that the rows of one load have the same skew where
@@ -7,17 +7,17 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NN_MLIR_CONVERSION_TILETOGPU_WINDOW_H
-#define NN_MLIR_CONVERSION_TILETOGPU_WINDOW_H
+#ifndef NN_MLIR_CONVERSION_TILETOGPU_IMAGEWINDOW_H
+#define NN_MLIR_CONVERSION_TILETOGPU_IMAGEWINDOW_H
 
 #include "ViewAccess.h"
 
 namespace nnmlir {
 
-class Window {
+class ImageWindow {
 public:
-  Window(GpuKernel &kernel, tile::CopyOp copy, const View &view,
-         const WindowPlan &plan);
+  ImageWindow(GpuKernel &kernel, tile::CopyOp copy, const View &view,
+              const WindowPlan &plan);
 
   /// Starts a warpgroup's copies for the step at `k`.
   void copy(const Int &k, const Int &buffer) const;
@@ -58,4 +58,4 @@ private:
 
 } // namespace nnmlir
 
-#endif // NN_MLIR_CONVERSION_TILETOGPU_WINDOW_H
+#endif // NN_MLIR_CONVERSION_TILETOGPU_IMAGEWINDOW_H
