@@ -55,7 +55,8 @@ static constexpr double kPackMicroseconds = 2.3;
 static constexpr double kPackedPerMicrosecond = 1000000;
 
 /// The mean length of the reduction, given that batches share the clipped axes.
-static double meanReduction(const Gemm &gemm) {
+/// With `longest`, that of the batch that has the most.
+static double reductionLength(const Gemm &gemm, bool longest = false) {
   double length = 1;
   for (size_t i : gemm.a.axesOf(GemmK)) {
     double extent = real(gemm.axes()[i].paddedExtent());
@@ -65,7 +66,7 @@ static double meanReduction(const Gemm &gemm) {
       for (size_t batch : gemm.a.axesOf(Batch))
         if (clip->coefficients[batch] != 0)
           share /= real(gemm.axes()[batch].extent.typical);
-      extent = std::min(extent, share);
+      extent = std::min(extent, longest ? std::ceil(share) : share);
     }
     length *= extent;
   }
@@ -74,7 +75,7 @@ static double meanReduction(const Gemm &gemm) {
 
 static Work countWork(const Gemm &gemm, const Schedule &schedule,
                       const KernelPlan &plan) {
-  double steps = meanReduction(gemm) / real(schedule.tileK * schedule.splits);
+  double steps = reductionLength(gemm) / real(schedule.tileK * schedule.splits);
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
     steps *= skipped->keptShare;
@@ -88,7 +89,8 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           clipped && steps > 1 ? steps : std::ceil(steps),
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
-          rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type))};
+          rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type)),
+          reductionLength(gemm, /*longest=*/true) / reductionLength(gemm)};
 }
 
 double nnmlir::touchedElements(const View &view) {

@@ -27,6 +27,8 @@ struct Work {
   double multiplyClocks;
   /// Per tile, with any fill.
   double storeBytes;
+  /// The longest tile's steps over the mean.
+  double longestShare;
 };
 
 inline double real(int64_t value) { return static_cast<double>(value); }

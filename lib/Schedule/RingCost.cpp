@@ -101,8 +101,9 @@ static constexpr double kAsyncLatencyClocks = 1300;
 static constexpr double kAsyncIssueClocks = 10;
 static constexpr double kAsyncLineClocks = 0.76;
 static constexpr double kAsyncCacheShare = 0.84;
-/// Of a line of a window, whose chunks seldom start with a sector.
-static constexpr double kWindowLineClocks = 4.4;
+/// Of a line of a window, whose chunks seldom start with a sector, and of one
+/// with a stride, which uses parts of lines.
+static constexpr double kWindowLineClocks = 4.4, kStridedWindowLineClocks = 7;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -247,7 +248,9 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
       forwarding = kForwardWaitClocks;
     }
     if (operand->window) {
-      fill.cache += kWindowLineClocks * real(operand->bytes) / kLineBytes;
+      fill.cache += (innerStride(*view, GemmK) > 1 ? kStridedWindowLineClocks
+                                                   : kWindowLineClocks) *
+                    real(operand->bytes) / kLineBytes;
       continue;
     }
     if (operand->asyncVector > 0) {
@@ -360,6 +363,10 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
                      (plan.b.resident && !plan.b.isLoadedByTma());
   double multiply = multiplyWith(firstIsSlow ? 0 : 1 / rounds),
          first = firstIsSlow ? multiplyWith(1) : multiply;
+  // Until a workgroup has had each residue of a stride, one has had the
+  // longest.
+  if (!schedule.queue && rounds < real(countResidues(gemm)))
+    first *= work.longestShare;
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
          storing =

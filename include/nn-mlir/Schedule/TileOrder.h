@@ -3,7 +3,8 @@
 // A tile's number has these digits, the fastest first: the member of a pair,
 // one side of the result, the batch, the other side, and the part of the
 // reduction. Tiles that run together then share the larger operand, and find it
-// in the cache. With copy=tma, the residues of a stride follow the pair.
+// in the cache. With copy=tma and no queue, a stride's residues follow the
+// pair.
 //
 // Two fields of a schedule load an operand less often still. With `multicast`,
 // the members of a pair have the same rows of it, and one load serves both.
