@@ -1,6 +1,7 @@
 //===- WindowPlan.cpp - An image that stays as it lies --------------------===//
 
 #include "nn-mlir/Schedule/WindowPlan.h"
+#include "nn-mlir/Schedule/KernelPlan.h"
 
 #include <algorithm>
 #include <numeric>
@@ -119,6 +120,17 @@ static std::optional<WindowPlan> withSegments(const View &view, size_t count,
   return plan;
 }
 
+/// Whether the slots, end to end, stay within 32-bit indices if the image does.
+/// They are longer than an image whose lines or batch overlap.
+static bool hasNarrowPlaces(const View &view, const WindowPlan &plan) {
+  size_t outer = view.axesOf(GemmK).front();
+  const Size &count = view.axes[outer].extent;
+  int64_t places =
+      saturatingMul(view.flatExtent(GemmK) / plan.segmentPixels, plan.slot);
+  return count.isStatic() ? places <= kMaxNarrowBytes / 2
+                          : places / count.typical <= view.typicalStride(outer);
+}
+
 Result<WindowPlan> nnmlir::planWindow(const View &view,
                                       const Schedule &schedule) {
   WindowPlan plan;
@@ -146,6 +158,8 @@ Result<WindowPlan> nnmlir::planWindow(const View &view,
   if (best->chunks > kMostChunks)
     return refused("expected a window of at most ", kMostChunks * kChunk,
                    " elements, but got ", best->chunks * kChunk);
+  if (schedule.indexBits == 32 && !hasNarrowPlaces(view, *best))
+    return refused("a window on this image needs index=64");
   // Eight rows then start in different banks.
   best->pitch = best->chunks | 1;
   return *best;

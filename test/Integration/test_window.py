@@ -40,6 +40,10 @@ THREE_TAPS = [
 TWO_TAPS = [weights(72, Axis(14, 2, 1, 1, 1, 0)), weights(136, Axis(20, 2, 1, 2))]
 DILATED = [weights(72, Axis(30, 3, 1, 9, 5, 13))]
 FIVE_TAPS = [weights(80, same(14, 5)), weights(48, same(28, 5, 2))]
+# One image serves a batch whose slots, end to end, pass 2 GiB.
+REPEATED = replace(
+    weights(72, same(28, 3, 2), same(22, 3, 2), k=1, views={INPUT: View((0, 616, 28, 1))}), n=2**22
+)
 BF16 = [replace(THREE_TAPS[1], type="bf16")]
 WINDOW = "gather=1,window=1,swap=1"
 
@@ -98,6 +102,7 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
             "weight gradient",
         ),
         (DILATED[0], f"384x128x64,waves=2x1,taps=3,{WINDOW}", "20 words of the window"),
+        (REPEATED, f"192x64x64,taps=3,{WINDOW}", "needs index=64"),
         (weights(64, same(7)), f"192x64x64,taps=3,{WINDOW}", "an even, static length"),
         (weights(64, Axis(6, 3, 1, 1, 4, 4)), f"192x64x64,taps=3,{WINDOW}", "no shorter than"),
         (weights(64, Axis(640, 3, 1, 240)), f"192x64x64,taps=3,{WINDOW}", "at most 512 elements"),

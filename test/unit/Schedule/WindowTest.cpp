@@ -37,8 +37,9 @@ static void expectRowHoldsItsPixels(const View &view, const WindowPlan &plan,
                       plan.words.front() + pick % 2,
               start = placeOf(plan, first) & -kChunk;
       ASSERT_GE(place, start);
-      ASSERT_LT(place, std::min(start + plan.chunks * kChunk,
-                                placeOf(plan, first + step - 2) + plan.reach));
+      int64_t end = placeOf(plan, first + step - 2) + plan.reach;
+      ASSERT_LT(place, end);
+      ASSERT_LE(end, start + plan.chunks * kChunk);
       int64_t segment =
           addressOf(view, plan, row, place / plan.slot * plan.segmentPixels) -
           skew;
