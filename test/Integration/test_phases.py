@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from conv import BACKWARD_DATA, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same
-from test_code_quality import LOST_SPEED, assemble, needs_ptxas
+from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values
-from test_ring import BLOCK, schedule_of
+from test_ring import BLOCK, clean_ptx, refusal_of, schedule_of, verify_with
 
 
 def gradient(width, height=None, c=72, k=88, **more):
@@ -68,9 +68,7 @@ each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for
 
 @each_case
 def test_results(runner, fields, convs):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
-    runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
+    verify_with(runner, fields, convs)
 
 
 @needs_ptxas
@@ -78,9 +76,7 @@ def test_results(runner, fields, convs):
 @each_case
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[-1:]:
-        run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))
-        assert run.returncode == 0, run.stderr
-        assert not re.findall(LOST_SPEED, run.stderr)
+        clean_ptx(runner, fields, conv)
 
 
 @pytest.mark.targets("sm_90")
@@ -125,7 +121,4 @@ def test_a_wild_value_meets_no_tap_of_another_residue(runner, width):
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):
-    options = "--target", "sm_90", "--schedule", schedule_of(fields), "--compile-only"
-    run = nn_run(conv.line(), *options)
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal_of(nn_run, fields, conv)

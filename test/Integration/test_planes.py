@@ -6,8 +6,15 @@ from dataclasses import replace
 import pytest
 
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, NCHW, NHWC, Axis, Conv, same
-from test_code_quality import LOST_SPEED, assemble, needs_ptxas
-from test_ring import BLOCK, SHARED_ROWS, SHARED_WEIGHTS, schedule_of
+from test_code_quality import needs_ptxas
+from test_ring import (
+    BLOCK,
+    SHARED_ROWS,
+    SHARED_WEIGHTS,
+    clean_ptx,
+    refusal_of,
+    verify_with,
+)
 
 
 def pointwise(n, c, k, height, width, **more):
@@ -102,9 +109,7 @@ each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for
 
 @each_case
 def test_results(runner, fields, convs):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
-    runner.verify(convs, "--schedule", schedule_of(fields), "--timeout", 10)
+    verify_with(runner, fields, convs)
 
 
 @needs_ptxas
@@ -112,10 +117,7 @@ def test_results(runner, fields, convs):
 @each_case
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[-1:]:
-        run = assemble(runner, conv, "--schedule", schedule_of(fields))
-        assert run.returncode == 0, run.stderr
-        assert not re.findall(LOST_SPEED, run.stderr)
-        ptx = (runner.folder / "kernel.ptx").read_text()
+        ptx = clean_ptx(runner, fields, conv)
         assert bool(re.search(r"cp\.async\.c[ag]", ptx)) == ("async" in fields)
         assert ("cp.async.bulk.global.shared" in ptx) == ("planes" in fields)
 
@@ -136,7 +138,4 @@ def test_code(runner, fields, convs):
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):
-    options = "--target", "sm_90", "--schedule", schedule_of(fields), "--compile-only"
-    run = nn_run(conv.line(), *options)
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal_of(nn_run, fields, conv)

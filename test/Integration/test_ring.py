@@ -120,11 +120,30 @@ def schedule_of(fields, conv=POINTWISE):
     return f"mma=wgmma_{conv.type.replace('int', 'i')},copy=tma,tile={fields}"
 
 
-@each_case
-def test_results(runner, fields, convs):
+def verify_with(runner, fields, convs):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
     runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
+
+
+def clean_ptx(runner, fields, conv):
+    """The kernel's text, once ptxas has found no spill and no lost speed in it."""
+    run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))
+    assert run.returncode == 0, run.stderr
+    assert not re.findall(LOST_SPEED, run.stderr)
+    return (runner.folder / "kernel.ptx").read_text()
+
+
+def refusal_of(nn_run, fields, conv):
+    options = "--target", "sm_90", "--schedule", schedule_of(fields, conv), "--compile-only"
+    run = nn_run(conv.line(), *options)
+    assert run.returncode == 2
+    return run.stderr
+
+
+@each_case
+def test_results(runner, fields, convs):
+    verify_with(runner, fields, convs)
 
 
 @needs_ptxas
@@ -132,10 +151,7 @@ def test_results(runner, fields, convs):
 @each_case
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[-1:]:
-        run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))
-        assert run.returncode == 0, run.stderr
-        assert not re.findall(LOST_SPEED, run.stderr)
-        ptx = (runner.folder / "kernel.ptx").read_text()
+        ptx = clean_ptx(runner, fields, conv)
         assert ("multicast::cluster" in ptx) == ("multicast" in fields)
         assert ("bulk.prefetch" in ptx) == ("ahead" in fields)
         transposes = "store" in fields and ("swap" in fields) != (conv.layouts == NCHW)
@@ -177,7 +193,4 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):
-    options = "--target", "sm_90", "--schedule", schedule_of(fields), "--compile-only"
-    run = nn_run(conv.line(), *options)
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal_of(nn_run, fields, conv)

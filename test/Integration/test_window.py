@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same
-from test_code_quality import LOST_SPEED, assemble, needs_ptxas
+from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values
-from test_ring import schedule_of
+from test_ring import clean_ptx, refusal_of, schedule_of, verify_with
 
 
 def weights(c, width, height=None, k=72, **more):
@@ -62,9 +62,7 @@ each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for
 
 @each_case
 def test_results(runner, fields, convs):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
-    runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
+    verify_with(runner, fields, convs)
 
 
 @needs_ptxas
@@ -72,10 +70,7 @@ def test_results(runner, fields, convs):
 @each_case
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[:1]:
-        run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))
-        assert run.returncode == 0, run.stderr
-        assert not re.findall(LOST_SPEED, run.stderr)
-        ptx = (runner.folder / "kernel.ptx").read_text()
+        ptx = clean_ptx(runner, fields, conv)
         assert "st.shared" not in ptx.partition("_sum(")[0]
         # ptxas would overwrite a fragment that is still being read as the loop repeats.
         assert re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
@@ -109,7 +104,4 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):
-    options = "--target", "sm_90", "--schedule", schedule_of(fields), "--compile-only"
-    run = nn_run(conv.line(), *options)
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal_of(nn_run, fields, conv)
