@@ -75,8 +75,10 @@ static double reductionLength(const Gemm &gemm, bool longest = false) {
 
 static Work countWork(const Gemm &gemm, const Schedule &schedule,
                       const KernelPlan &plan) {
-  double steps = reductionLength(gemm) / real(schedule.tileK * schedule.splits);
+  double length = reductionLength(gemm),
+         steps = length / real(schedule.tileK * schedule.splits);
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
+  double longest = clipped ? reductionLength(gemm, /*longest=*/true) : length;
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
     steps *= skipped->keptShare;
     clipped = true;
@@ -90,7 +92,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
           rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type)),
-          reductionLength(gemm, /*longest=*/true) / reductionLength(gemm)};
+          longest / length};
 }
 
 double nnmlir::touchedElements(const View &view) {
@@ -117,7 +119,7 @@ static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
       schedule.store == StoreMethod::Planes)
     return 0;
   AxisRole side = storeSide(c);
-  if (schedule.store == StoreMethod::Staged &&
+  if (schedule.store == StoreMethod::Staged && !gemm.fill.empty() &&
       fillLines(gemm.c, gemm.fill, side))
     return 0;
   if (innerStride(c, side) > 1)

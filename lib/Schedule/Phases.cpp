@@ -95,14 +95,12 @@ void nnmlir::arrangeForPhases(Gemm &gemm, const Schedule &schedule) {
 
   std::vector<size_t> order(copy + 1);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t axis) {
-    return axis == found->phase ? found->pixel
-           : axis == found->tap ? copy
-                                : axis;
+  // The phase follows the pixel, and the tap precedes the phase's copy.
+  std::ranges::sort(order, {}, [&](size_t axis) {
+    return axis == found->phase ? std::pair(found->pixel, 1)
+           : axis == found->tap ? std::pair(copy, -1)
+                                : std::pair(axis, 0);
   });
-  auto own = std::ranges::find(order, phase);
-  if (own + 1 != order.end() && own[1] == pixel)
-    std::iter_swap(own, own + 1);
   gemm = permuteAxes(gemm, order);
 }
 

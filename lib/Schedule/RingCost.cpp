@@ -297,16 +297,16 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   // Each of two warpgroups waits for its loads, four warps at a time.
   if (warpsAtWork > 0)
     fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
-  if (plan.producers == 2)
-    fill.waiting = contend(
-        {(issuing + forwarding +
-          std::max(fill.waiting, issuing > 0 ? kAsyncLatencyClocks : 0)) /
-             2,
-         kGatherStayClocks * linesInFlight * kLineBytes /
-             cacheLeftBytes(plan)});
-  else
-    fill.waiting =
-        kGatherStayClocks * linesInFlight * kLineBytes / cacheLeftBytes(plan);
+  double staying =
+      kGatherStayClocks * linesInFlight * kLineBytes / cacheLeftBytes(plan);
+  fill.waiting =
+      plan.producers == 1
+          ? staying
+          : contend({(issuing + forwarding +
+                      std::max(fill.waiting,
+                               issuing > 0 ? kAsyncLatencyClocks : 0)) /
+                         2,
+                     staying});
   return fill;
 }
 
@@ -365,7 +365,8 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
          first = firstIsSlow ? multiplyWith(1) : multiply;
   // Until a workgroup has had each residue of a stride, one has had the
   // longest.
-  if (!schedule.queue && rounds < real(countResidues(gemm)))
+  if (!schedule.queue && work.longestShare > 1 &&
+      rounds < real(countResidues(gemm)))
     first *= work.longestShare;
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,

@@ -228,11 +228,11 @@ void Ranker::addPhaseShapes(const Instruction &instruction, bool gather,
         addRingLoads(schedule);
     }
   };
-  for (TileShape shape :
-       {TileShape{128, 256, 2, 1}, TileShape{64, 256, 1, 1, 2},
-        TileShape{128, 128, 1, 1, 2}, TileShape{256, 128, 2, 1},
-        TileShape{64, 128, 1, 1, 2}})
-    if (hasLines)
+  if (hasLines)
+    for (TileShape shape :
+         {TileShape{128, 256, 2, 1}, TileShape{64, 256, 1, 1, 2},
+          TileShape{128, 128, 1, 1, 2}, TileShape{256, 128, 2, 1},
+          TileShape{64, 128, 1, 1, 2}})
       addSteps(shape, /*swap=*/true);
   if (hasLines ? channels < 64 : channels <= kFewChannels)
     for (int64_t rows : {256, 512})

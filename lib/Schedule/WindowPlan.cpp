@@ -14,10 +14,6 @@ static constexpr int64_t kChunk = WindowPlan::kChunk;
 /// A thread copies one chunk in 16 of a row, and has code for each.
 static constexpr int64_t kMostChunks = 64;
 
-static int64_t modulo(int64_t value, int64_t base) {
-  return (value % base + base) % base;
-}
-
 /// Finds the axes, and what each tap reads. False if the view lacks the form.
 static bool planTaps(const View &view, int64_t taps, WindowPlan &plan) {
   std::vector<size_t> reduction = view.axesOf(GemmK), own = view.axesOf(GemmM);
@@ -80,7 +76,7 @@ static int64_t greatestSkew(const View &view, const WindowPlan &plan) {
         step = std::gcd(step, dim.coefficients[axis] % kChunk *
                                   (dim.stride.factor % kChunk));
   }
-  return modulo(start, step) + kChunk - step;
+  return (start & (step - 1)) + kChunk - step;
 }
 
 /// With a segment of the reduction's last `count` axes, if those keep their
