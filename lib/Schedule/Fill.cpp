@@ -65,9 +65,7 @@ FilledView nnmlir::fillView(View view, std::span<const int64_t> fill) {
       contiguous = view.axes.size();
       side = view.involves(view.dims[i], GemmM) ? GemmM : GemmN;
     }
-    view.axes.push_back({"fill", GemmK, fill[i]});
-    for (ViewDim &dim : view.dims)
-      dim.coefficients.push_back(&dim == &view.dims[i] ? 1 : 0);
+    view.insertAxis(view.axes.size(), {"fill", GemmK, fill[i]}, &view.dims[i]);
   }
   if (contiguous) {
     View spread = view;
@@ -99,15 +97,8 @@ nnmlir::fillLines(View view, std::span<const int64_t> fill, AxisRole side) {
           std::reduce(fill.begin(), fill.end(), int64_t{1}, std::multiplies()))
     return std::nullopt;
 
-  auto insert = [&](size_t place, const ViewDim *moved, int64_t extent) {
-    auto at = static_cast<std::ptrdiff_t>(place);
-    view.axes.insert(view.axes.begin() + at, {"fill", side, extent});
-    for (ViewDim &dim : view.dims)
-      dim.coefficients.insert(dim.coefficients.begin() + at,
-                              &dim == moved ? 1 : 0);
-  };
-  insert(pixel + 1, along, lines.across);
-  insert(pixel, among, lines.down);
+  view.insertAxis(pixel + 1, {"fill", side, lines.across}, along);
+  view.insertAxis(pixel, {"fill", side, lines.down}, among);
   view = simplify(std::move(view));
   lines.vector = std::gcd(vectorWidth(view, side), lines.sums * lines.across);
   if (lines.vector % lines.across != 0)

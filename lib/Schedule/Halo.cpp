@@ -210,11 +210,7 @@ static bool splitAxis(View &view, size_t axis, int64_t count) {
   outerDim.stride = outerDim.stride * count;
   view.dims.push_back(std::move(innerDim));
 
-  auto after = static_cast<std::ptrdiff_t>(axis) + 1;
-  view.axes.insert(view.axes.begin() + after, {outer.name, outer.role, count});
-  for (ViewDim &other : view.dims)
-    other.coefficients.insert(other.coefficients.begin() + after,
-                              &other == &view.dims.back() ? 1 : 0);
+  view.insertAxis(axis + 1, {outer.name, outer.role, count}, &view.dims.back());
   return true;
 }
 

@@ -71,20 +71,16 @@ Gemm nnmlir::packGroups(Gemm gemm, int64_t count) {
     size_t owner = others[first ? 0 : 1];
     AxisRole role = kAbsent[others[first ? 1 : 0]];
     size_t place = placeAmong(*views[owner], role, group);
-    auto at = static_cast<std::ptrdiff_t>(place);
+    group += place <= group;
     for (size_t i = 0; i < views.size(); ++i) {
       // What an epilogue reads follows C.
       size_t operand = std::min<size_t>(i, 2);
       bool follows = operand == owner || (first && operand == diagonal);
       View &view = *views[i];
-      view.axes.insert(view.axes.begin() + at,
-                       {first ? "g_first" : "g_second", role, count});
-      for (ViewDim &dim : view.dims) {
-        int64_t coefficient = follows ? dim.coefficients[group] : 0;
-        dim.coefficients.insert(dim.coefficients.begin() + at, coefficient);
-      }
+      view.insertAxis(place, {first ? "g_first" : "g_second", role, count});
+      for (ViewDim &dim : view.dims)
+        dim.coefficients[place] = follows ? dim.coefficients[group] : 0;
     }
-    group += place <= group;
     ViewDim &dim = views[diagonal]->dims[tie];
     dim.coefficients[place] = first ? -dim.extent.factor : dim.extent.factor;
   }

@@ -83,11 +83,12 @@ void nnmlir::arrangeForPhases(Gemm &gemm, const Schedule &schedule) {
       axes[pixel].granule = line;
     if (!schedule.gather && channels != tap)
       axes[channels].granule = schedule.tapK();
-    axes.push_back({axes[tap].name + "_phase", GemmK, axes[phase].extent});
+    view->insertAxis(copy,
+                     {axes[tap].name + "_phase", GemmK, axes[phase].extent});
     axes[phase].role = axes[pixel].role;
     for (ViewDim &dim : view->dims)
-      dim.coefficients.push_back(
-          view == &filter ? std::exchange(dim.coefficients[phase], 0) : 0);
+      if (view == &filter)
+        std::swap(dim.coefficients[copy], dim.coefficients[phase]);
   }
   ViewDim &dim = image.dims[image.soleDim(pixel) - image.dims.data()];
   dim.coefficients[phase] = escapeFrom(image, dim);

@@ -72,7 +72,6 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
     return;
   int64_t width = fanWidth(schedule),
           channels = gemm.axes()[axes->channel].extent.factor;
-  auto at = static_cast<std::ptrdiff_t>(axes->tap);
   for (View *view : gemm.views()) {
     if (Axis &pixel = view->axes[axes->pixel];
         axes->line > pixel.extent.factor && !schedule.window)
@@ -80,12 +79,12 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
     Axis &channel = view->axes[axes->channel];
     channel.extent = std::min(channels, width);
     channel.granule = channels < width ? width : 1;
-    Axis boxes{channel.name + "_box", channel.role, ceilDiv(channels, width)};
-    view->axes.insert(view->axes.begin() + at, std::move(boxes));
+    view->insertAxis(axes->tap, {channel.name + "_box", channel.role,
+                                 ceilDiv(channels, width)});
     for (ViewDim &dim : view->dims)
-      dim.coefficients.insert(
-          dim.coefficients.begin() + at,
-          channels > width ? dim.coefficients[axes->channel] * width : 0);
+      if (channels > width)
+        dim.coefficients[axes->tap] =
+            dim.coefficients[axes->channel + 1] * width;
   }
 }
 

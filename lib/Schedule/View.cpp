@@ -146,6 +146,14 @@ void View::eraseAxis(size_t axis) {
     dim.coefficients.erase(dim.coefficients.begin() + position);
 }
 
+void View::insertAxis(size_t place, Axis axis, const ViewDim *moved) {
+  auto position = static_cast<std::ptrdiff_t>(place);
+  axes.insert(axes.begin() + position, std::move(axis));
+  for (ViewDim &dim : dims)
+    dim.coefficients.insert(dim.coefficients.begin() + position,
+                            &dim == moved ? 1 : 0);
+}
+
 static void splitDims(View &view) {
   std::vector<ViewDim> dims;
   dims.reserve(view.dims.size() + view.axes.size());

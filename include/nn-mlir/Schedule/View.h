@@ -119,6 +119,9 @@ struct View {
 
   /// Fixes an axis at 0.
   void eraseAxis(size_t axis);
+  /// Adds an axis at a place, which steps by 1 along `moved` if that is one of
+  /// the dimensions, and along no other.
+  void insertAxis(size_t place, Axis axis, const ViewDim *moved = nullptr);
 };
 
 /// The same matrix on as few axes as possible. Axes of extent 1 go; a dimension
