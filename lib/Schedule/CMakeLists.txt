@@ -7,6 +7,7 @@ nn_add_library(NNSchedule
   DirectSchedules.cpp
   DropoutPlan.cpp
   Fill.cpp
+  FmaCost.cpp
   GatherPlan.cpp
   Gemm.cpp
   GrnnPlan.cpp
@@ -32,6 +33,7 @@ nn_add_library(NNSchedule
   TileOrder.cpp
   View.cpp
   WaveCost.cpp
+  WaveLayout.cpp
   WavePlan.cpp
   WaveSchedules.cpp
   WindowPlan.cpp

@@ -133,7 +133,8 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
                              const View &c, const RingPlan &ring) {
   double cost = partialStoreCost(gemm, schedule, c);
   if (schedule.store == StoreMethod::Tma)
-    cost += kPartialLineCost * real(64 / ring.storeWidth - 1);
+    cost += kPartialLineCost *
+            (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
   if (schedule.store != StoreMethod::Direct &&
       schedule.store != StoreMethod::Planes &&
       ring.storeSide != fastSide(gemm, schedule))
@@ -166,8 +167,10 @@ static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
   Work work = countWork(gemm, schedule, plan);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     return ringClocks(gemm, work, schedule, plan, *ring, units);
-  return waveClocks(work, schedule, plan, std::get<WavePlan>(plan.details),
-                    chip, units);
+  const auto &waves = std::get<WavePlan>(plan.details);
+  if (chip.vendor == Vendor::Nvidia && !plan.instruction->usesMatrixCores())
+    return fmaClocks(work, schedule, plan, waves, chip, units);
+  return waveClocks(work, schedule, plan, waves, chip, units);
 }
 
 double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,

@@ -57,6 +57,8 @@ inline double contend(std::initializer_list<double> clocks, double sharpness) {
 
 /// A stride wider than the window leaves some of a tensor unread.
 double touchedElements(const View &view);
+/// The bounds that a load must check.
+double countChecks(const View &view);
 
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.
@@ -65,6 +67,10 @@ double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,
 double waveClocks(const Work &work, const Schedule &schedule,
                   const KernelPlan &kernel, const WavePlan &plan,
                   const Chip &chip, double units);
+/// The same for NVIDIA's scalar units.
+double fmaClocks(const Work &work, const Schedule &schedule,
+                 const KernelPlan &kernel, const WavePlan &plan,
+                 const Chip &chip, double units);
 /// What a workgroup's step asks of the cache.
 double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
                        const WavePlan &plan, const Chip &chip);

@@ -10,7 +10,7 @@ using namespace nnmlir;
 static constexpr int64_t kMaxMultiplies = 1024, kMaxRegisters = 200;
 /// The count for a slide is closer to what the assembler takes.
 static constexpr int64_t kMaxSlideRegisters = 232;
-static constexpr int64_t kMaxUnrolled = 16, kMaxSlideStages = 5;
+static constexpr int64_t kMaxSlideStages = 5;
 
 /// The operand with more lags is the windowed one.
 static Result<SlidePlan> planSlide(const View &a, const View &b,

@@ -107,11 +107,15 @@ void Ranker::growBlock(std::vector<int64_t> block, int64_t slide) {
   }
 }
 
+static const View &filterOf(const Gemm &gemm) {
+  return *std::ranges::min({&gemm.a, &gemm.b, &gemm.c}, {},
+                           &View::elementCount);
+}
+
 /// Slides along the outermost axis that has a window. The block starts with the
 /// short axes of the filter whole, but for the groups.
 void Ranker::addSlides() {
-  const View &filter =
-      *std::ranges::min({&gemm.a, &gemm.b, &gemm.c}, {}, &View::elementCount);
+  const View &filter = filterOf(gemm);
   std::vector<int64_t> block(gemm.axes().size(), 1);
   for (size_t axis = 1; axis < block.size(); ++axis)
     if (const Size &extent = gemm.axes()[axis].extent;
@@ -151,14 +155,16 @@ void Ranker::addSlides() {
 
 /// A window pays only once both its taps and its pixels are in the block, which
 /// single steps would not find. So the search also starts from blocks that have
-/// the short axes whole: the last one, the last two and so on.
+/// the short axes whole, and a filter's longer ones: the last one, the last two
+/// and so on.
 void Ranker::addDirectSchedules() {
   std::vector<int64_t> block(gemm.axes().size(), 1);
   growBlock(block);
   for (size_t axis = block.size(); axis-- > 0 && !isDone();) {
     const Size &extent = gemm.axes()[axis].extent;
+    bool inFilter = axis > 0 && filterOf(gemm).typicalStride(axis) != 0;
     if (extent.isStatic() && extent.factor > 1 &&
-        extent.factor <= kLongestWindow) {
+        extent.factor <= (inFilter ? kMaxUnrolled : kLongestWindow)) {
       block[axis] = extent.factor;
       growBlock(block);
     }

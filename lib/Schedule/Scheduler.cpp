@@ -13,6 +13,9 @@ using enum AxisRole;
 static constexpr size_t kMaxCandidates = 24;
 /// Longer loop bodies take LLVM too long, and gain nothing.
 static constexpr int64_t kMaxMultipliesPerStep = 512;
+/// Where operands lie by columns, scalar instructions have the registers for
+/// more, and matrix ones were seen to lose by longer steps.
+static constexpr int64_t kMaxColumnFmas = 1024, kMaxColumnProducts = 64;
 static constexpr int64_t kMaxLoadsPerStep = 40;
 static constexpr int64_t kMaxBlockAccesses = 200;
 
@@ -72,9 +75,15 @@ static bool isTooLong(const KernelPlan &plan) {
                direct->accesses[2].count >
            kMaxBlockAccesses;
   const auto *waves = std::get_if<WavePlan>(&plan.details);
-  return waves && (waves->multiplies > kMaxMultipliesPerStep ||
-                   waves->a.copy.loadCount() + waves->b.copy.loadCount() >
-                       kMaxLoadsPerStep);
+  if (!waves)
+    return false;
+  const CopyPlan &a = waves->a.copy, &b = waves->b.copy;
+  int64_t most = kMaxMultipliesPerStep;
+  if (a.byColumns && b.byColumns)
+    most = plan.instruction->usesMatrixCores() ? kMaxColumnProducts
+                                               : kMaxColumnFmas;
+  return waves->multiplies > most ||
+         a.loadCount() + b.loadCount() > kMaxLoadsPerStep;
 }
 
 /// The estimate, if the schedule is legal and worth compiling.
@@ -188,9 +197,13 @@ Status Ranker::search() {
       for (int64_t groups : packSizes(instruction))
         addWaveSchedules(instruction, groups);
   }
-  // Only a large batch of products with a very short side has no use for tiles.
+  // Only products with a very short side have no use for tiles. Where those
+  // multiply much faster than a thread does, it takes a large batch of them.
   int64_t side = shorterSide(gemm);
-  if (!tiled || (side <= 4 && gemm.a.flatExtent(Batch) >= 2 * side * side))
+  bool slowTiles =
+      matrixCores ? kind == OperandKind::TF32 : kind == OperandKind::F32;
+  if (!tiled ||
+      (side <= 4 && (slowTiles || gemm.a.flatExtent(Batch) >= 2 * side * side)))
     addDirectSchedules();
   if (found.empty())
     return refused("no schedule fits the problem on ", chip.name);

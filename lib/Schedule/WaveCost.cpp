@@ -8,6 +8,8 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr PerVendor kCacheBytesPerClock = {22, 28};
+/// Of that time, where cp.async copies both operands along their rows.
+static constexpr double kColumnCacheShare = 0.44;
 static constexpr PerVendor kLoadLatencyClocks = {860, 700};
 static constexpr PerVendor kInstructionsPerLoad = {5.1, 8};
 static constexpr PerVendor kInstructionsPerCheck = {8.3, 2};
@@ -21,7 +23,7 @@ static constexpr PerVendor kStepInstructions = {67, 20};
 static constexpr PerVendor kInstructionsPerWrite = {0.46, 1};
 /// What a scalar instruction's read of shared memory moves per lane. Many lanes
 /// read one row at once, which is cheaper.
-static constexpr PerVendor kScalarReadBytes = {9.9, 6};
+static constexpr double kScalarReadBytes = 6;
 /// The work before the loop, in steps.
 static constexpr PerVendor kSetupSteps = {1.5, 3};
 static constexpr PerVendor kStoreClocks = {0.72, 2};
@@ -41,6 +43,11 @@ static double sectorUse(const View &view, AxisRole along, int64_t tileExtent,
   double stride = real(std::max<int64_t>(innerStride(view, along), 1));
   return std::max(bytes / sectorBytes,
                   std::min(1 / stride, run * bytes / sectorBytes));
+}
+
+double nnmlir::countChecks(const View &view) {
+  return real(std::ranges::count_if(
+      view.dims, [&](const ViewDim &dim) { return view.isBounded(dim); }));
 }
 
 double nnmlir::waveCacheClocks(const Schedule &schedule,
@@ -78,8 +85,7 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
     const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
     const CopyPlan &copy = side.copy;
     int64_t rows = role == GemmM ? schedule.tileM : schedule.tileN;
-    double checks = real(std::ranges::count_if(
-        view.dims, [&](const ViewDim &dim) { return view.isBounded(dim); }));
+    double checks = countChecks(view);
     bool ready = plan.banks && copy.alongK && copy.columnCount == copy.vector;
     instructions += real(copy.loadCount()) *
                     (ready ? kInstructionsPerWovenLoad + checks
@@ -94,16 +100,19 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
              (copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), kLineBytes)
                           : sectorUse(view, role, rows, kLineBytes));
   }
-  bool cores = kernel.instruction->usesMatrixCores();
+  bool cores = kernel.instruction->usesMatrixCores(),
+       byColumns = cores && plan.a.copy.byColumns && plan.b.copy.byColumns;
   double issue = waves * issueClocks(chip) * instructions +
                  (cores ? 0 : work.multiplyClocks);
-  double sharedBytes = waves * real(plan.sharedReads * chip.waveSize) *
-                           (cores ? 16 : kScalarReadBytes(chip)) +
+  double sharedBytes = waves * real(chip.waveSize) *
+                           (cores ? real(4 * plan.sharedWords)
+                                  : kScalarReadBytes * real(plan.sharedReads)) +
                        real(plan.a.bytes + plan.b.bytes);
   double step =
       contend({work.multiplyClocks, issue,
                sharedBytes / kSharedBytesPerClock + kLineClocks(chip) * lines,
-               waveCacheClocks(schedule, kernel, plan, chip)});
+               (byColumns ? kColumnCacheShare : 1) *
+                   waveCacheClocks(schedule, kernel, plan, chip)});
 
   double stores = real(plan.sumRegisters / plan.storeVector);
   double store = waves * stores * (6 * issueClocks(chip) + kStoreClocks(chip)) +

@@ -47,6 +47,7 @@ static bool isOddAndInexact(const Gemm &gemm, const Schedule &schedule) {
 }
 
 /// With each count of splits, and asynchronous copies where they are legal.
+/// Those cannot transpose, which scalar instructions gain by.
 void Ranker::addWaveVariants(Schedule schedule) {
   for (int64_t splits : splitCounts(schedule, {1, 2, 4})) {
     schedule.splits = splits;
@@ -54,7 +55,8 @@ void Ranker::addWaveVariants(Schedule schedule) {
       Schedule async = schedule;
       async.copy = CopyMethod::Async;
       async.stages = schedule.tileK * byteWidth(gemm.a.type) >= 128 ? 3 : 4;
-      if (add(std::move(async)))
+      if (add(std::move(async)) &&
+          chip.findInstruction(schedule.instruction)->usesMatrixCores())
         continue;
     }
     add(schedule);

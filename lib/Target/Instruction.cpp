@@ -79,6 +79,14 @@ Instruction instructions::scalar(std::string_view name, OperandKind operands,
           rate};
 }
 
+Instruction instructions::pairedFma(std::string_view name, int rate) {
+  Instruction result = scalar(name, OperandKind::F32, 32, 1, rate);
+  result.a = fragment({rows(2), copies(8), rows(2, 2)}, {});
+  result.b = fragment({copies(2), rows(8), copies(2)}, {});
+  result.c = fragment({rows(2), columns(8), rows(2, 2)}, {});
+  return result;
+}
+
 Instruction instructions::rowPerLane(const Instruction &scalar) {
   Instruction result = scalar;
   result.m = static_cast<int>(scalar.lanes());

@@ -148,7 +148,7 @@ def test_a_large_filter_slides_by_default(runner):
         ("block=4x1x1x1x1x1x5x5,slide=1", "cannot slide along 'g'"),
         ("block=1x1x4x1x1x1x1x5,slide=3", "needs the whole reduction"),
         ("block=1x1x4x1x1x1x5x5,slide=3,sharers=4", "needs the whole reduction"),
-        ("block=1x1x4x17x1x1x5x5,slide=3", "at most 16 along 'q'"),
+        ("block=1x1x4x33x1x1x5x5,slide=3", "at most 32 along 'q'"),
         ("block=4x1x4x8x1x1x5x5,slide=3", "registers, and spill"),
     ],
 )

@@ -18,6 +18,9 @@
 
 namespace nnmlir {
 
+/// The most that a block takes of an axis along which it does not slide.
+inline constexpr int64_t kMaxUnrolled = 32;
+
 /// A window's rows overlap, so a block that walks down an image need load and
 /// unpack each row only once. A step takes the next rows of the windowed
 /// operand, and multiplies them by all the taps. A tap's products belong to the

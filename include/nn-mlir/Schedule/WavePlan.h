@@ -28,6 +28,9 @@ struct CopyPlan {
   /// A wave's loads go straight to shared memory, where its lanes fill
   /// consecutive bytes. So an address there is the whole wave's.
   bool byWave = false;
+  /// Shared memory holds each column's rows together. So a write takes a whole
+  /// load along the rows, or one element of a load along gemmK.
+  bool byColumns = false;
   /// The threads form a grid over the tile.
   int64_t threadsDown = 1, threadsAcross = 1;
   /// The lengths of `rows` and `columns`.
@@ -38,7 +41,12 @@ struct CopyPlan {
   std::vector<int64_t> rows, columns;
 
   int64_t loadCount() const { return tiles * rowCount * columnCount / vector; }
-  int64_t writeCount() const { return tiles * rowCount * columnCount / run; }
+  int64_t writeCount() const {
+    return tiles * rowCount * columnCount /
+           (!byColumns ? run
+            : alongK   ? 1
+                       : vector);
+  }
 };
 
 /// One side of the tile: the rows of A, or those of B.
@@ -56,6 +64,8 @@ struct SidePlan {
   BitMap offsetOfRow, offsetOfColumn;
   /// The same for where each lane of a wave reads.
   BitMap readOfLane;
+  /// In a copy by columns, how many of a lane's rows one read takes.
+  int64_t rowsPerRead = 0;
   /// Instructions side by side in one wave, and the first row of each.
   int64_t repeats = 1;
   std::vector<int64_t> repeatRows;
@@ -94,8 +104,8 @@ struct WavePlan {
   int64_t sharedBytes = 0;
   /// An estimate of a thread's vector registers, and how many hold sums.
   int64_t registers = 0, sumRegisters = 0;
-  /// Per wave and step.
-  int64_t multiplies = 0, sharedReads = 0;
+  /// Per wave and step, with the words that those reads give a lane.
+  int64_t multiplies = 0, sharedReads = 0, sharedWords = 0;
 };
 
 /// Whether the loop is woven: its instructions are put in order when they are

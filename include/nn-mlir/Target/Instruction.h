@@ -50,6 +50,9 @@ struct Instruction {
 namespace instructions {
 Instruction scalar(std::string_view name, OperandKind operands, int waveSize,
                    int k, int rate);
+/// NVIDIA's f32 multiply-add. Four neighbouring lanes read two rows of each
+/// operand, which lets shared memory serve half a warp's 16 bytes at once.
+Instruction pairedFma(std::string_view name, int rate);
 /// A scalar instruction laid out again with a row per lane, and one column.
 Instruction rowPerLane(const Instruction &scalar);
 Instruction mfma(std::string_view name, OperandKind operands, int k, int rate);

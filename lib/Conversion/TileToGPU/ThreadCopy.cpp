@@ -151,12 +151,22 @@ void ThreadCopy::writeRun(ValueRange words, const Int &buffer, size_t i,
 void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
   auto words = llvm::map_to_vector(
       loaded, [&](Value value) { return toWords(kernel.b, value); });
+  auto loadOf = [&](size_t i, size_t j) {
+    return j / loadColumns * rows.size() + i / loadRows;
+  };
+  if (plan.byColumns) {
+    for (size_t i = 0; i < plan.rows.size(); i += loadRows)
+      for (size_t j = 0; j < plan.columns.size(); ++j)
+        kernel.storeShared(plan.alongK ? words[loadOf(i, j)][j % loadColumns]
+                                       : loaded[loadOf(i, j)],
+                           sharedOffset(buffer, i, j));
+    return;
+  }
   for (size_t i = 0; i < plan.rows.size(); ++i)
     for (size_t j = 0; j < plan.columns.size(); j += plan.run) {
       SmallVector<Piece> pieces;
       for (size_t column = j; column < j + plan.run; column += loadColumns)
-        pieces.push_back(pieceOf(
-            words[column / loadColumns * rows.size() + i / loadRows], i));
+        pieces.push_back(pieceOf(words[loadOf(i, column)], i));
       writeRun(join(kernel.b, pieces, loadColumns * bytes), buffer, i, j);
     }
 }

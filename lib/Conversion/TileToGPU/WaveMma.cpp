@@ -3,6 +3,7 @@
 #include "WaveMma.h"
 #include "Utils/Words.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
@@ -59,9 +60,35 @@ Values WaveMma::zeroSums() const {
   return multiplier.zeroSums(plan.a.repeats * plan.b.repeats);
 }
 
+Values WaveMma::readColumns(const Side &side, Repeats repeats, int64_t slice,
+                            const Int &stage) const {
+  const SidePlan &layout = *side.plan;
+  int64_t readBytes = 4 * layout.rowsPerRead;
+  std::map<int64_t, Values> reads;
+  Values words;
+  for (int64_t i = 0; i < repeats.count; ++i)
+    for (int64_t row : side.laneRows)
+      for (int64_t byte = 0; byte < plan.chunkBytes; byte += 4) {
+        int64_t constant =
+            layout.offsetOfRow(layout.repeatRows[repeats.first + i] + row) ^
+            layout.offsetOfColumn((slice * plan.sliceBytes + byte) / 4);
+        auto [read, isNew] = reads.try_emplace(constant & -readBytes);
+        if (isNew)
+          read->second =
+              toWords(kernel.b,
+                      kernel.loadShared(rawType(kernel.b, readBytes),
+                                        side.shared[0].at(stage, read->first) +
+                                            side.offsetInStage));
+        words.push_back(read->second[constant % readBytes / 4]);
+      }
+  return words;
+}
+
 Values WaveMma::read(size_t which, Repeats repeats, int64_t slice,
                      const Int &stage) const {
   const Side &side = sides[which];
+  if (side.plan->copy.byColumns)
+    return readColumns(side, repeats, slice, stage);
   Emitter &b = kernel.b;
   bool transposes = side.plan->readsTranspose();
   int64_t readBytes = transposes ? kReadBytes / 2 : kReadBytes;
@@ -129,6 +156,12 @@ ThreadSums WaveMma::locate(ValueRange sums) const {
                                       .append(sides[1].rowOfWave)
                                       .then(plan.b.placeOfRow));
   Values scalars = multiplier.scalars(sums);
+  // A vector store would tie each sum to the register bank of its factor.
+  // Adding 0 leaves ptxas free to choose the other.
+  if (instruction.form == Instruction::Form::Fma &&
+      kernel.chip.vendor == Vendor::Nvidia && plan.storeVector > 1)
+    for (Value &sum : scalars)
+      sum = arith::AddFOp::create(kernel.b, sum, multiplier.zeroSums(1)[0]);
   const Value *next = scalars.begin();
   for (int64_t m = 0; m < plan.a.repeats; ++m)
     for (int64_t n = 0; n < plan.b.repeats; ++n)

@@ -45,6 +45,8 @@ private:
     llvm::SmallVector<SwizzledOffset, 1> shared;
   };
   SwizzledOffset locateReads(const Side &side, int64_t tap) const;
+  Values readColumns(const Side &side, Repeats repeats, int64_t slice,
+                     const Int &stage) const;
 
   GpuKernel &kernel;
   const Instruction &instruction;

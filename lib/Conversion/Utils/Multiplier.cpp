@@ -156,9 +156,14 @@ void Multiplier::multiply(ValueRange allWords, int64_t repeatsA,
         words = words.drop_front((side.fragment.rowOfSlot.ranks().mask() + 1) *
                                  chunkBytes / 4);
       }
-    auto *next = sums.begin();
-    for (const Values &a : registers[0])
-      for (const Values &b : registers[1])
-        next = llvm::copy(issue(a, b, ArrayRef(next, sumCount)), next);
+    // Going back and forth, each multiply-add shares a factor with the one
+    // before, and need not read it from the registers again.
+    bool turns = instruction.form == Form::Fma;
+    for (auto [m, a] : llvm::enumerate(registers[0]))
+      for (int64_t step = 0; step < repeatsB; ++step) {
+        int64_t n = turns && m % 2 == 1 ? repeatsB - 1 - step : step;
+        auto *own = sums.begin() + (m * repeatsB + n) * sumCount;
+        llvm::copy(issue(a, registers[1][n], ArrayRef(own, sumCount)), own);
+      }
   }
 }

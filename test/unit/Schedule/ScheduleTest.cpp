@@ -205,9 +205,20 @@ static void expectExactCopy(const View &view, AxisRole role,
     expectRuns(copy.columns, copy.columnOfThread, copy.run);
 
   BitMap offsetOfPlace = side.placeOfRow.inverse().then(side.offsetOfRow);
-  ASSERT_EQ(
-      (side.readsTranspose() ? side.offsetOfColumn : offsetOfPlace).mask() % 16,
-      0);
+  ASSERT_EQ((side.readsTranspose() || copy.byColumns ? side.offsetOfColumn
+                                                     : offsetOfPlace)
+                    .mask() %
+                16,
+            0);
+  if (copy.byColumns) {
+    // A load along the rows is one write, and a read has no other lane's rows.
+    int64_t written = copy.alongK ? 1 : copy.vector;
+    for (int64_t row = 0; row < rows; ++row)
+      ASSERT_EQ(offsetOfPlace(row),
+                offsetOfPlace(row & -written) / (4 * written) * (4 * written) +
+                    row % written * 4);
+    ASSERT_EQ(side.readOfLane.mask() % (4 * side.rowsPerRead), 0);
+  }
   // A load straight into shared memory has no address for each lane.
   for (int64_t lane = 0; copy.byWave && lane < 64; ++lane)
     ASSERT_EQ(offsetOfPlace(copy.rowOfThread(lane)) ^
@@ -302,6 +313,33 @@ TEST(Plan, CopiesMoveEachElementOnce) {
       ++legal;
   }
   EXPECT_GT(legal, 300);
+}
+
+TEST(Plan, AsynchronousCopiesOfWordsMoveEachElementOnce) {
+  ProblemDrawer drawer(8);
+  auto power = [&](int least, int most) {
+    return int64_t{1} << drawer.between(least, most);
+  };
+  const Chip &chip = chipOf("sm_80");
+  int legal = 0;
+  for (int draw = 0; draw < 6000 && !HasFailure(); ++draw) {
+    ConvProblem problem = drawProblem(drawer, chip);
+    if (problem.filter.type != ElementType::F32)
+      continue;
+    Schedule schedule{.instruction =
+                          problem.tf32 ? "mma_16x8x8_tf32" : "fma_f32",
+                      .tileM = power(4, 7),
+                      .tileN = power(4, 7),
+                      .tileK = power(3, 5),
+                      .wavesM = power(0, 1),
+                      .wavesN = power(0, 2),
+                      .copy = CopyMethod::Async,
+                      .swap = drawer.between(0, 1),
+                      .indexBits = 64};
+    if (expectExactCopies(problem, schedule, chip))
+      ++legal;
+  }
+  EXPECT_GT(legal, 200);
 }
 
 TEST(Plan, CopiesOfSeveralPanelsMoveEachElementOnce) {
