@@ -303,14 +303,47 @@ static std::optional<size_t> channelsAmongTaps(const Gemm &gemm) {
   return axis;
 }
 
+/// wgmma cannot transpose 32-bit operands, so lanes do. Where they run along
+/// the rows of both, any axis of the reduction can be the columns of a box.
+/// This gives the one that the longest boxes divide, if that is not the
+/// innermost.
+static std::optional<size_t> evenestReduction(const Gemm &gemm) {
+  if (byteWidth(gemm.a.type) != 4)
+    return std::nullopt;
+  View a = simplify(gemm.a), b = simplify(gemm.b);
+  if (innerStride(a, GemmK) <= innerStride(a, GemmM) ||
+      innerStride(b, GemmK) <= innerStride(b, GemmN) ||
+      std::max(a.axesOf(GemmK).size(), b.axesOf(GemmK).size()) < 2)
+    return std::nullopt;
+  auto columns = [&](size_t axis) {
+    const Axis &own = gemm.axes()[axis];
+    return own.extent.isStatic() && !own.clipped
+               ? std::gcd(own.extent.factor, kLineBytes / 4)
+               : 0;
+  };
+  std::vector<size_t> axes = gemm.a.axesOf(GemmK);
+  size_t best = std::ranges::max(axes, {}, columns);
+  if (columns(best) < 8 || columns(best) == columns(axes.back()))
+    return std::nullopt;
+  return best;
+}
+
 std::vector<size_t> nnmlir::gatherAxisOrder(const Gemm &gemm) {
   std::vector<size_t> order(gemm.axes().size());
   std::iota(order.begin(), order.end(), 0);
-  if (std::optional<size_t> channels = channelsAmongTaps(gemm))
-    for (size_t moved = *channels;
-         size_t axis : gemm.a.axesOf(gemm.axes()[*channels].role))
+  auto makeInnermost = [&](size_t first) {
+    for (size_t moved = first;
+         size_t axis : gemm.a.axesOf(gemm.axes()[first].role))
       if (axis > moved)
         std::swap(order[std::exchange(moved, axis)], order[axis]);
+  };
+  std::optional<size_t> channels = channelsAmongTaps(gemm);
+  if (channels)
+    makeInnermost(*channels);
+  if (channels && gemm.axes()[*channels].role == GemmK)
+    return order;
+  if (std::optional<size_t> axis = evenestReduction(gemm))
+    makeInnermost(*axis);
   return order;
 }
 

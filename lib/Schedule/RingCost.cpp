@@ -259,10 +259,11 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
              vectorBytes = real(operand->asyncVector * byteWidth(view->type)),
              rowBytes = real(operand->boxes.width * operand->boxesAbreast() *
                              byteWidth(view->type)),
-             lines =
-                 bytes / rowBytes * (1 + (rowBytes - vectorBytes) / kLineBytes);
+             stride = real(innerStride(*view, operand->boxes.inner)),
+             lines = bytes / rowBytes *
+                     (1 + stride * (rowBytes - vectorBytes) / kLineBytes);
       fill.cache += kAsyncCacheShare * lineClocks(gemm, schedule, side) *
-                    bytes / kLineBytes;
+                    std::min(stride, kSectorBytes / 4) * bytes / kLineBytes;
       fill.shared += lines * kAsyncLineClocks;
       issuing += bytes / vectorBytes / kWarpgroupThreads * kAsyncIssueClocks;
       linesInFlight += vectorBytes < 16 ? lines : 0;

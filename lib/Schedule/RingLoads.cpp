@@ -82,10 +82,10 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
 /// The elements that one cp.async can take, or 0 if that is under 4 bytes.
 static int64_t asyncVectorOf(const View &view, AxisRole side) {
   AxisRole inner = operandBox(view, side, {}).inner;
-  int64_t vector = vectorWidth(view, inner);
-  return innerStride(view, inner) == 1 && vector * byteWidth(view.type) >= 4
-             ? vector
-             : 0;
+  int64_t vector = vectorWidth(view, inner), stride = innerStride(view, inner);
+  // With a stride, a whole word is still a run.
+  bool isNear = stride == 1 || (stride > 1 && stride < innerStride(view, side));
+  return isNear && vector * byteWidth(view.type) >= 4 ? vector : 0;
 }
 
 /// False if the operand must pass through registers.

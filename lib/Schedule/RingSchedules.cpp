@@ -36,7 +36,7 @@ static int64_t leastStages(const Schedule &schedule) {
 namespace {
 /// What a ring's operands ask for, whatever its store and its splits.
 struct RingNeeds {
-  int64_t stageBytes, residentBytes, steps, residuals;
+  int64_t stageBytes, residentBytes, steps, residuals, resultBytes;
   bool isOneRound;
 };
 } // namespace
@@ -50,10 +50,10 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
                     : schedule.store == StoreMethod::Tma && schedule.halo == 1
                         ? 2
                         : 1,
-          storeBytes =
-              schedule.fetch || schedule.store == StoreMethod::Planes
-                  ? schedule.tileM * schedule.tileN * schedule.teams * 2
-                  : buffers * 16384;
+          storeBytes = schedule.fetch || schedule.store == StoreMethod::Planes
+                           ? schedule.tileM * schedule.tileN * schedule.teams *
+                                 needs.resultBytes
+                           : buffers * 16384;
   int64_t room = chip.sharedBytes - needs.residentBytes - storeBytes - 1024,
           stages = std::min<int64_t>(room / needs.stageBytes, 8);
   auto limit = [&](int64_t most) {
@@ -82,9 +82,11 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   if (!plan)
     return false;
   const auto &ring = std::get<RingPlan>((*plan)->details);
-  RingNeeds needs{ring.stageBytes, ring.residentBytes,
+  RingNeeds needs{ring.stageBytes,
+                  ring.residentBytes,
                   ceilDiv((*plan)->a.flatExtent(GemmK), schedule.tileK),
                   countResiduals(gemm),
+                  byteWidth(gemm.c.type),
                   tileCount(planner.applied(schedule), schedule) <=
                       computeUnits};
   // One warpgroup is enough where gathering is the limit, but hides no store.
@@ -118,7 +120,9 @@ bool Ranker::addRingStores(const Schedule &schedule) {
                                           : splitCounts(schedule, {1, 2}))
     for (StoreMethod store :
          {StoreMethod::Tma, StoreMethod::Staged, StoreMethod::Direct})
-      if (addWith(store, splits, /*fetch=*/false) && !narrow)
+      // Partial sums were seen to gain nothing from a staged store.
+      if ((splits == 1 || store == StoreMethod::Direct) &&
+          addWith(store, splits, /*fetch=*/false) && !narrow)
         break;
   return true;
 }

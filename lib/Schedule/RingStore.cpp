@@ -63,15 +63,19 @@ Status nnmlir::planStore(const View &c, const Schedule &schedule,
     return refused("a staged store of phases needs lines along gemmN");
   if (schedule.store == StoreMethod::Planes)
     return planPlanes(c, schedule, plan);
-  int64_t columns = schedule.tileN / schedule.wavesN;
+  int64_t columns = schedule.tileN / schedule.wavesN, bytes = byteWidth(c.type);
+  if (bytes == 4 && (transposed || schedule.fill || schedule.phases > 2))
+    return refused("a staged store of 32-bit results needs lines along gemmN, "
+                   "no fill and at most 2 phases");
   plan.storeSide = transposed ? GemmM : GemmN;
-  plan.storeWidth = std::gcd<int64_t>(columns, 64);
+  plan.storeWidth = std::gcd<int64_t>(columns, bytes == 4 ? 32 : 64);
   if (transposed && plan.storeWidth != 64)
     return refused("a staged store along gemmM needs multiples of 64 columns");
-  if (byteWidth(c.type) != 2 || plan.storeWidth < 16)
-    return refused(
-        "a staged store needs 16-bit results in multiples of 16 columns");
-  plan.storeBufferBytes = kWarpRows * plan.storeWidth * 2;
+  if (bytes < 2 || plan.storeWidth < 16)
+    return refused("a staged store needs results of 16 or 32 bits, in "
+                   "multiples of 16 columns");
+  plan.storeElementBytes = bytes;
+  plan.storeBufferBytes = kWarpRows * plan.storeWidth * bytes;
   plan.storeBuffers = 1;
   if (schedule.store == StoreMethod::Staged)
     return {};

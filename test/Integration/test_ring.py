@@ -62,6 +62,28 @@ FETCHED = [
     replace(POINTWISE, n=1, axes=(Axis(1), Axis(1)), epilogue=BLOCK),
 ]
 AHEAD = [FETCHED[2], STRIDED, SPARSE, DILATED]
+# Results of 32 bits.
+WORDS = [replace(conv, type="tf32") for conv in (POINTWISE, *FUSED, GROUPED, DILATED)]
+WORDS += [replace(WORDS[1], dynamic="n,h")]
+WORD_PLANES = [replace(conv, type="tf32") for conv in (*PLANES, *SHARED_ROWS[:2], *WHOLE_PLANES)]
+WIDENED = [replace(conv, epilogue=("residual", "cast:f32")) for conv in (POINTWISE, GROUPED)]
+# A step takes one pixel of 32 images, or of 8.
+WORD_WEIGHTS = [
+    Conv(n, 72, 136, (same(5, 3, stride), same(7)), type="tf32", direction=BACKWARD_WEIGHT)
+    for n, stride in ((64, 1), (32, 2), (24, 1))
+]
+WORD_WEIGHTS += [replace(WORD_WEIGHTS[0], dynamic="h,w")]
+# cp.async takes every second or third word of a line.
+STRIDED_WORDS = [
+    replace(WORD_WEIGHTS[0], n=5, axes=(same(9, 3, 2), width), layouts=NCHW)
+    for width in (same(28, 3, 2), same(15, 3, 2), Axis(40, 1, 3))
+]
+# The filter's copy reads runs of 8, 4, 2 and 1 elements.
+TRANSPOSED_FILTERS = [
+    Conv(3, c, 40, (same(9), same(12)), type="tf32", direction=BACKWARD_DATA, layouts=layouts)
+    for layouts in (NHWC, NCHW)
+    for c in (72, 36, 34, 33)
+]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -112,6 +134,23 @@ CASES = [
     ("64x192x192,stages=4,teams=2,halo=3,swap=1,ahead=1,store=tma", HALOS),
     ("128x64x288,stages=3,teams=2,halo=9,store=tma", HALOS),
     ("64x192x224,stages=4,teams=2,halo=7,gather=1,pack=1,swap=1,resident=a,store=tma", STEMS[2:]),
+    ("128x128x32,stages=4,teams=2,store=tma", WORDS),
+    ("128x48x32,stages=4,teams=2,queue=1,store=staged", WORDS),
+    ("64x128x32,stages=4,teams=2,fetch=1,store=tma", [WORDS[1], WORDS[2], WORDS[-1]]),
+    ("128x96x32,stages=4,teams=2,gather=1,pack=1,swap=1,store=staged", WORD_PLANES),
+    (
+        "64x128x32,stages=4,teams=2,gather=1,pack=1,swap=1,store=tma",
+        [replace(WORDS[3], layouts=NCHW)],
+    ),
+    ("128x64x96,stages=3,teams=2,halo=3,store=tma", WORDS[2:3]),
+    ("128x128x64,stages=4,waves=2x1,store=tma", WIDENED),
+    ("128x128x64,stages=4,waves=2x1,splits=7,store=tma", [WEIGHTS, POINTWISE]),
+    ("128x128x128,stages=4,teams=2,store=tma", [replace(POINTWISE, c=208, type="int8")]),
+    ("128x64x32,stages=4,gather=1,pack=1", TRANSPOSED_FILTERS[4:]),
+    ("128x128x32,stages=4,waves=2x1,gather=1,splits=3", WORD_WEIGHTS[:2]),
+    ("64x128x8,stages=4,gather=1,swap=1", WORD_WEIGHTS[2:]),
+    ("128x128x32,stages=4,waves=2x1,gather=1,async=1,splits=2", STRIDED_WORDS),
+    ("128x64x32,stages=4,pack=1", TRANSPOSED_FILTERS[:4]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
@@ -183,6 +222,7 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (replace(POINTWISE, c=2048), "128x128x64,resident=b", "does not fit in shared memory"),
         (HALVING_PLANES[2], "128x32x96,halo=3,gather=1,pack=1,multicast=a", "phases of a halo"),
         (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
+        (WORDS[0], "128x128x32,swap=1,store=tma", "32-bit results needs lines along gemmN"),
         (POINTWISE, "128x128x64,resident=b,queue=1", "tiles that any workgroup can take"),
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),
         (POINTWISE, "128x128x64,fetch=1,store=tma", "laid out as the result is"),

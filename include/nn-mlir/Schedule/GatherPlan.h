@@ -64,7 +64,8 @@ Result<GatherPlan> planGather(const View &view, AxisRole side,
                               const Schedule &schedule);
 
 /// The order of axes that `gather` asks for: channels inside the filter's taps,
-/// unless they are so few that the taps are folded in.
+/// unless they are so few that the taps are folded in. A 32-bit weight
+/// gradient may also get its images inside its pixels.
 std::vector<size_t> gatherAxisOrder(const Gemm &gemm);
 /// Pads those channels to whole rows.
 void padForGather(Gemm &gemm, const Schedule &schedule);

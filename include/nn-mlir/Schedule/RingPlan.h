@@ -82,7 +82,8 @@ struct RingPlan {
   AxisRole storeSide = AxisRole::GemmN;
   /// Each warp stores 16 rows of `storeWidth` elements at a time, or all its
   /// planes of so many.
-  int64_t storeWidth = 0, storeBuffers = 0, storeBufferBytes = 0;
+  int64_t storeWidth = 0, storeElementBytes = 2;
+  int64_t storeBuffers = 0, storeBufferBytes = 0;
   int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 
   /// The share of a step's taps that have products.

@@ -2,6 +2,7 @@
 
 #include "KernelBuilder.h"
 #include "Utils/Cleanup.h"
+#include "Utils/Words.h"
 #include "nn-mlir/Conversion/Passes.h"
 #include "nn-mlir/Dialect/Tile/IR/Views.h"
 #include "nn-mlir/Dialect/Tile/Transforms/Kernels.h"
@@ -22,7 +23,7 @@ namespace nnmlir {
 using namespace mlir;
 using namespace nnmlir;
 
-/// The axis that moves is static, so the dynamic ones keep their order.
+/// The axes that move are static, so the dynamic ones keep their order.
 static void permuteAxes(tile::GemmOp op, const Gemm &gemm,
                         const std::vector<size_t> &order) {
   MLIRContext *context = op.getContext();
@@ -37,42 +38,77 @@ static void permuteAxes(tile::GemmOp op, const Gemm &gemm,
   op.setAxesAttr(tile::getAxesAttr(context, permuteAxes(gemm, order).axes()));
 }
 
-/// Neighbouring threads write neighbouring elements.
+/// A buffer's dimensions of more than one element, the innermost first.
+static SmallVector<size_t> memoryOrder(const Buffer &buffer) {
+  SmallVector<size_t> order;
+  for (auto [dim, extent] : llvm::enumerate(buffer.shape))
+    if (!extent.is(1))
+      order.push_back(dim);
+  llvm::stable_sort(order, [&](size_t lhs, size_t rhs) {
+    return buffer.strides[lhs].constant() < buffer.strides[rhs].constant();
+  });
+  return order;
+}
+
+/// How many elements, up to a sector's, are aligned neighbours in a buffer for
+/// each value of the dimension `across`.
+static int64_t runBeside(const Buffer &buffer, size_t across) {
+  int64_t bytes = byteWidth(buffer.type), dense = 1,
+          run =
+              (buffer.alignmentBytes < 16 ? buffer.alignmentBytes : 32) / bytes;
+  for (size_t dim : memoryOrder(buffer))
+    if (dim != across && buffer.strides[dim].is(dense))
+      dense *= *buffer.shape[dim].constant();
+    else
+      run = std::gcd(std::gcd(run, dense),
+                     buffer.strides[dim].constant().value_or(1));
+  return run;
+}
+
+/// Neighbouring threads write neighbouring elements. Where that transposes the
+/// source, each reads a run of it.
 static void emitCopy(Host &host, const Buffer &source,
                      const Buffer &destination) {
-  constexpr int64_t kThreads = 256, kPerThread = 4;
-  SmallVector<size_t> order(source.shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  llvm::stable_sort(order, [&](size_t lhs, size_t rhs) {
-    return destination.strides[lhs].constant() <
-           destination.strides[rhs].constant();
-  });
-  int64_t count = cast<MemRefType>(source.memref.getType()).getNumElements();
+  constexpr int64_t kThreads = 256, kLeastPerThread = 4;
+  SmallVector<size_t> order = memoryOrder(destination);
+  int64_t run = order.empty() ? 1 : runBeside(source, order.front()),
+          runs = ceilDiv(kLeastPerThread, run), bytes = byteWidth(source.type),
+          count =
+              cast<MemRefType>(source.memref.getType()).getNumElements() / run;
+  if (run > 1) {
+    size_t across = order.front();
+    order = memoryOrder(source);
+    std::rotate(order.begin(), llvm::find(order, across),
+                llvm::find(order, across) + 1);
+  }
 
   KernelBuilder kernel(host, "_pack", kThreads);
   kernel.allowOverlap();
   GpuArray from = kernel.bind(source, Access::Read),
            to = kernel.bind(destination, Access::Write);
-  kernel.launchEach(ceilDiv(count, kThreads * kPerThread), [&](Int workgroup) {
-    auto locate = [&](const GpuArray &array, const Buffer &buffer, Int number) {
-      Int offset;
-      for (size_t dim : order) {
-        offset =
-            offset + wide(number % buffer.shape[dim]) * buffer.strides[dim];
-        number = number / buffer.shape[dim];
-      }
-      return array + offset;
-    };
-    Int first = workgroup * (kThreads * kPerThread) + kernel.thread;
-    // Past the last element, the digits wrap round to others.
-    SmallVector<Values> elements;
-    for (int64_t i = 0; i < kPerThread; ++i)
-      elements.push_back(
-          locate(from, source, first + i * kThreads).loadWords(1));
-    for (int64_t i = 0; i < kPerThread; ++i)
+  auto locate = [&](const Buffer &buffer, Int number, int64_t inRun) {
+    Int offset;
+    for (size_t dim : order) {
+      offset = offset + wide(number % buffer.shape[dim]) * buffer.strides[dim];
+      number = number / buffer.shape[dim];
+      if (dim == order.front())
+        number = number * run + inRun;
+    }
+    return offset;
+  };
+  kernel.launchEach(ceilDiv(count, kThreads * runs), [&](Int workgroup) {
+    Int first = workgroup * (kThreads * runs) + kernel.thread;
+    // Past the last run, the digits wrap round to others.
+    SmallVector<Values> words;
+    for (int64_t i = 0; i < runs; ++i)
+      words.push_back(
+          (from + locate(source, first + i * kThreads, 0)).loadWords(run));
+    for (int64_t i = 0; i < runs; ++i)
       ifThen(kernel.b, less(first + i * kThreads, count), [&] {
-        locate(to, destination, first + i * kThreads)
-            .storeWords(elements[i], 1);
+        for (int64_t j = 0; j < run; ++j)
+          (to + locate(destination, first + i * kThreads, j))
+              .storeWords(
+                  join(kernel.b, Piece{words[i], j * bytes, false}, bytes), 1);
       });
   });
 }

@@ -48,7 +48,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     else if (tile.run == 2 && !FusedOperand::varies(view, GemmM))
       add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
     else if (tile.run == 2 && byteWidth(view.type) == 2 &&
-             vectorWidth(view, tile.along) == kChunk)
+             tile.elementBytes == 2 && vectorWidth(view, tile.along) == kChunk)
       add(Route::Chunks,
           tile.orient(tile.firstLine + lane / tile.across(),
                       tile.firstElement + lane % tile.across() * kChunk),
@@ -111,9 +111,19 @@ void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer,
   readBuffer(tensor, buffer);
 }
 
-/// One ldmatrix takes 16 columns, as the stmatrix of the results does. So a
-/// warp writes only where it has read.
+/// A lane reads its own words, or one ldmatrix takes 16 columns, as the
+/// stmatrix of the results does. So a warp writes only where it has read.
 void StagedOperands::readBuffer(Tensor &tensor, const Int &buffer) {
+  if (tile.elementBytes == 4) {
+    SwizzledOffset own = tile.runOfLane(kernel);
+    for (int64_t j = 0; j < tile.width; j += 8)
+      for (int64_t row : {0, 8})
+        tensor.words[{row, j}] = toWords(
+            b,
+            kernel.loadShared(rawType(b, 8),
+                              own.at(buffer, tile.offsetOfLine(row) ^ j * 4)));
+    return;
+  }
   auto blocksType = LLVM::LLVMStructType::getLiteral(
       b.getContext(), SmallVector<Type>(4, b.getI32Type()));
   for (int64_t j = 0; j < tile.width; j += 16) {

@@ -39,7 +39,7 @@ private:
   enum class Route : uint8_t {
     /// Lanes load 16 bytes of a row, which reach their owners by ldmatrix.
     Chunks,
-    /// TMA has put it where ldmatrix finds it.
+    /// TMA has put it where its results will be.
     Fetched,
     /// The same in every row: lanes load two columns each, and shuffle them.
     Columns,

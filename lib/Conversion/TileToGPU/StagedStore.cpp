@@ -14,8 +14,12 @@ static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
   constexpr int64_t kMostRegisters = 248;
   int64_t sums = schedule.tileM * schedule.tileN /
                  (schedule.wavesM * schedule.wavesN * kWarpgroupThreads);
-  // A transposed piece has addresses of its own.
-  int64_t addresses = ring.storeSide == AxisRole::GemmM ? sums / 4 : 0;
+  // A transposed piece has addresses of its own, and so has each lane that
+  // loads its own words.
+  int64_t addresses =
+      ring.storeSide == AxisRole::GemmM || ring.storeElementBytes == 4
+          ? sums / 4
+          : 0;
   return (ring.consumerRegisters != 0 ? ring.consumerRegisters
                                       : kMostRegisters) -
          sums - addresses - schedule.indexBits;
@@ -34,7 +38,7 @@ StagedStore::StagedStore(GpuKernel &kernel, const KernelPlan &plan,
 
 /// One stmatrix takes 16 columns as four 8x8 blocks. Each lane gives two
 /// elements of every block, and the address of one block's row. Lanes that hold
-/// longer runs write them on their own.
+/// more than a word write them on their own.
 void StagedStore::stage(const ThreadSums &sums, size_t piece,
                         const Int &buffer) {
   operands.distribute(piece, buffer);
@@ -43,17 +47,16 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
                               .at(tile.pieces[piece].column + column),
                           operands.elements(row, column));
   };
-  if (tile.run > 2) {
-    SwizzledOffset own = kernel.swizzledOfThread(
-        BitMap::scale(4, tile.run * 2)
-            .append(BitMap::scale(8).then(tile.offsetOfLine)));
+  if (tile.run * tile.elementBytes > 4) {
+    SwizzledOffset own = tile.runOfLane(kernel);
     for (int64_t j = 0; j < tile.width; j += 4 * tile.run)
       for (int64_t row : {0, 8}) {
         Values results;
         for (int64_t column = j; column < j + tile.run; ++column)
           results.push_back(result(row, column));
-        kernel.storeShared(epilogue.pack(results),
-                           own.at(buffer, tile.offsetOfLine(row) ^ j * 2));
+        kernel.storeShared(
+            epilogue.pack(results),
+            own.at(buffer, tile.offsetOfLine(row) ^ j * tile.elementBytes));
       }
     return;
   }
@@ -133,7 +136,7 @@ void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
           across = std::min<int64_t>(tile.width / vector, 32),
           down = 32 / across;
   SwizzledOffset offset = kernel.swizzledOfThread(
-      BitMap::scale(across, vector * 2)
+      BitMap::scale(across, vector * tile.elementBytes)
           .append(BitMap::scale(down).then(tile.offsetOfLine)));
   Int ownLine = tile.firstLine + kernel.lane / across,
       ownElement = tile.firstElement + kernel.lane % across * vector;
@@ -149,9 +152,9 @@ void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
         writer.locate(tile.along, ownElement, firstElement + j, tileElements);
     Values chunks;
     for (int64_t i = 0; i < kWarpRows; i += down)
-      chunks.push_back(
-          kernel.loadShared(rawType(b, vector * 2),
-                            offset.at(buffer, tile.offsetOfLine(i) ^ j * 2)));
+      chunks.push_back(kernel.loadShared(
+          rawType(b, vector * tile.elementBytes),
+          offset.at(buffer, tile.offsetOfLine(i) ^ j * tile.elementBytes)));
     for (auto [line, chunk] : llvm::zip(lines, chunks))
       writer.store(chunk, line, part, line.valid);
   }

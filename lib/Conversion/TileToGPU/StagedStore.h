@@ -1,7 +1,7 @@
 //===- StagedStore.h - tile.store through shared memory ---------*- C++ -*-===//
 //
-// A lane of a wgmma holds pairs of columns, too short for efficient stores of
-// 16-bit results. So the sums pass through buffers a piece at a time, and each
+// A lane of a wgmma holds pairs of columns, too short for efficient stores.
+// So the sums pass through buffers a piece at a time, and each
 // warp stores whole lines from its own. WarpTile.h has the layout.
 //
 //===----------------------------------------------------------------------===//

@@ -7,12 +7,13 @@ using namespace nnmlir;
 
 WarpTile::WarpTile(GpuKernel &kernel, const RingPlan &ring, const Int &row,
                    const Int &column)
-    : along(ring.storeSide), width(ring.storeWidth), run(2 * ring.b.phases),
+    : along(ring.storeSide), width(ring.storeWidth),
+      elementBytes(ring.storeElementBytes), run(2 * ring.b.phases),
       firstRow(row + kernel.wave % 4 * kWarpRows), firstColumn(column),
       firstLine(isTransposed() ? column + kernel.wave % 4 * kWarpRows
                                : firstRow),
       firstElement(isTransposed() ? row : column),
-      offsetOfLine(swizzledRows(kWarpRows, width * 2)) {
+      offsetOfLine(swizzledRows(kWarpRows, width * elementBytes)) {
   const Schedule &schedule = kernel.schedule;
   for (int64_t i = 0; i < schedule.tileM / schedule.wavesM; i += 4 * kWarpRows)
     for (int64_t j = 0; j < schedule.tileN / schedule.wavesN; j += width)
@@ -23,6 +24,12 @@ SwizzledOffset WarpTile::chunkOfLane(GpuKernel &kernel) const {
   return kernel.swizzledOfThread(
       BitMap::scale(across(), kChunkBytes)
           .append(BitMap::scale(down()).then(offsetOfLine)));
+}
+
+SwizzledOffset WarpTile::runOfLane(GpuKernel &kernel) const {
+  return kernel.swizzledOfThread(
+      BitMap::scale(4, run * elementBytes)
+          .append(BitMap::scale(8).then(offsetOfLine)));
 }
 
 /// The four blocks are two rows of blocks, then two columns.

@@ -43,6 +43,8 @@ struct WarpTile {
   int64_t down() const { return 32 / across(); }
   /// Where a lane's first chunk is in the warp's buffer.
   SwizzledOffset chunkOfLane(GpuKernel &kernel) const;
+  /// Where its first run of sums is, if the tile is not transposed.
+  SwizzledOffset runOfLane(GpuKernel &kernel) const;
   /// What a lane names to ldmatrix or stmatrix for the 16 columns of a piece
   /// from `column`, given the warp's buffer.
   mlir::Value matrixRowOfLane(GpuKernel &kernel, const Int &buffer,
@@ -56,7 +58,7 @@ struct WarpTile {
 
   /// The side along which a line runs.
   AxisRole along;
-  int64_t width;
+  int64_t width, elementBytes;
   /// The neighbouring columns that a lane holds.
   int64_t run;
   /// Where the warp's sums start in the result, and where what it stores does.
