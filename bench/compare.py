@@ -37,6 +37,7 @@ SUITE = [
     "mixed",
     "resnet50_fused",
     "held_out",
+    "32_bit",
     "8_bit",
     "ctc",
     "dropout",

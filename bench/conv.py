@@ -243,13 +243,14 @@ def parse_layer(text: str) -> Layer:
             int(flags.pop(flag)) for flag in AXIS_FLAGS[letter].split()[:5]
         )
         axes.append(Axis(extent, taps, stride, dilation, pad, pad))
+    type = {kind.command: name for name, kind in TYPES.items() if name != "tf32"}[command]
     conv = Conv(
         n=int(flags.pop("-n")),
         c=int(flags.pop("-c")),
         k=int(flags.pop("-k")),
         axes=tuple(axes),
         groups=int(flags.pop("-g")),
-        type={kind.command: name for name, kind in TYPES.items() if name != "tf32"}[command],
+        type="tf32" if type == "f32" and flags.pop("--tf32", "0") != "0" else type,
         direction=dict(zip("124", DIRECTIONS, strict=True))[flags.pop("-F")],
         layouts=(flags.pop("-I"), flags.pop("-f"), flags.pop("-O")),
         epilogue=tuple(filter(None, flags.pop("--epilogue", "").split(","))),

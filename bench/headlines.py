@@ -62,6 +62,7 @@ SPEEDUPS: dict[str, Callable[[Section], Speedup]] = {
     "resnet50_fused": lambda s: weighted(s, "ResNet-50 forward, fused", s.convs),
     "mixed": lambda s: float_layers(s, "Layers of mixed networks"),
     "held_out": lambda s: float_layers(s, "Held-out layers"),
+    "32_bit": lambda s: float_layers(s, "TF32 and strict f32 layers"),
     "ctc": lambda s: group(s, "CTC loss", f"the faster of {s.library} and PyTorch", "main"),
     "gru": lambda s: group(s, "GRU", s.library, "main"),
     "dropout": lambda s: group(s, "Dropout", "PyTorch", "stored mask"),
