@@ -76,9 +76,16 @@ int MiirRequest::kernelCount() {
 int64_t MiirRequest::workspaceBytes() {
   if (limits.singleKernel)
     return 0;
-  int64_t splits = std::ranges::max(candidates(), {}, &Schedule::splits).splits;
-  View sums = partialSumsView(gemm, splits);
-  return splits == 1 ? 0 : sums.elementCount() * byteWidth(sums.type);
+  // A schedule's packs or boxes can have more sums than the result has
+  // elements.
+  GemmPlanner planner(gemm, *chip);
+  int64_t most = 0;
+  for (const Schedule &candidate : candidates())
+    if (candidate.splits > 1) {
+      View sums = partialSumsView(planner.applied(candidate), candidate.splits);
+      most = std::max(most, sums.elementCount() * byteWidth(sums.type));
+    }
+  return most;
 }
 
 bool MiirRequest::hasKernel() {

@@ -14,6 +14,7 @@
 #include "nn-mlir/Target/BitMap.h"
 
 #include <algorithm>
+#include <utility>
 
 using namespace nnmlir;
 
@@ -51,6 +52,14 @@ static bool isPowerIn(int64_t value, int64_t least, int64_t most) {
   return isPowerOfTwo(value) && value >= least && value <= most;
 }
 
+/// A host's values are powers of two within a range, so the next lower one of
+/// those stands for any other size.
+static bool names(int64_t field, int64_t size, int64_t least, int64_t most) {
+  size = std::clamp(size, least, most);
+  return field == size ||
+         std::cmp_equal(field, std::bit_floor(static_cast<uint64_t>(size)));
+}
+
 /// Workgroup size; m, n and k per block; m and n per thread, which choose
 /// nothing. The host's k is too short for us, and counts 8 bytes here. Another
 /// k is near.
@@ -72,15 +81,15 @@ static Match matchScalarForm(std::span<const int64_t> fields,
 /// flags, which choose nothing. Half as many waves are near.
 static Match matchMatrixForm(std::span<const int64_t> fields,
                              const HostTile &tile, bool int8) {
-  if (fields.size() != 8 || fields[0] != std::clamp<int64_t>(tile.m, 16, 256) ||
-      fields[1] != std::clamp<int64_t>(tile.n, 4, 256) ||
-      !isPowerIn(fields[2], 1, 32) || !isPowerIn(fields[5], 4, 8) ||
-      fields[2] * fields[5] != std::min<int64_t>(tile.k, int8 ? 256 : 64) ||
+  if (fields.size() != 8 || !names(fields[0], tile.m, 16, 256) ||
+      !names(fields[1], tile.n, 4, 256) || !isPowerIn(fields[2], 1, 32) ||
+      !isPowerIn(fields[5], 4, 8) ||
+      !names(fields[2] * fields[5], tile.k, 1, int8 ? 256 : 64) ||
       (fields[6] != 0 && fields[6] != 1) || (fields[7] != 0 && fields[7] != 1))
     return Match::None;
   auto hasWave = [&](int64_t m, int64_t n) {
-    return m <= tile.m && fields[3] == std::clamp<int64_t>(m, 4, 128) &&
-           n <= tile.n && fields[4] == std::clamp<int64_t>(n, 16, 128);
+    return m <= tile.m && names(fields[3], m, 4, 128) && n <= tile.n &&
+           names(fields[4], n, 16, 128);
   };
   if (hasWave(tile.waveM, tile.waveN))
     return Match::Exact;

@@ -45,6 +45,23 @@ TEST_P(EveryHost, SplitsAWeightGradientOnlyForBarePointers) {
   EXPECT_EQ(run(GetParam(), conv), 1);
 }
 
+/// A pack of groups, or a box of channels, has more sums than the filter.
+TEST(Miir, TheWorkspaceHoldsEverySumOfATile) {
+  Conv packed = longWeightGradient();
+  packed.computeUnits = 110;
+  Conv boxed = packed;
+  packed.g = 16;
+  packed.c = packed.k = 64;
+  packed.x = 3;
+  boxed.layouts = kChannelsFirst;
+  boxed.c = 56;
+  boxed.k = 32;
+  boxed.h = boxed.w = 24;
+  boxed.x = 3;
+  for (const Conv &conv : {packed, boxed})
+    EXPECT_EQ(run({54, 6}, conv), 2);
+}
+
 TEST(Miir, RunsAwkwardProblems) {
   const Conv cases[] = {
       {.chip = "gfx942", .type = BF16, .layouts = {"GCHWN", "CHWGN", "NGCHW"}},
@@ -135,6 +152,25 @@ TEST(Miir, TunesOverASmallSetThatHoldsTheDefault) {
       run({54, 6}, conv);
     }
   }
+}
+
+TEST(Miir, AHostsValueReachesADefaultWhoseSideIsNoPowerOfTwo) {
+  const Library &miir = Library::get(6);
+  Conv conv = {.n = 256,
+               .c = 384,
+               .k = 96,
+               .h = 56,
+               .w = 56,
+               .y = 1,
+               .x = 1,
+               .padding = 0};
+  std::string best = miir.binary(conv.options()),
+              start = conv.options() + " --perf_config ";
+  EXPECT_TRUE(
+      std::ranges::any_of(tuningValues(conv), [&](const std::string &value) {
+        return value.ends_with(",1,1") && miir.accepts(start + value) &&
+               miir.binary(start + value) == best;
+      }));
 }
 
 TEST(Miir, ReadsTuningValuesAsChannelsThenPixels) {
