@@ -33,6 +33,7 @@ nn_add_library(NNSchedule
   TileOrder.cpp
   View.cpp
   WaveCost.cpp
+  WaveHalo.cpp
   WaveLayout.cpp
   WavePlan.cpp
   WaveSchedules.cpp

@@ -86,7 +86,10 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
   double rowsM = real(std::min(schedule.tileM, gemm.a.flatExtent(GemmM)));
   double rowsN = real(std::min(schedule.tileN, gemm.a.flatExtent(GemmN)));
   const auto *ring = std::get_if<RingPlan>(&plan.details);
-  double share = ring ? ring->tapShare(schedule) / real(schedule.phases) : 1;
+  double share = (ring ? ring->tapShare(schedule)
+                       : real(std::get<WavePlan>(plan.details).tapCount) /
+                             real(schedule.halo)) /
+                 real(schedule.phases);
   return {real(tileCount(gemm, schedule)),
           clipped && steps > 1 ? steps : std::ceil(steps),
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /

@@ -408,7 +408,7 @@ View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
 }
 
 Gemm nnmlir::prepareOperands(Gemm gemm, const Schedule &schedule) {
-  if (schedule.gather)
+  if (schedule.ordersAxes())
     gemm = permuteAxes(gemm, gatherAxisOrder(gemm));
   if (Result<size_t> operand = schedule.pack ? packedOperand(gemm) : Error())
     *gemm.views()[*operand] = packedView(gemm, schedule);

@@ -130,14 +130,6 @@ std::vector<int64_t> nnmlir::haloSizes(const Gemm &gemm) {
   return sizes;
 }
 
-int64_t nnmlir::sharedTaps(const Gemm &gemm) {
-  std::vector<Window> windows = findWindows(gemm);
-  return !windows.empty() && windows[0].phases * windows[0].gap == 1 &&
-                 windows[0].taps <= kMaxHalo
-             ? windows[0].taps
-             : 1;
-}
-
 std::vector<size_t> nnmlir::haloAxes(const Gemm &gemm, int64_t taps) {
   std::vector<size_t> axes;
   for (const Window &window : windowsOfHalo(gemm, taps))

@@ -184,15 +184,17 @@ void ViewPlanner::setResult(const View &c) {
 
 Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
                                            const Chip &chip) {
-  if (schedule.gather || schedule.pack)
-    return refused("gather and pack need copy=tma");
+  if (schedule.gather)
+    return refused("gather needs copy=tma");
   if (schedule.resident != Factor::None || schedule.multicast != Factor::None ||
       schedule.queue || schedule.fetch || schedule.ahead)
     return refused("resident, multicast, queue, fetch and ahead need copy=tma");
-  if (schedule.halo > 1 && !isWoven(chip, *plan.instruction))
-    return refused("a halo needs copy=tma, or AMD's matrix cores");
-  if (!waveViews || waveViews->halo != schedule.halo) {
-    Result<WaveViews> views = summarise(plan.a, plan.b, plan.c, schedule.halo);
+  if ((schedule.halo > 1 || schedule.taps > 1) &&
+      !isWoven(chip, *plan.instruction))
+    return refused(schedule.halo > 1 ? "a halo needs" : "taps need",
+                   " copy=tma, or AMD's matrix cores");
+  if (!waveViews) {
+    Result<WaveViews> views = summarise(plan.a, plan.b, plan.c, schedule);
     NN_TRY(views);
     waveViews = std::move(*views);
   }
@@ -266,7 +268,8 @@ GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
                     : schedule.halo > 1 &&
                           haloAxes(original, schedule.halo).empty()),
       lacksFan(schedule.taps > 1 &&
-               fanTaps(prepareOperands(original, schedule)) != schedule.taps),
+               (fanTaps(prepareOperands(original, schedule)) != schedule.taps ||
+                (schedule.gather && byteWidth(original.b.type) != 2))),
       whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
 
 GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
@@ -293,6 +296,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     NN_TRY(fetchedOperand(gemm.fused, gemm.c));
   if (schedule.groups > 1 && schedule.copy == CopyMethod::Tma)
     return refused("copy=tma cannot pack groups");
+  if (schedule.groups > 1 && schedule.ordersAxes())
+    return refused("expected 'groups' with no 'gather', 'pack' or 'taps'");
   if (schedule.groups > 1)
     NN_TRY(checkPackable(gemm, schedule.groups));
   if (schedule.fill && schedule.splits > 1)
@@ -303,8 +308,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   Variant &variant = variantOf(schedule);
   if (variant.lacksFan)
     return refused(
-        "taps=", schedule.taps,
-        " needs a 16-bit weight gradient "
+        "taps=", schedule.taps, " needs a ", schedule.gather ? "16-bit " : "",
+        "weight gradient "
         "with so many taps that overlap along a line of static size");
   if (variant.lacksHalo && schedule.phases > 1)
     return refused("phases=", schedule.phases,

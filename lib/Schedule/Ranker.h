@@ -40,6 +40,9 @@ private:
   bool addRingStores(const Schedule &schedule);
   void addWaveSchedules(const Instruction &instruction, int64_t groups);
   void addWaveVariants(Schedule schedule);
+  void addSharing(Schedule schedule, const Schedule &sharing,
+                  double mostProducts);
+  void addStripShapes(const Instruction &instruction, bool swap);
   std::set<int64_t> packSizes(const Instruction &instruction) const;
   void addDirectSchedules();
   void addTails();

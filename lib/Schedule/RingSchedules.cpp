@@ -176,7 +176,7 @@ void Ranker::addRingLoads(Schedule schedule) {
 
 void Ranker::addFanShapes(const Instruction &instruction) {
   int64_t taps = fanTaps(prepareOperands(gemm, {.gather = 1}));
-  if (taps == 1)
+  if (taps == 1 || byteWidth(gemm.b.type) != 2)
     return;
   for (int64_t rows : {64, 128})
     for (int64_t channels : {64, 32})

@@ -173,8 +173,11 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    ") to divide its threads (", schedule.threads, ")");
   if (schedule.fetch && schedule.store != StoreMethod::Tma)
     return refused("expected 'fetch' only in a schedule with store=tma");
-  if ((schedule.async || schedule.taps > 1) && !schedule.gather)
-    return refused("expected 'async' and 'taps' only with gather=1");
+  if ((schedule.async || schedule.window ||
+       (schedule.taps > 1 && schedule.copy == CopyMethod::Tma)) &&
+      !schedule.gather)
+    return refused("expected 'async', 'window' and, with copy=tma, 'taps' only "
+                   "with gather=1");
   if (schedule.window &&
       (schedule.taps == 1 || !schedule.swap || schedule.async ||
        schedule.halo > 1 || schedule.store != StoreMethod::Direct ||
@@ -183,11 +186,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
         "expected 'window' only with 'taps' and swap=1, and with no 'async', "
         "'halo', 'store', 'resident' or 'multicast'");
   if (schedule.phases > 1 &&
-      (schedule.copy != CopyMethod::Tma ||
-       schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
+      (schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
        schedule.taps > 1 || schedule.fill || schedule.fetch || schedule.ahead))
     return refused("expected 'phases' to be 2 or 4, and to divide 'halo', with "
-                   "copy=tma and no 'taps', 'fill', 'fetch' or 'ahead'");
+                   "no 'taps', 'fill', 'fetch' or 'ahead'");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads))

@@ -1,8 +1,11 @@
 //===- TapFan.cpp - Taps that share a load of pixels ----------------------===//
 
 #include "nn-mlir/Schedule/TapFan.h"
+#include "nn-mlir/Target/BitMap.h"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -54,14 +57,15 @@ int64_t nnmlir::fanTaps(const Gemm &gemm) {
   std::optional<FanAxes> axes = findAxes(gemm.b, GemmN);
   // Only the end of its dimension drops the sums of a last box's spare columns.
   const ViewDim *stored = axes ? gemm.c.soleDim(axes->channel) : nullptr;
-  return stored && gemm.c.isAxis(*stored) && byteWidth(gemm.b.type) == 2
-             ? gemm.axes()[axes->tap].extent.factor
-             : 1;
+  return stored && gemm.c.isAxis(*stored) ? gemm.axes()[axes->tap].extent.factor
+                                          : 1;
 }
 
 int64_t nnmlir::fanWidth(const Schedule &schedule) {
   int64_t rows = schedule.swap ? schedule.tileM : schedule.tileN,
           waves = schedule.swap ? schedule.wavesM : schedule.wavesN;
+  if (schedule.copy != CopyMethod::Tma)
+    return ceilDiv(rows, schedule.taps);
   return rows % (64 * schedule.taps) == 0 && rows / waves % 64 == 0 ? 64 : 32;
 }
 
@@ -74,7 +78,7 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
           channels = gemm.axes()[axes->channel].extent.factor;
   for (View *view : gemm.views()) {
     if (Axis &pixel = view->axes[axes->pixel];
-        axes->line > pixel.extent.factor && !schedule.window)
+        axes->line > pixel.extent.factor && schedule.gather && !schedule.window)
       pixel.granule = axes->line;
     Axis &channel = view->axes[axes->channel];
     channel.extent = std::min(channels, width);
@@ -133,4 +137,60 @@ Result<TapFan> nnmlir::planFan(const View &view, AxisRole side,
   if (stride == 1)
     fan.view.eraseAxis(axes->tap);
   return fan;
+}
+
+Result<Strips> nnmlir::planStrips(const View &view, AxisRole side,
+                                  const Schedule &schedule) {
+  std::optional<FanAxes> axes = findAxes(view, side);
+  int64_t width = fanWidth(schedule),
+          rows = side == GemmM ? schedule.tileM : schedule.tileN;
+  if (rows != width * schedule.taps || !isPowerOfTwo(width))
+    return refused("expected the image's side of the tile (", rows,
+                   ") to be a power of two times ", schedule.taps, " taps");
+  if (!axes || view.axes[axes->tap].extent != schedule.taps ||
+      view.axes[axes->channel].paddedExtent() != width ||
+      view.axes[axes->pixel].isPadded() || view.dims[axes->dim].stride != 1)
+    return refused("taps=", schedule.taps,
+                   " needs boxes of channels inside the taps, and without "
+                   "copy=tma, contiguous lines");
+  const ViewDim &line = view.dims[axes->dim];
+  Strips strips{view,
+                line.extent.factor,
+                view.axes[axes->pixel].extent.factor,
+                schedule.taps,
+                line.coefficients[axes->pixel],
+                line.offset,
+                line.coefficients[axes->tap]};
+  strips.widest = std::gcd(
+      std::gcd(view.alignmentBytes, 16) / byteWidth(view.type), strips.line);
+  for (const ViewDim &dim : view.dims)
+    if (&dim != &line)
+      strips.widest = std::gcd(strips.widest, dim.stride.factor);
+  ViewDim &unchecked = strips.view.dims[axes->dim];
+  unchecked.offset = 0;
+  unchecked.extent = strips.stride * strips.pixels;
+  strips.view.eraseAxis(axes->tap);
+  return strips;
+}
+
+std::vector<Strips::Load> Strips::loadsOf(int64_t length) const {
+  // Of each aligned run, the first and last element that a tap reads.
+  int64_t run = std::gcd(widest, stride * length);
+  std::map<int64_t, IndexRange> needed;
+  for (int64_t tap = 0; tap < taps; ++tap)
+    for (int64_t pixel = 0; pixel < length; ++pixel) {
+      int64_t index = indexOf(pixel, tap);
+      IndexRange &range =
+          needed.try_emplace(index & -run, index, index).first->second;
+      range = {std::min(range.lowest, index), std::max(range.highest, index)};
+    }
+  std::vector<Load> loads;
+  for (auto [ignored, range] : needed) {
+    auto count = static_cast<int64_t>(
+        std::bit_ceil(static_cast<uint64_t>(range.lowest ^ range.highest) + 1));
+    int64_t start = range.lowest & -count;
+    loads.push_back({start, count,
+                     start >= 0 && stride * (pixels - length) + start < line});
+  }
+  return loads;
 }

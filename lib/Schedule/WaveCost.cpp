@@ -57,13 +57,13 @@ double nnmlir::waveCacheClocks(const Schedule &schedule,
   for (AxisRole role : {GemmM, GemmN}) {
     const SidePlan &side = role == GemmM ? plan.a : plan.b;
     const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
-    int64_t rows = role == GemmM ? schedule.tileM : schedule.tileN;
+    int64_t rows = side.loadedRows;
     // AMD's caches fetch whole lines.
     double sector = plan.banks ? kLineBytes : kSectorBytes;
     double use = side.copy.alongK
                      ? sectorUse(view, GemmK, schedule.tapK(), sector)
                      : sectorUse(view, role, rows, sector);
-    rows += side.hasMargin() ? side.halo->margin : 0;
+    rows += side.marginRows();
     // A buffer load of padding never reaches the cache.
     bytes += real(std::min(rows, view.flatExtent(role)) * side.copy.tiles *
                   schedule.tapK() * byteWidth(view.type)) *
@@ -84,9 +84,10 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
     const SidePlan &side = role == GemmM ? plan.a : plan.b;
     const View &view = side.loadedView(role == GemmM ? kernel.a : kernel.b);
     const CopyPlan &copy = side.copy;
-    int64_t rows = role == GemmM ? schedule.tileM : schedule.tileN;
+    int64_t rows = side.loadedRows;
     double checks = countChecks(view);
-    bool ready = plan.banks && copy.alongK && copy.columnCount == copy.vector;
+    bool ready = plan.banks && copy.alongK && copy.columnCount == copy.vector &&
+                 !side.strips;
     instructions += real(copy.loadCount()) *
                     (ready ? kInstructionsPerWovenLoad + checks
                            : kInstructionsPerLoad(chip) +
@@ -95,7 +96,9 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
       instructions +=
           kInstructionsPerWrite(chip) *
           real(copy.writeCount() *
-               (copy.alongK && copy.run == copy.vector ? 1 : 1 + copy.run / 2));
+               (copy.alongK && copy.run == copy.vector && !side.strips
+                    ? 1
+                    : 1 + copy.run / 2));
     lines += real(rows * schedule.tileK * byteWidth(view.type)) / kLineBytes /
              (copy.alongK ? sectorUse(view, GemmK, schedule.tapK(), kLineBytes)
                           : sectorUse(view, role, rows, kLineBytes));

@@ -23,14 +23,15 @@ static std::vector<int64_t> remainingOffsets(int64_t size,
 }
 
 /// Neighbouring threads lie along the side of the loads. Where that is the
-/// rows, `early` threads across come after the first cache line of them.
-static void layOutCopy(CopyPlan &plan, int64_t early) {
+/// rows, `early` threads across come after the first `line` of them.
+static void layOutCopy(CopyPlan &plan, int64_t early,
+                       int64_t line = kLineLanes) {
   int64_t down = plan.threadsDown, across = plan.threadsAcross;
   if (plan.alongK) {
     plan.columnOfThread.append(across, plan.run).append(down, 0);
     plan.rowOfThread.append(across, 0).append(down, 1);
   } else {
-    int64_t line = std::min(down, kLineLanes);
+    line = std::min(down, line);
     plan.rowOfThread.append(line, plan.vector)
         .append(early, 0)
         .append(down / line, line * plan.vector)
@@ -90,6 +91,8 @@ static void spreadWrites(SidePlan &side, int64_t rowBytes) {
 static BitMap locateReads(const SidePlan &side, const Fragment &fragment,
                           int64_t chunkColumns) {
   BitMap rows = fragment.rowOfLane, columns = fragment.columnOfLane.ranks();
+  for (int64_t &row : rows.images)
+    row *= side.rowStep();
   for (int64_t &column : columns.images)
     column *= chunkColumns;
   // Sixteen lanes name four rows each, of 16 rows by 4 columns. Each then gets
@@ -133,8 +136,9 @@ static void layOutWaveCopy(SidePlan &side, const BitMap &swizzle, int64_t bytes,
 
 /// Each tap's phases of reads. Adding its first row to the lanes' is no XOR.
 static std::vector<std::vector<int64_t>>
-listShiftedReads(const HaloOperand &halo, const BitMap &reads,
-                 const BitMap &firstPhase, int64_t rowBytes) {
+listShiftedReads(const SidePlan &side, const std::vector<int64_t> &taps,
+                 const BitMap &reads, const BitMap &firstPhase,
+                 int64_t rowBytes) {
   std::vector<std::vector<int64_t>> phases;
   for (int64_t lane = 0; lane < reads.size(); ++lane) {
     std::vector<int64_t> lanes(firstPhase.size());
@@ -142,11 +146,26 @@ listShiftedReads(const HaloOperand &halo, const BitMap &reads,
       lanes[i] = lane ^ firstPhase(i);
     if (lane != std::ranges::min(lanes))
       continue;
-    for (HaloOperand::Place place : halo.places)
+    for (int64_t tap : taps)
       for (int64_t &offset : phases.emplace_back(lanes))
-        offset = reads(offset) + place.row * rowBytes;
+        offset = reads(offset) + side.firstRow(tap) * rowBytes;
   }
   return phases;
+}
+
+/// A swizzle that suits the reads of every tap may repeat with four rows. So
+/// the lanes that write together take four, and a quarter of the banks in each.
+static void layOutMarginCopy(SidePlan &side, const SharedBanks &banks,
+                             int64_t bytes) {
+  constexpr int64_t kRows = 4;
+  CopyPlan &copy = side.copy;
+  layOutCopy(
+      copy,
+      std::min(copy.threadsAcross, banks.bytes / kRows / (copy.run * bytes)),
+      kRows);
+  if (!copy.alongK && copy.vector == 2 && copy.together == 2 &&
+      side.rowStep() == 1)
+    copy.reversalOfThread.append(2, 0).append(2, 1);
 }
 
 /// Gives a side of a woven loop the swizzle that suits its reads and writes.
@@ -170,23 +189,26 @@ static void layOutForBanks(SidePlan &side, const WavePlan &plan,
   // The swizzle repeats with each instruction's rows, so that a tap needs one
   // address for them all.
   if (side.hasMargin()) {
-    phases.listed = listShiftedReads(*side.halo, reads, readers, rowBytes);
-    blockBytes =
-        std::min(blockBytes, countWithin(fragment.rowOfLane.mask()) * rowBytes);
+    phases.listed = listShiftedReads(side, plan.taps, reads, readers, rowBytes);
+    blockBytes = std::min(blockBytes, countWithin(fragment.rowOfLane.mask()) *
+                                          side.rowStep() * rowBytes);
   }
   if (!copy.byWave) {
     // No swizzle of whole chunks can spread narrow writes to one column. But a
     // wave that lies wholly along the rows stays so if its column has bounds,
     // to locate it once.
-    layOutCopy(copy, copy.threadsDown < lanes || operand.sharedBounds == 0
-                         ? std::min(copy.threadsAcross,
-                                    kWidestAccessBytes / (copy.run * bytes))
-                         : 1);
+    if (side.marginRows() > 0)
+      layOutMarginCopy(side, banks, bytes);
+    else
+      layOutCopy(copy, copy.threadsDown < lanes || operand.sharedBounds == 0
+                           ? std::min(copy.threadsAcross,
+                                      kWidestAccessBytes / (copy.run * bytes))
+                           : 1);
     phases.linear.push_back(
         consecutive(copy.run * bytes)
-            .then(offsetsOf(side,
-                            copy.rowOfThread.then(side.placeOfRow.inverse()),
-                            copy.columnOfThread)));
+            .then(offsetsOf(
+                side, copy.writtenRowOfThread().then(side.placeOfRow.inverse()),
+                copy.columnOfThread)));
   }
   BitMap swizzle = chooseSwizzle(phases, banks.bytes, blockBytes, size);
   if (copy.byWave)
@@ -227,19 +249,26 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
                          const Instruction &instruction) {
   int64_t bytes = views.elementBytes, columns = schedule.tapK(),
           rowBytes = columns * bytes;
+  for (int64_t tap = 0; tap < schedule.halo; ++tap)
+    if (std::ranges::all_of(std::array{&plan.a, &plan.b}, [&](SidePlan *side) {
+          return !side->halo ||
+                 side->halo->places[tap].copy != HaloOperand::kMissing;
+        }))
+      plan.taps.push_back(tap);
   for (AxisRole role : {AxisRole::GemmM, AxisRole::GemmN}) {
     bool isM = role == AxisRole::GemmM;
     SidePlan &side = isM ? plan.a : plan.b;
-    int64_t rows = isM ? schedule.tileM : schedule.tileN;
+    int64_t rows = (isM ? schedule.tileM : schedule.tileN) / side.phases;
     int64_t waves = isM ? schedule.wavesM : schedule.wavesN,
             waveRows = side.panelRows / waves;
     const Fragment &fragment = isM ? instruction.a : instruction.b;
     // A margin is at most as long as the tile.
-    int64_t held = side.hasMargin() ? 2 * rows : rows;
-    side.placeOfRow = role == views.storeSide && !side.readsTranspose()
-                          ? placeForStores(sumsOfLane(instruction, role),
-                                           waveRows, rows, plan.storeVector)
-                          : BitMap::scale(held);
+    int64_t held = side.hasMargin() ? 2 * side.loadedRows : rows;
+    side.placeOfRow =
+        role == views.storeSide && !side.readsTranspose() && !side.hasMargin()
+            ? placeForStores(sumsOfLane(instruction, role), waveRows, rows,
+                             plan.storeVector)
+            : BitMap::scale(held);
     side.offsetOfRow = BitMap::scale(held, rowBytes);
     side.offsetOfColumn = BitMap::scale(columns, bytes);
     if (side.readsTranspose())

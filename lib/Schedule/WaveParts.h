@@ -22,6 +22,18 @@ inline const BitMap &sumsOfLane(const Instruction &instruction, AxisRole side) {
                                  : instruction.c.columnOfLane;
 }
 
+/// As planHalo or planPhases, but the image is one tile at any stride.
+Result<HaloOperand> planWaveHalo(const View &whole, AxisRole side,
+                                 const Schedule &schedule);
+
+/// Adds the filter's other taps to a side whose copy has one tile, or the
+/// image's margin. Every thread copies as many rows of that, needed or not.
+Status addHalo(SidePlan &side);
+
+/// Gives each thread the longest strip that leaves none of them idle.
+Status planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
+                     int64_t threads);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_SCHEDULE_WAVEPARTS_H

@@ -1,6 +1,7 @@
 //===- WavePlan.cpp - How much each thread moves and holds ----------------===//
 
 #include "WaveParts.h"
+#include "nn-mlir/Schedule/Phases.h"
 
 #include <algorithm>
 
@@ -11,6 +12,9 @@ using namespace nnmlir;
 static constexpr int64_t kRegisterBudget = 224;
 /// A woven loop leaves LLVM little to move, so its estimate misses less.
 static constexpr int64_t kWovenRegisterBudget = 248;
+/// A margin takes every thread one more turn, so a turn should be few rows.
+/// With fewer threads along them than this, loads would use part of each line.
+static constexpr int64_t kMarginThreadsDown = 32;
 
 /// Whether memory is better walked along `first` than along `second`.
 static bool prefers(const View &view, AxisRole first, AxisRole second) {
@@ -60,45 +64,42 @@ static WaveViews::Operand summariseOperand(const View &view, AxisRole side) {
   return operand;
 }
 
-/// Of the view whose reduction lacks the taps.
-static Result<WaveViews::Operand>
-summariseHalo(const View &whole, AxisRole side, int64_t taps, AxisRole stored) {
-  Result<HaloOperand> halo = planHalo(whole, side, taps);
-  NN_TRY(halo);
-  WaveViews::Operand operand = summariseOperand(halo->view, side);
-  // Shared memory must hold the pixels in order, for a tap to shift them.
-  if (halo->isImage && (!operand.alongK || side == stored))
-    return refused("without copy=tma, a halo needs channels last");
-  if (halo->isImage && halo->copies > 1)
-    return refused("without copy=tma, a halo needs stride 1");
-  size_t tap = whole.axesOf(AxisRole::GemmK).back();
-  if (const ViewDim *dim = whole.soleDim(tap);
-      !halo->isImage && (!dim || !whole.isAxis(*dim)))
-    return refused("a halo needs a filter with a dimension for its taps");
-  operand.halo = std::move(*halo);
-  return operand;
-}
-
 Result<WaveViews> nnmlir::summarise(const View &a, const View &b, const View &c,
-                                    int64_t halo) {
+                                    const Schedule &schedule) {
   AxisRole stored = storeSide(c);
   auto operand = [&](const View &view,
                      AxisRole side) -> Result<WaveViews::Operand> {
-    if (halo > 1)
-      return summariseHalo(view, side, halo, stored);
-    return summariseOperand(view, side);
+    if (schedule.taps > 1 && side == fanSide(schedule)) {
+      Result<Strips> strips = planStrips(view, side, schedule);
+      NN_TRY(strips);
+      WaveViews::Operand result = summariseOperand(strips->view, side);
+      result.strips = std::move(*strips);
+      return result;
+    }
+    if (schedule.halo == 1)
+      return summariseOperand(view, side);
+    Result<HaloOperand> halo = planWaveHalo(view, side, schedule);
+    NN_TRY(halo);
+    WaveViews::Operand result = summariseOperand(halo->view, side);
+    if (schedule.phases > 1 && hasPhases(view, side, schedule.phases))
+      result.phases = schedule.phases;
+    result.halo = std::move(*halo);
+    return result;
   };
   Result<WaveViews::Operand> ofA = operand(a, AxisRole::GemmM),
                              ofB = operand(b, AxisRole::GemmN);
   NN_TRY(ofA);
   NN_TRY(ofB);
-  return WaveViews{std::move(*ofA), std::move(*ofB),        byteWidth(a.type),
-                   stored,          vectorWidth(c, stored), halo};
+  if (ofA->phases * ofB->phases != schedule.phases)
+    return refused("expected one operand to have the schedule's phases");
+  return WaveViews{std::move(*ofA), std::move(*ofB), byteWidth(a.type), stored,
+                   vectorWidth(c, stored)};
 }
 
 /// Takes a plan that has its orientations, and the widest vector allowed.
 static CopyPlan planCopy(CopyPlan plan, int64_t bytes, int64_t rows,
-                         int64_t columns, int64_t threads, int64_t waveSize) {
+                         int64_t columns, int64_t threads, int64_t waveSize,
+                         bool hasMargin) {
   int64_t widest = kWidestAccessBytes / bytes;
   int64_t perThread = rows * columns / threads;
   if (plan.alongK) {
@@ -110,11 +111,19 @@ static CopyPlan planCopy(CopyPlan plan, int64_t bytes, int64_t rows,
   } else {
     // The thread transposes its block, and should have whole words to write.
     plan.vector = std::clamp<int64_t>(perThread * bytes / 4, 1, plan.vector);
+    // No swizzle that suits every tap spreads the writes of longer loads.
+    if (hasMargin)
+      plan.vector = std::min<int64_t>(plan.vector, bytes == 2 ? 2 : 1);
     plan.run = plan.byColumns ? 1 : std::min(perThread / plan.vector, widest);
+    if (hasMargin)
+      plan.run =
+          std::min(plan.run,
+                   std::max(kMarginThreadsDown * columns / threads, 4 / bytes));
     // Locating a column is paid for in every step, so a thread takes few. But a
     // wave that lies along the rows shares its columns, and locates them once.
-    plan.threadsDown = std::min(
-        rows / plan.vector, std::max(waveSize, threads * plan.run / columns));
+    plan.threadsDown =
+        std::min(rows / plan.vector, std::max(hasMargin ? 1 : waveSize,
+                                              threads * plan.run / columns));
     plan.threadsAcross = threads / plan.threadsDown;
   }
   auto remaining = [](int64_t size, int64_t takers, int64_t step) {
@@ -157,44 +166,27 @@ static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
 
 /// Plans the copy of one panel, and repeats it for the others.
 static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
-                           int64_t bytes, int64_t rows, int64_t columns,
-                           int64_t threads, bool byWave, const Chip &chip) {
+                           int64_t bytes, int64_t columns, int64_t threads,
+                           bool byWave, const Chip &chip) {
+  if (side.strips)
+    return planStripCopy(side, bytes, columns, threads);
+  int64_t rows = side.loadedRows, panel = rows & -rows;
   if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
                  (!operand.alongK && bytes != 2)))
     return refused("on ", chip.name,
                    ", copy=async needs 16 aligned bytes of each operand, along "
                    "gemmK unless elements have 16 bits");
-  if (side.panelRows * columns < threads * (byWave ? operand.vector : 1))
+  if (panel * columns < threads * (byWave ? operand.vector : 1))
     return refused(
         "expected ", byWave ? "16 bytes" : "an element", " per thread in ",
-        side.panelRows, " rows of the tile",
-        side.panelRows < rows
-            ? concat(", the largest power of two that divides ", rows)
-            : "");
-  side.copy = byWave ? planWaveCopy(operand.alongK, bytes, side.panelRows,
-                                    columns, threads)
-                     : planCopy(side.copy, bytes, side.panelRows, columns,
-                                threads, chip.waveSize);
-  side.copy.rowCount *= rows / side.panelRows;
-  return {};
-}
-
-/// Adds the filter's other taps to a side that has one tile of `rows`, or the
-/// image's margin. Every thread copies as many rows of that, needed or not.
-static Status addHalo(SidePlan &side, const HaloOperand &halo, int64_t rows,
-                      int64_t taps) {
-  side.halo = halo;
-  if (!halo.isImage) {
-    side.copy.tiles = taps;
-    side.bytes *= taps;
-    return {};
-  }
-  if (halo.margin > rows)
-    return refused("expected the halo's margin (", halo.margin,
-                   " rows) to be at most the tile's ", rows);
-  int64_t more = ceilDiv(halo.margin, side.copy.threadsDown);
-  side.copy.rowCount += more;
-  side.bytes += more * side.copy.threadsDown * (side.bytes / rows);
+        panel, " rows of the tile",
+        panel < rows ? concat(", the largest power of two that divides ", rows)
+                     : "");
+  side.copy = byWave
+                  ? planWaveCopy(operand.alongK, bytes, panel, columns, threads)
+                  : planCopy(side.copy, bytes, panel, columns, threads,
+                             chip.waveSize, side.marginRows() > 0);
+  side.copy.rowCount *= rows / panel;
   return {};
 }
 
@@ -202,6 +194,13 @@ static Status addHalo(SidePlan &side, const HaloOperand &halo, int64_t rows,
 static int64_t copyRegisters(const WaveViews::Operand &operand, int64_t bytes,
                              const CopyPlan &plan, const Schedule &schedule,
                              bool woven) {
+  if (!plan.stripLoads.empty()) {
+    int64_t words = 0;
+    for (const Strips::Load &load : plan.stripLoads)
+      words += ceilDiv(load.length * bytes, 4);
+    return plan.rowCount * (words + 2) + plan.stripTaps * plan.run * bytes / 4 +
+           (plan.loadCount() + 4) * schedule.indexBits / 32;
+  }
   int64_t words = ceilDiv(plan.vector * bytes, 4);
   int64_t data =
       schedule.copy == CopyMethod::Registers ? plan.loadCount() * words : 0;
@@ -277,6 +276,8 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
   if (byWave && (!woven || schedule.indexBits != 32))
     return refused("on ", chip.name,
                    ", copy=async needs a matrix instruction and index=32");
+  if (schedule.taps > 1 && (byWave || schedule.halo > 1))
+    return refused("expected 'taps' with no 'halo' or copy=async");
 
   WavePlan plan;
   plan.threads = schedule.wavesM * schedule.wavesN * chip.waveSize;
@@ -305,7 +306,10 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     plan.sliceBytes = instruction.k * bytes;
     plan.chunkBytes = plan.sliceBytes / laneGroups;
   }
-  plan.slices = schedule.halo * rowBytes / plan.sliceBytes;
+  for (const WaveViews::Operand *operand : {&views.a, &views.b})
+    if (operand->halo && !operand->halo->isImage)
+      plan.tapCount = operand->halo->copies;
+  plan.slices = plan.tapCount * rowBytes / plan.sliceBytes;
 
   int64_t sliceRegisters = 0;
   plan.registers = 16 * schedule.indexBits / 32;
@@ -313,29 +317,41 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     bool isM = role == AxisRole::GemmM;
     const WaveViews::Operand &operand = isM ? views.a : views.b;
     SidePlan &side = isM ? plan.a : plan.b;
-    int64_t rows = isM ? schedule.tileM : schedule.tileN;
-    int64_t waves = isM ? schedule.wavesM : schedule.wavesN;
+    side.phases = operand.phases;
+    side.halo = operand.halo;
+    side.strips = operand.strips;
+    int64_t rows = (isM ? schedule.tileM : schedule.tileN) / side.phases;
+    int64_t waves = isM ? schedule.wavesM : schedule.wavesN,
+            each = isM ? instruction.m : instruction.n;
+    if (rows % (waves * each) != 0)
+      return refused("expected each wave's share of the pixels' side to be a "
+                     "multiple of ",
+                     each * side.phases, " with its phases");
     side.panelRows = rows & -rows;
-    side.repeats = rows / waves / (isM ? instruction.m : instruction.n);
-    side.bytes = rows * rowBytes;
+    side.repeats = rows / waves / each;
+    side.loadedRows =
+        side.strips ? rows / schedule.taps : rows * side.rowStep();
+    side.bytes = rows * side.rowStep() * rowBytes;
     side.loadedShare = operand.loadedShare;
     const Fragment &fragment = isM ? instruction.a : instruction.b;
-    if (role == views.storeSide)
-      plan.storeVector =
-          std::min(views.storeVector,
-                   side.panelRows / waves /
-                       countWithin(sumsOfLane(instruction, role).mask()));
+    // Shared memory must hold the pixels in order, for a tap to shift them.
+    if (int64_t lanes = sumsOfLane(instruction, role).mask();
+        role == views.storeSide)
+      plan.storeVector = std::min(
+          views.storeVector, side.hasMargin()
+                                 ? (lanes & -lanes) * side.phases
+                                 : side.panelRows / waves / countWithin(lanes));
     if (side.copy.byColumns)
       side.rowsPerRead = countRowsPerRead(instruction, fragment, side.repeats);
     if (side.copy.byColumns && role == views.storeSide)
       reconcileOrders(side, fragment, sumsOfLane(instruction, role),
                       plan.storeVector);
-    NN_TRY(planSideCopy(side, operand, bytes, rows, columns, plan.threads,
-                        byWave, chip));
+    NN_TRY(planSideCopy(side, operand, bytes, columns, plan.threads, byWave,
+                        chip));
     if (woven && !byWave)
       groupLoads(side.copy, bytes);
-    if (operand.halo)
-      NN_TRY(addHalo(side, *operand.halo, rows, schedule.halo));
+    if (side.halo)
+      NN_TRY(addHalo(side));
     if (schedule.copy == CopyMethod::Async && !byWave && !side.copy.byColumns &&
         (!side.copy.alongK || side.copy.vector * bytes < 4))
       return refused("copy=async needs 32-bit operands, or ones that are "
@@ -359,7 +375,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
   }
 
   plan.multiplies =
-      plan.a.repeats * plan.b.repeats * schedule.tileK / instruction.k;
+      plan.a.repeats * plan.b.repeats * plan.tapCount * columns / instruction.k;
   plan.sharedWords = plan.slices * sliceRegisters;
   plan.sumRegisters = schedule.tileM * schedule.tileN / plan.threads;
   plan.registers += sliceRegisters + plan.sumRegisters;

@@ -2,13 +2,15 @@
 
 #include "Ranker.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
+#include "nn-mlir/Schedule/Phases.h"
+#include "nn-mlir/Schedule/Tail.h"
 
 using namespace nnmlir;
 using enum AxisRole;
 
 /// On AMD, the products that a halo's padding adds are a certain cost, and the
-/// loads that it saves only an estimated gain.
-static constexpr double kMostHaloProducts = 1.1;
+/// loads that it saves only an estimated gain. In NCHW, it saves many more.
+static constexpr double kMostHaloProducts = 1.1, kMostPlaneHaloProducts = 1.2;
 
 /// 1, and the most groups that fit one or two of the instruction's sides. A
 /// depthwise filter would be nearly all zeros, and has the direct kernel.
@@ -46,6 +48,32 @@ static bool isOddAndInexact(const Gemm &gemm, const Schedule &schedule) {
          fails(schedule.tileN, schedule.swap ? GemmM : GemmN);
 }
 
+/// Whether the filter's channels are not yet innermost.
+static bool gainsByPacking(const Gemm &gemm) {
+  Result<size_t> filter = packedOperand(gemm);
+  return filter && (!std::ranges::is_sorted(gatherAxisOrder(gemm)) ||
+                    innerStride(simplify(*gemm.views()[*filter]), GemmK) > 1);
+}
+
+/// The ways in which a step can load less of the image, as the fields `pack`,
+/// `halo` and `phases`.
+static std::vector<Schedule> listSharings(const Gemm &gemm, bool singleKernel) {
+  std::vector<Schedule> sharings;
+  for (bool pack : {false, true}) {
+    if (pack && (singleKernel || !gainsByPacking(gemm)))
+      continue;
+    if (pack)
+      sharings.push_back({.pack = 1});
+    if (std::vector<int64_t> sizes = haloSizes(gemm); !sizes.empty())
+      sharings.push_back({.pack = pack, .halo = sizes[0]});
+    if (std::optional<PhaseCounts> counts = countPhases(gemm);
+        counts && counts->halo <= kMaxHalo)
+      sharings.push_back(
+          {.pack = pack, .halo = counts->halo, .phases = counts->phases});
+  }
+  return sharings;
+}
+
 /// With each count of splits, and asynchronous copies where they are legal.
 /// Those cannot transpose, which scalar instructions gain by.
 void Ranker::addWaveVariants(Schedule schedule) {
@@ -61,6 +89,52 @@ void Ranker::addWaveVariants(Schedule schedule) {
     }
     add(schedule);
   }
+}
+
+/// With phases, also the tile that has as many pixels as the schedule's.
+void Ranker::addSharing(Schedule schedule, const Schedule &sharing,
+                        double mostProducts) {
+  schedule.pack = sharing.pack;
+  schedule.halo = sharing.halo;
+  schedule.phases = sharing.phases;
+  schedule.tileK *= schedule.halo;
+  if (schedule.phases > 1)
+    schedule.fill = 0;
+  // The products that tie one phase to another are left out.
+  if (schedule.tileK > kMaxTile ||
+      countProducts(planner.applied(schedule)) >
+          mostProducts * static_cast<double>(schedule.phases * schedule.phases))
+    return;
+  addWaveVariants(schedule);
+  int64_t &pixels = schedule.swap ? schedule.tileN : schedule.tileM;
+  if (schedule.phases > 1 &&
+      (schedule.swap ? schedule.tileM : schedule.tileN) <= 32) {
+    pixels *= schedule.phases;
+    addWaveVariants(schedule);
+  }
+}
+
+void Ranker::addStripShapes(const Instruction &instruction, bool swap) {
+  if (const ViewDim *line = gemm.b.soleDim(gemm.b.axesOf(GemmK).back());
+      !line || line->stride != 1)
+    return;
+  int64_t taps = fanTaps(prepareOperands(gemm, {.gather = 1}));
+  if (taps == 1 || taps > kMaxHalo)
+    return;
+  for (int64_t channels : {128, 64, 32, 16})
+    for (auto [filters, waves] :
+         {std::pair(256, 4), {128, 4}, {128, 2}, {64, 2}, {64, 1}, {32, 1}})
+      for (int64_t rowBytes : {128, 64}) {
+        TileShape shape{filters, taps * channels, waves,
+                        std::min<int64_t>(channels / 16, waves == 1 ? 4 : 2)};
+        if (swap)
+          shape = {shape.n, shape.m, shape.wavesN, shape.wavesM};
+        Schedule schedule = start(instruction, shape, rowBytes, swap);
+        schedule.taps = taps;
+        if (taps * channels <= kMaxTile &&
+            !overhangs(gemm, schedule, {32, 32, 1, 1}, schedule.tileK))
+          addWaveVariants(schedule);
+      }
 }
 
 void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
@@ -84,10 +158,18 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
   bool alongM = instruction.c.columnOfSlot.mask() == 0 &&
                 instruction.usesMatrixCores() && vectorWidth(c, side) > 1;
   bool swap = side != (alongM ? GemmM : GemmN);
+  // A halo leaves the pixels in order, and on gfx11 a lane then has no
+  // neighbours along m.
+  bool haloTurns =
+      side == GemmM && !swap && instruction.c.rowOfLane.mask() % 2 != 0;
 
   int64_t leastK = instruction.usesMatrixCores() ? 64 : 32;
-  int64_t taps =
-      isWoven(chip, instruction) && groups == 1 ? sharedTaps(gemm) : 1;
+  std::vector<Schedule> sharings;
+  if (isWoven(chip, instruction) && groups == 1)
+    sharings = listSharings(gemm, limits.singleKernel);
+  double mostProducts =
+      countProducts(gemm) *
+      (side == GemmM ? kMostPlaneHaloProducts : kMostHaloProducts);
   for (TileShape shape : kShapes)
     for (int64_t rowBytes : {128, 64, 32}) {
       if (isDone())
@@ -103,10 +185,12 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
                     leastK / byteWidth(gemm.a.type)))
         continue;
       addWaveVariants(schedule);
-      schedule.halo = taps;
-      schedule.tileK *= taps;
-      if (taps > 1 && countProducts(planner.applied(schedule)) <=
-                          kMostHaloProducts * countProducts(gemm))
-        addWaveVariants(schedule);
+      Schedule turned = mirrored(schedule);
+      turned.swap = !swap;
+      for (const Schedule &sharing : sharings)
+        addSharing(sharing.halo > 1 && haloTurns ? turned : schedule, sharing,
+                   mostProducts);
     }
+  if (isWoven(chip, instruction) && groups == 1)
+    addStripShapes(instruction, swap);
 }

@@ -8,9 +8,10 @@ from dataclasses import replace
 import pytest
 
 import amd
+import amd_layouts
 from amd_peers import Code
 from chips import AMD_MATRIX_CHIPS
-from conv import BACKWARD_DATA, Axis, Conv, read_workload, square
+from conv import BACKWARD_DATA, Axis, Conv, Layer, read_workload, square
 from harness import in_every_direction
 
 # Tiles overhang it, and its reduction takes several steps in every direction.
@@ -30,8 +31,9 @@ def schedule(target, tile, waves, **fields):
 def loops(runner, convs, *options):
     """Per problem: the verified kernel's loop, and the multiply-adds of one wave in one step."""
     for (record,) in runner.verify(convs, "--profile", *options):
-        assert record["kernels"][0]["spill_bytes"] == 0
-        loop = record["kernels"][0]["profile"]["hottest_loop"]
+        kernel = record["kernels"]["pack=1" in record["schedule"]]
+        assert kernel["spill_bytes"] == 0
+        loop = kernel["profile"]["hottest_loop"]
         yield loop, loop["multiply_adds"] // loop["iterations"]
 
 
@@ -210,3 +212,18 @@ def test_the_benchmark_counts_and_checks_a_peers_code(runner, pytestconfig, monk
     shifted = replace(conv, axes=(replace(conv.axes[0], pad_start=2, pad_end=0),) * 2)
     with pytest.raises(RuntimeError, match=r"expected .* but got"):
         measure("wrong", shifted)
+
+
+@pytest.mark.targets("gfx942")
+def test_the_benchmark_of_layouts_counts_each_layouts_own_main_kernel(runner, pytestconfig):
+    args = Namespace(layers=True, bin_dir=pytestconfig.getoption("bin_dir"))
+    layer = Layer(square(256, 64, 64, 14, 3), 1, "")
+    rows = amd_layouts.report(args, runner.target, [layer]).splitlines()[2:]
+    assert len(rows) == 3
+    _, _, instructions, *_, spills, first, last = map(str.strip, rows[0].strip("|").split("|"))
+    assert "pack=1" in first
+    assert "pack=1" not in last
+    assert spills == "0 / 0"
+    loop, _ = next(loops(runner, [replace(layer.conv, n=amd_layouts.IMAGES)], "--schedule", last))
+    others = sum(loop["instructions"].values()) - loop["instructions"]["matrix"]
+    assert instructions.endswith(f" / {others * 4096 / loop['multiply_adds']:.2f}")

@@ -7,6 +7,8 @@ import pytest
 import sweep
 from chips import AMD_MATRIX_CHIPS, has_type
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, NHWC, Axis, Conv, same, square
+from test_amd_loop import loops
+from test_numerics import check_wild_values
 
 # Tiles overhang it, and its channels do not fill their last step.
 PLAIN = Conv(3, 72, 80, (same(9), same(21)))
@@ -17,6 +19,9 @@ WINDOWS = [
     replace(PLAIN, n=2, axes=(same(40), Axis(5, 1))),
     replace(PLAIN, n=1, axes=(Axis(1), Axis(700, 3))),
 ]
+STRIDED = [
+    replace(PLAIN, axes=(same(9, 3, 2), same(side, 3, 2))) for side in (28, 21)
+] + [replace(PLAIN, axes=(Axis(4), Axis(30, 3, 2, 1, 2, 0)))]
 
 
 def with_data_gradients(convs):
@@ -63,6 +68,39 @@ def test_windows_on_amd(runner, tile, waves, more):
 
 
 @pytest.mark.targets(*AMD_MATRIX_CHIPS)
+@pytest.mark.parametrize(
+    ("tile", "waves", "more"),
+    [
+        ((64, 64, 32), "2x2", ",pack=1"),
+        ((32, 128, 32), "1x4", ""),
+        ((32, 64, 32), "2x2", ",pack=1,splits=2,index=64"),
+    ],
+)
+def test_nchw_and_strides_on_amd(runner, tile, waves, more):
+    convs = [*WINDOWS, replace(PLAIN, axes=(same(6), same(28)), dynamic="n")]
+    convs.append(replace(PLAIN, c=48, k=24, groups=3, epilogue=("bias", "residual", "relu")))
+    convs = [replace(conv, layouts=NCHW) for conv in convs + STRIDED] + STRIDED
+    runner.verify(with_data_gradients(convs), "--schedule", on_amd(runner, tile, waves) + more)
+
+
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
+@pytest.mark.parametrize("width", [same(14), same(7), same(28, 3, 2), Axis(9, 3)])
+def test_a_wild_value_stays_in_its_line_on_amd(runner, width):
+    for conv in with_data_gradients([Conv(3, 40, 16, (same(5), width), layouts=NCHW)]):
+        check_wild_values(runner, conv, "--schedule", on_amd(runner, (32, 64, 32)) + ",pack=1")
+
+
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
+@pytest.mark.parametrize("width", [same(28), same(7), same(28, 3, 2)])
+def test_in_nchw_too_loads_lead_by_a_step_and_banks_do_not_conflict(runner, width):
+    conv = Conv(2, 96, 64, (same(8), width), layouts=NCHW)
+    schedule = on_amd(runner, (64, 64, 32)) + ",pack=1"
+    for loop, step in loops(runner, [conv], "--schedule", schedule):
+        assert loop["lds_conflict_cycles"] == 0
+        assert loop["load_lead_multiply_adds"] >= step
+
+
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
 def test_two_axes_on_amd(runner):
     convs = [PLAIN, replace(PLAIN, axes=(Axis(8, 3, 1, 2, 3, 0), Axis(10, 3)))]
     runner.verify(with_data_gradients(convs), "--schedule", on_amd(runner, (16, 64, 32), "1x4", 9))
@@ -91,10 +129,11 @@ def test_sweep(runner, pytestconfig):
             continue
         if min(conv.c, conv.k) == conv.groups:
             continue
+        letters = conv.spatial_letters
         conv = replace(
             conv,
             axes=(*outer, replace(last, stride=1, input=last.input + 1)),
-            layouts=(f"N{conv.spatial_letters}C",) * 3,
+            layouts=(f"N{letters}C" if conv.n % 2 else f"NC{letters}",) * 3,
             type=PLAIN.type,
             views={},
             dynamic="",
@@ -134,23 +173,24 @@ def test_loads_straight_into_lds(runner, columns, stages):
 
 @pytest.mark.targets("gfx942")
 def test_a_layer_with_long_lines_gets_one_by_default(runner):
-    (record,) = runner.compile([square(256, 64, 64, 56, 3)])
-    assert "halo=3" in record["schedule"]
+    layer = square(256, 64, 64, 56, 3)
+    last, first = runner.compile([layer, replace(layer, layouts=NCHW)])
+    assert "halo=3" in last["schedule"]
+    assert {"halo=3", "pack=1"} <= set(first["schedule"].split(","))
 
 
 @pytest.mark.parametrize(
     ("conv", "tile", "reason"),
     [
-        (replace(PLAIN, layouts=NCHW), "32x32x96", "a halo needs channels last"),
         (replace(PLAIN, direction=BACKWARD_WEIGHT), "32x32x96", "needs 3 taps that overlap"),
         (replace(PLAIN, dynamic="w", direction=FORWARD), "32x32x96", "axes of static size"),
-        (replace(PLAIN, axes=(same(9, 3, 2),) * 2), "32x32x96", "a halo needs stride 1"),
+        (replace(PLAIN, axes=(Axis(4), Axis(30, 5, 3))), "32x32x160", "or along a line a power of"),
         (PLAIN, "32x32x48", "to be from 32 to 64 for each tap"),
         (replace(PLAIN, axes=(same(9), Axis(40))), "32x32x96", "margin (80 rows) to be at most"),
     ],
 )
 def test_refusals(nn_run, conv, tile, reason):
-    schedule = f"mma=mfma_16x16x16_f16,tile={tile},halo=3"
+    schedule = f"mma=mfma_16x16x16_f16,tile={tile},halo={5 if conv.axes[-1].filter == 5 else 3}"
     run = nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
     assert run.returncode == 2
     assert reason in run.stderr

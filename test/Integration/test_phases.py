@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from chips import AMD_MATRIX_CHIPS
 from conv import BACKWARD_DATA, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same
 from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values
@@ -71,6 +72,33 @@ def test_results(runner, fields, convs):
     verify_with(runner, fields, convs)
 
 
+def on_amd(runner, fields):
+    return f"{runner.small_tile(TWO_TAPS[0]).partition(',')[0]},tile={fields}"
+
+
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
+@pytest.mark.parametrize(
+    ("fields", "convs"),
+    [
+        (f"32x128x128,waves=2x2,{TWO},pack=1,swap=1", TWO_TAPS),
+        (f"128x32x128,waves=2x2,{TWO},splits=2,index=64", TWO_TAPS[:4] + LAST[:4]),
+        ("32x128x192,waves=2x2,phases=2,halo=6,pack=1,swap=1", THREE_TAPS),
+        ("32x128x64,waves=2x2,phases=2,halo=2,pack=1,swap=1", PATCHES),
+        ("32x256x128,waves=2x2,phases=4,halo=4,pack=1,swap=1", WIDE_PATCHES),
+        ("16x256x256,waves=1x4,phases=2,halo=8,pack=1,swap=1", STEMS),
+    ],
+)
+def test_results_on_amd(runner, fields, convs):
+    runner.verify([replace(conv, n=2) for conv in convs], "--schedule", on_amd(runner, fields))
+
+
+@pytest.mark.targets("gfx942", "gfx1100")
+def test_they_are_amds_default_for_a_stem(runner):
+    stem = gradient(same(224, 7, 2), same(224, 7, 2), c=3, k=64)
+    for record in runner.compile([stem, replace(stem, layouts=NHWC)]):
+        assert "phases=2" in record["schedule"]
+
+
 @needs_ptxas
 @pytest.mark.targets("sm_90")
 @each_case
@@ -101,9 +129,12 @@ def test_they_are_the_default_for_lines_and_for_few_channels(runner):
 
 @pytest.mark.parametrize("width", [same(14, 3, 2), Axis(15, 3, 2), Axis(12, 2, 2, 1, 1, 1)])
 def test_a_wild_value_meets_no_tap_of_another_residue(runner, width):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
-    schedule = schedule_of(f"64x128x128,{TWO},{GATHERED},swap=1,store=staged")
+    if runner.target == "sm_90":
+        schedule = schedule_of(f"64x128x128,{TWO},{GATHERED},swap=1,store=staged")
+    elif runner.target in AMD_MATRIX_CHIPS:
+        schedule = on_amd(runner, f"32x128x128,waves=2x2,{TWO},pack=1,swap=1")
+    else:
+        pytest.skip("phases need wgmma, or AMD's matrix cores")
     check_wild_values(runner, replace(gradient(width, k=24), n=3), "--schedule", schedule)
 
 

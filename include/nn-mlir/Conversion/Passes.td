@@ -39,12 +39,12 @@ def ConvertNNToGPUPass : Pass<"convert-nn-to-gpu", "::mlir::ModuleOp"> {
 }
 
 def TilePrepareOperandsPass : Pass<"tile-prepare-operands", "::mlir::ModuleOp"> {
-  let summary = "Obeys the `gather` and `pack` of each `tile.gemm`'s schedule";
+  let summary = "Orders and packs operands as each `tile.gemm`'s schedule asks";
   let description = [{
-    Runs between `tile-schedule` and `tile-gemms`. For `gather`, it moves the
-    channels inside the filter's taps. For `pack`, it launches a kernel that
-    copies the filter to the workspace in the order of the reduction, and has
-    the product read that copy.
+    Runs between `tile-schedule` and `tile-gemms`. For `gather` and `taps`, and
+    for `pack` without TMA, it moves the channels inside the filter's taps. For
+    `pack`, it launches a kernel that copies the filter to the workspace in the
+    order of the reduction, and has the product read that copy.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",

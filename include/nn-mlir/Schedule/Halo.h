@@ -23,8 +23,6 @@ namespace nnmlir {
 /// The counts of taps that a halo can have: along one axis, along two, and so
 /// on. Axes at stride 1 come first.
 std::vector<int64_t> haloSizes(const Gemm &gemm);
-/// The first of those if its stride is 1, and else 1.
-int64_t sharedTaps(const Gemm &gemm);
 /// The axes of so many taps; empty if that is none of the haloSizes.
 std::vector<size_t> haloAxes(const Gemm &gemm, int64_t taps);
 

@@ -69,7 +69,8 @@ Result<KernelPlan> planKernel(const View &a, const View &b, const View &c,
 Result<KernelPlan> planKernel(const Gemm &gemm, const Schedule &schedule,
                               const Chip &chip);
 
-/// Plans the kernels that multiply tiles of three views, one at a time.
+/// Plans the kernels that multiply tiles of three views, one at a time. Their
+/// schedules must agree in the fields for which views are arranged.
 class ViewPlanner {
 public:
   ViewPlanner(const View &a, const View &b, const View &c, bool direct);

@@ -62,8 +62,8 @@ struct Schedule {
   /// `gather`: with 1 and copy=tma, two warpgroups load any operand that TMA
   /// cannot.
   int64_t gather = 0;
-  /// `pack`: with 1 and copy=tma, a small kernel first copies the filter to the
-  /// workspace in an order that TMA can load.
+  /// `pack`: with 1, a small kernel first copies the filter to the workspace,
+  /// with its channels innermost.
   int64_t pack = 0;
   /// `halo`: above 1, with copy=tma or on AMD's matrix cores, a step takes this
   /// many taps of the filter, which share one tile of the image. `tileK` counts
@@ -108,8 +108,8 @@ struct Schedule {
   /// `async`: with 1 and `gather`, threads use cp.async for any operand that
   /// has aligned runs of 4 bytes or more.
   int64_t async = 0;
-  /// `taps`: above 1, and with `gather`, so many taps of a weight gradient
-  /// share each load of the image.
+  /// `taps`: above 1, with `gather` or on AMD's matrix cores, so many taps of a
+  /// weight gradient share each load of the image.
   int64_t taps = 1;
   /// `fill`: with 1, the residues of a stride that have no taps get no tiles.
   /// The others write their zeros.
@@ -119,8 +119,8 @@ struct Schedule {
   /// `slide`: above 0, the axis, counted from 1, along which a thread walks its
   /// `block` in a loop. Loads then run `stages` - 1 steps ahead.
   int64_t slide = 0;
-  /// `phases`: above 1, with copy=tma, so many residues of a data gradient's
-  /// stride along a line share each tile. `halo` counts the taps of them all.
+  /// `phases`: above 1, so many residues of a data gradient's stride along a
+  /// line share each tile. `halo` counts the taps of them all.
   int64_t phases = 1;
   /// `window`: with 1, `taps` and `swap`, the image stays in shared memory as
   /// it lies in its planes, and reaches wgmma through registers.
@@ -133,6 +133,10 @@ struct Schedule {
   /// How much of an axis the straight code of a direct kernel takes.
   int64_t unrolled(size_t axis) const {
     return axis < block.size() && !slidesAlong(axis) ? block[axis] : 1;
+  }
+  /// Whether the GEMM's axes are put in gatherAxisOrder.
+  bool ordersAxes() const {
+    return gather || taps > 1 || (pack && copy != CopyMethod::Tma);
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }

@@ -8,6 +8,9 @@
 //
 // The channels are cut into boxes, and a tile has all the taps of each.
 //
+// Without copy=tma, a thread's pixels are a strip of one line. It loads what
+// any tap reads of that, and picks each tap's pixels from its own registers.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef NN_MLIR_SCHEDULE_TAPFAN_H
@@ -25,8 +28,8 @@ int64_t fanTaps(const Gemm &gemm);
 /// The channels of a box.
 int64_t fanWidth(const Schedule &schedule);
 
-/// Cuts the channels, and pads the lines until they cover the image's. Takes a
-/// GEMM that has been swapped if the schedule says so.
+/// Cuts the channels, and for planFan pads the lines until they cover the
+/// image's. Takes a GEMM that has been swapped if the schedule says so.
 void arrangeForFan(Gemm &gemm, const Schedule &schedule);
 
 struct TapFan {
@@ -48,6 +51,33 @@ struct TapFan {
 /// Takes a simplified view of the image of a GEMM from arrangeForFan.
 Result<TapFan> planFan(const View &view, AxisRole side,
                        const Schedule &schedule);
+
+struct Strips {
+  /// The image without its taps. Nothing checks the index along its lines.
+  View view;
+  /// The length of a line of the image, and the pixels along it.
+  int64_t line = 0, pixels = 0;
+  int64_t taps = 1, stride = 1, first = 0, gap = 1;
+  /// The elements of the widest aligned load.
+  int64_t widest = 1;
+
+  /// What a tap reads along the line.
+  int64_t indexOf(int64_t pixel, int64_t tap) const {
+    return stride * pixel + first + gap * tap;
+  }
+  /// Elements along a line, counted from `stride` times a strip's first pixel.
+  struct Load {
+    int64_t start, length;
+    /// Whether it lies in the line for every strip.
+    bool isInside;
+  };
+  /// In order, for strips of a power of two that divides `pixels`.
+  std::vector<Load> loadsOf(int64_t length) const;
+};
+
+/// In place of planFan, without copy=tma.
+Result<Strips> planStrips(const View &view, AxisRole side,
+                          const Schedule &schedule);
 
 /// The side of the tile that has the taps.
 inline AxisRole fanSide(const Schedule &schedule) {

@@ -10,6 +10,7 @@
 
 #include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/TapFan.h"
 #include "nn-mlir/Target/Chip.h"
 
 namespace nnmlir {
@@ -38,11 +39,27 @@ struct CopyPlan {
   /// Tiles in a step: a filter has one for each tap of a halo.
   int64_t tiles = 1;
   BitMap rowOfThread, columnOfThread;
+  /// 1 for the threads that write the two rows of a load in reverse order.
+  BitMap reversalOfThread;
   std::vector<int64_t> rows, columns;
+  /// With strips, a thread's columns are one strip. These stand for its load,
+  /// and it is written for so many taps.
+  std::vector<Strips::Load> stripLoads;
+  int64_t stripTaps = 1;
 
-  int64_t loadCount() const { return tiles * rowCount * columnCount / vector; }
+  /// The row that each thread's first write goes to.
+  BitMap writtenRowOfThread() const {
+    BitMap rows = rowOfThread;
+    for (size_t bit = 0; bit < reversalOfThread.images.size(); ++bit)
+      rows.images[bit] ^= reversalOfThread.images[bit];
+    return rows;
+  }
+  int64_t loadCount() const {
+    return stripLoads.empty() ? tiles * rowCount * columnCount / vector
+                              : rowCount * std::ssize(stripLoads);
+  }
   int64_t writeCount() const {
-    return tiles * rowCount * columnCount /
+    return stripTaps * tiles * rowCount * columnCount /
            (!byColumns ? run
             : alongK   ? 1
                        : vector);
@@ -69,19 +86,33 @@ struct SidePlan {
   /// Instructions side by side in one wave, and the first row of each.
   int64_t repeats = 1;
   std::vector<int64_t> repeatRows;
+  /// The rows of the result that share each row of the instructions.
+  int64_t phases = 1;
+  /// What a copy moves of the tile, without any margin.
+  int64_t loadedRows = 0;
   /// Of all the copy's tiles, with any margin.
   int64_t bytes = 0;
   /// The share of the elements that is loaded, and is not padding.
   double loadedShare = 1;
   std::optional<HaloOperand> halo;
+  std::optional<Strips> strips;
 
-  /// What a step loads from: with a halo, a view whose reduction lacks the
-  /// taps.
+  /// What a step loads from: with a halo or strips, a view that lacks the taps.
   const View &loadedView(const View &whole) const {
-    return halo ? halo->view : whole;
+    return halo ? halo->view : strips ? strips->view : whole;
   }
   /// Whether the taps read one tile, each from another row.
   bool hasMargin() const { return halo && halo->isImage; }
+  /// The rows of shared memory between those that an instruction takes: a
+  /// halo's stride.
+  int64_t rowStep() const { return hasMargin() ? halo->copies : 1; }
+  int64_t marginRows() const {
+    return hasMargin() ? halo->margin * rowStep() : 0;
+  }
+  /// Where a tap's reads start in a tile with a margin.
+  int64_t firstRow(int64_t tap) const {
+    return halo->firstRow(tap) * rowStep() + halo->places[tap].copy;
+  }
   /// Whether shared memory runs along the rows, and the reads transpose it.
   bool readsTranspose() const { return copy.byWave && !copy.alongK; }
 };
@@ -95,6 +126,9 @@ struct WavePlan {
   /// What the lanes together read of a row; a step has `slices` of these.
   int64_t sliceBytes = 0;
   int64_t slices = 0;
+  /// The taps that have products, each in `slices` / `tapCount` slices.
+  int64_t tapCount = 1;
+  std::vector<int64_t> taps;
   /// The elements of one store.
   int64_t storeVector = 1;
   /// Read each slice while the one before it multiplies.
@@ -106,6 +140,8 @@ struct WavePlan {
   int64_t registers = 0, sumRegisters = 0;
   /// Per wave and step, with the words that those reads give a lane.
   int64_t multiplies = 0, sharedReads = 0, sharedWords = 0;
+
+  int64_t tapOf(int64_t slice) const { return taps[slice * tapCount / slices]; }
 };
 
 /// Whether the loop is woven: its instructions are put in order when they are
@@ -117,7 +153,8 @@ inline bool isWoven(const Chip &chip, const Instruction &instruction) {
 /// The side of a simplified result along which stores should run.
 AxisRole storeSide(const View &c);
 
-/// All that a plan needs to know of the views, for any schedule with one halo.
+/// All that a plan needs to know of the views, for any schedule with the same
+/// `halo`, `phases` and boxes for its `taps`.
 struct WaveViews {
   struct Operand {
     bool alongK = true;
@@ -127,18 +164,19 @@ struct WaveViews {
     int64_t sharedBounds = 0;
     /// The share of the elements that lies within those.
     double loadedShare = 1;
+    int64_t phases = 1;
     std::optional<HaloOperand> halo;
+    std::optional<Strips> strips;
   };
   Operand a, b;
   int64_t elementBytes = 0;
   AxisRole storeSide = AxisRole::GemmN;
   int64_t storeVector = 1;
-  int64_t halo = 1;
 };
 
 /// Takes simplified views.
 Result<WaveViews> summarise(const View &a, const View &b, const View &c,
-                            int64_t halo);
+                            const Schedule &schedule);
 
 /// Decides every number, and leaves the maps and lists empty: judging a
 /// schedule needs none of them.

@@ -155,7 +155,7 @@ static Status prepare(tile::GemmOp op) {
   if (!function || (op.getKernels() && !namedModule(op)))
     return refused(
         "expected to be in a function, and any 'kernels' to name a gpu.module");
-  if (schedule->gather)
+  if (schedule->ordersAxes())
     permuteAxes(op, gemm, gatherAxisOrder(gemm));
   if (schedule->pack)
     packOperand(op, function, *tile::readGemm(op, symbols));
@@ -169,8 +169,8 @@ struct PrepareOperandsPass
     SmallVector<tile::GemmOp> gemms;
     getOperation().walk([&](tile::GemmOp op) {
       if (tile::ScheduleAttr attribute = op.getScheduleAttr();
-          attribute &&
-          (attribute.getSchedule().gather || attribute.getSchedule().pack))
+          attribute && (attribute.getSchedule().ordersAxes() ||
+                        attribute.getSchedule().pack))
         gemms.push_back(op);
     });
     for (tile::GemmOp op : gemms)

@@ -3,6 +3,8 @@
 #include "ThreadCopy.h"
 #include "Utils/Words.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 using namespace mlir;
 using namespace nnmlir;
 
@@ -10,14 +12,14 @@ ThreadCopy::ThreadCopy(GpuKernel &kernel, tile::CopyOp op, const View &view,
                        AxisRole role, const SidePlan &side)
     : kernel(kernel), access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
                              side.loadedView(view)),
-      taps(access, role), plan(side.copy), bytes(byteWidth(view.type)),
-      tileBytes(side.bytes / plan.tiles), tapRole(otherSide(role)),
-      loadRows(plan.alongK ? 1 : plan.vector),
+      taps(access, role), plan(side.copy), strips(side.strips),
+      bytes(byteWidth(view.type)), tileBytes(side.bytes / plan.tiles),
+      tapRole(otherSide(role)), loadRows(plan.alongK ? 1 : plan.vector),
       loadColumns(plan.alongK ? plan.vector : 1),
       offsetOfPlace(side.placeOfRow.inverse().then(side.offsetOfRow)),
       offsetOfColumn(side.offsetOfColumn),
       ownColumn(kernel.ofThread(plan.columnOfThread)) {
-  BitMap offsetOfThread = plan.rowOfThread.then(offsetOfPlace);
+  BitMap offsetOfThread = plan.writtenRowOfThread().then(offsetOfPlace);
   for (auto [offset, column] :
        llvm::zip(offsetOfThread.images, plan.columnOfThread.images))
     offset ^= offsetOfColumn(column);
@@ -25,18 +27,21 @@ ThreadCopy::ThreadCopy(GpuKernel &kernel, tile::CopyOp op, const View &view,
     std::fill_n(offsetOfThread.images.begin(), log2Exact(kernel.chip.waveSize),
                 0);
   shared = kernel.swizzledOfThread(offsetOfThread);
+  if (plan.reversalOfThread.mask() != 0)
+    reversal = kernel.ofThread(plan.reversalOfThread);
 
-  int64_t tileRows =
-      role == AxisRole::GemmM ? kernel.schedule.tileM : kernel.schedule.tileN;
+  int64_t tileRows = side.loadedRows;
   Int rowInTile = kernel.ofThread(plan.rowOfThread),
-      ownRow = kernel.index(op.getRow()) + rowInTile;
+      ownRow = kernel.index(op.getRow()) / (side.phases * plan.stripTaps) *
+                   side.rowStep() +
+               rowInTile;
   for (size_t i = 0; i < plan.rows.size(); i += loadRows) {
     bool inMargin = plan.rows[i] >= tileRows;
     ViewAccess::Part &row = rows.emplace_back(
         access.locate(role, ownRow, plan.rows[i], inMargin ? 0 : tileRows));
     if (inMargin)
       row.valid = row.valid & within(rowInTile + (plan.rows[i] - tileRows),
-                                     side.halo->margin);
+                                     side.marginRows());
   }
   if (GlobalMemory::usesBuffer(kernel) && !taps.empty())
     for (ViewAccess::Part &row : rows) {
@@ -50,8 +55,11 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
                                             bool isUniform) const {
   constexpr AxisRole kRole = AxisRole::GemmK;
   Column column{access.locate(kRole, start, shift, 0)};
-  if (!GlobalMemory::usesBuffer(kernel))
+  if (!GlobalMemory::usesBuffer(kernel)) {
+    if (strips)
+      column.pixel = (start + shift) % strips->pixels;
     return column;
+  }
   // This changes no valid column, but with fewer bits LLVM divides in fewer
   // instructions. It also multiplies without v_mad_u64_u32, whose unused half
   // can be a load's register, and so wait for that load.
@@ -68,7 +76,23 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
   else if (!isPowerOfTwo(innerStride(access.view, kRole)))
     column.offset = access.locate(kRole, shorten(start), shift, 0).offset;
   column.shifts = taps.ofColumn(position);
+  if (strips)
+    column.pixel = position % strips->pixels;
   return column;
+}
+
+SmallVector<ThreadCopy::Column, 4>
+ThreadCopy::locateStrip(const Column &first) const {
+  SmallVector<Column, 4> columns;
+  for (const Strips::Load &load : plan.stripLoads) {
+    Column &column = columns.emplace_back(first);
+    column.offset.constant += load.start * bytes;
+    if (!load.isInside)
+      column.valid =
+          column.valid &
+          within(first.pixel * strips->stride + load.start, strips->line);
+  }
+  return columns;
 }
 
 Int ThreadCopy::sharedOffset(const Int &buffer, size_t i, size_t j) const {
@@ -79,7 +103,8 @@ Int ThreadCopy::sharedOffset(const Int &buffer, size_t i, size_t j) const {
 void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
   // Where a step never leaves the innermost axis, the threads share all that
   // changes from step to step. Otherwise each locates its own columns.
-  std::optional<Int> stepBytes = access.evenStepBytes(kernel.schedule.tapK());
+  std::optional<Int> stepBytes =
+      strips ? std::nullopt : access.evenStepBytes(kernel.schedule.tapK());
   Column step = stepBytes ? locateColumn(k, 0, /*isUniform=*/true) : Column();
   if (plan.tiles > 1)
     step.offset = step.offset + ByteOffset::of(access.offsetOf(tapRole, tile));
@@ -92,24 +117,25 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
         return row.valid.is(true);
       }));
   auto locate = [&](size_t j) {
-    Column column =
-        stepBytes ? Column{{ByteOffset{ownColumn * *stepBytes} +
-                                ByteOffset::of(*stepBytes * plan.columns[j]),
-                            true, step.indices},
-                           step.shifts}
-                  : locateColumn(k + ownColumn, plan.columns[j],
-                                 /*isUniform=*/false);
-    if (columnsSuffice && !column.valid.is(true))
-      column.offset = {select(std::exchange(column.valid, true),
-                              column.offset.total(),
-                              GlobalMemory::kOutOfRange)};
-    return column;
+    return stepBytes ? Column{{ByteOffset{ownColumn * *stepBytes} +
+                                   ByteOffset::of(*stepBytes * plan.columns[j]),
+                               true, step.indices},
+                              step.shifts}
+                     : locateColumn(k + ownColumn, plan.columns[j],
+                                    /*isUniform=*/false);
   };
   for (size_t j = 0; j < plan.columns.size();
        j += plan.together * loadColumns) {
     SmallVector<Column, 4> columns;
     for (int64_t n = 0; n < plan.together; ++n)
       columns.push_back(locate(j + n * loadColumns));
+    if (strips)
+      columns = locateStrip(columns[0]);
+    for (Column &column : columns)
+      if (columnsSuffice && !column.valid.is(true))
+        column.offset = {select(std::exchange(column.valid, true),
+                                column.offset.total(),
+                                GlobalMemory::kOutOfRange)};
     for (auto [i, row] : llvm::enumerate(rows))
       for (auto [n, column] : llvm::enumerate(columns)) {
         GlobalMemory::Place place{row.offset + column.offset};
@@ -119,7 +145,7 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
         } else {
           place.outside = TapMask::meet(masks[i], column.shifts);
         }
-        visit(memory, place, i * loadRows, j + n * loadColumns);
+        visit(memory, place, i * loadRows, strips ? n : j + n * loadColumns);
       }
   }
 }
@@ -129,8 +155,8 @@ Values ThreadCopy::load(const Int &k) const {
   for (int64_t tile = 0; tile < plan.tiles; ++tile)
     forEachLoad(k, tile,
                 [&](const GlobalMemory &memory,
-                    const GlobalMemory::Place &place, size_t, size_t) {
-                  loaded.push_back(memory.load(plan.vector * bytes, place));
+                    const GlobalMemory::Place &place, size_t, size_t j) {
+                  loaded.push_back(memory.load(loadBytes(j), place));
                 });
   return loaded;
 }
@@ -146,6 +172,28 @@ void ThreadCopy::writeRun(ValueRange words, const Int &buffer, size_t i,
                           size_t j) const {
   Value run = fromWords(kernel.b, words, rawType(kernel.b, plan.run * bytes));
   kernel.storeShared(run, sharedOffset(buffer, i, j));
+}
+
+void ThreadCopy::writeStrip(ValueRange loaded, const Int &buffer,
+                            size_t i) const {
+  auto words = llvm::map_to_vector(
+      loaded, [&](Value value) { return toWords(kernel.b, value); });
+  for (int64_t tap = 0; tap < strips->taps; ++tap) {
+    SmallVector<Piece> pieces;
+    for (int64_t pixel = 0; pixel < plan.run; ++pixel) {
+      int64_t index = strips->indexOf(pixel, tap);
+      auto load = std::prev(std::ranges::upper_bound(plan.stripLoads, index, {},
+                                                     &Strips::Load::start));
+      int64_t offset = (index - load->start) * bytes, end = offset + bytes;
+      pieces.push_back({words[load - plan.stripLoads.begin()], offset,
+                        end == load->length * bytes || end % 4 == 0});
+    }
+    kernel.storeShared(
+        fromWords(kernel.b, join(kernel.b, pieces, bytes),
+                  rawType(kernel.b, plan.run * bytes)),
+        shared.at(buffer, offsetOfPlace(plan.rows[i] + tap * plan.rowCount *
+                                                           plan.threadsDown)));
+  }
 }
 
 void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
@@ -171,8 +219,36 @@ void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
     }
 }
 
+void ThreadCopy::refillStrips(Values &loaded, const Int &k, const Int &buffer,
+                              function_ref<void()> pause) const {
+  size_t count = plan.stripLoads.size();
+  forEachLoad(k, 0,
+              [&](const GlobalMemory &memory, const GlobalMemory::Place &place,
+                  size_t i, size_t j) {
+                if (j == 0)
+                  writeStrip(ArrayRef(loaded).slice(i * count, count), buffer,
+                             i);
+                loaded[i * count + j] = memory.load(loadBytes(j), place);
+                if (j + 1 == count)
+                  pause();
+              });
+}
+
+/// Joins the lower halves of two words, or where `upper` is 1, their upper
+/// ones.
+static Value pickHalves(Emitter &b, Value first, Value second,
+                        const Int &upper) {
+  Int bytes = upper * 0x02020202 + 0x05040100;
+  return LLVM::CallIntrinsicOp::create(
+             b, b.getI32Type(), b.getStringAttr("llvm.amdgcn.perm"),
+             ValueRange{second, first, bytes.as(b, 32)})
+      .getResult(0);
+}
+
 void ThreadCopy::refill(Values &loaded, const Int &k, const Int &buffer,
                         function_ref<void()> pause) const {
+  if (strips)
+    return refillStrips(loaded, k, buffer, pause);
   // Packing frees the loads' registers, so the writes can come after the next
   // loads, and each in a place of its own.
   bool packs = loadColumns * bytes < 4 && plan.together > 1;
@@ -186,6 +262,12 @@ void ThreadCopy::refill(Values &loaded, const Int &k, const Int &buffer,
           return toWords(kernel.b, value);
         });
     for (size_t i = first; i < first + loadRows; ++i) {
+      if (reversal) {
+        pending[i].push_back(
+            pickHalves(kernel.b, words[0][0], words[1][0],
+                       *reversal ^ static_cast<int64_t>(i - first)));
+        continue;
+      }
       auto pieces = llvm::map_to_vector(
           words, [&](const Values &ofLoad) { return pieceOf(ofLoad, i); });
       llvm::append_range(pending[i],

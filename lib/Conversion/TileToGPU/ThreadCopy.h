@@ -29,23 +29,34 @@ public:
   void copyAsync(const Int &k, const Int &buffer) const;
 
 private:
-  /// `i` and `j` are positions in the plan's rows and columns.
+  /// `i` and `j` are positions in the plan's rows and columns. With strips, `j`
+  /// counts a strip's loads.
   using Visitor = llvm::function_ref<void(
       const GlobalMemory &, const GlobalMemory::Place &, size_t i, size_t j)>;
   void forEachLoad(const Int &k, int64_t tile, Visitor visit) const;
+  int64_t loadBytes(size_t j) const {
+    return bytes * (strips ? plan.stripLoads[j].length : plan.vector);
+  }
+  void writeStrip(mlir::ValueRange loaded, const Int &buffer, size_t i) const;
   Piece pieceOf(mlir::ValueRange words, size_t i) const;
   void writeRun(mlir::ValueRange words, const Int &buffer, size_t i,
                 size_t j) const;
   struct Column : ViewAccess::Part {
     TapMask::Words shifts;
+    /// With strips, the place along the line.
+    Int pixel;
   };
   Column locateColumn(const Int &start, int64_t shift, bool isUniform) const;
+  llvm::SmallVector<Column, 4> locateStrip(const Column &first) const;
+  void refillStrips(Values &loaded, const Int &k, const Int &buffer,
+                    llvm::function_ref<void()> pause) const;
   Int sharedOffset(const Int &buffer, size_t i, size_t j) const;
 
   GpuKernel &kernel;
   ViewAccess access;
   TapMask taps;
   const CopyPlan &plan;
+  const std::optional<Strips> &strips;
   int64_t bytes, tileBytes;
   /// The role that the operand lacks, which a halo gives to a filter's taps.
   AxisRole tapRole;
@@ -55,6 +66,7 @@ private:
   BitMap offsetOfPlace, offsetOfColumn;
   SwizzledOffset shared;
   Int ownColumn;
+  std::optional<Int> reversal;
   llvm::SmallVector<ViewAccess::Part> rows;
   /// Per row, if masks stand in for the checks.
   llvm::SmallVector<TapMask::Words> masks;

@@ -42,22 +42,27 @@ WaveMma::WaveMma(GpuKernel &kernel, const KernelPlan &kernelPlan)
 
 SwizzledOffset WaveMma::locateReads(const Side &side, int64_t tap) const {
   const SidePlan &layout = *side.plan;
-  BitMap offsets =
-      BitMap(layout.readOfLane).append(side.rowOfWave.then(layout.offsetOfRow));
   if (!layout.hasMargin())
-    return kernel.swizzledOfThread(offsets);
+    return kernel.swizzledOfThread(
+        BitMap(layout.readOfLane)
+            .append(side.rowOfWave.then(layout.offsetOfRow)));
   // The swizzle repeats with each instruction's rows, so the rows of the later
   // ones are added to this, and only the columns need an XOR.
-  BitMap rows = BitMap(side.fragment->rowOfLane).append(side.rowOfWave);
-  Int row = kernel.ofThread(rows);
-  Int column =
-      kernel.ofThread(offsets) ^ kernel.ofThread(rows.then(layout.offsetOfRow));
-  return {apply(layout.offsetOfRow, row + layout.halo->firstRow(tap)) ^ column,
-          layout.offsetOfRow(side.rows) - 1};
+  BitMap rows = BitMap(side.fragment->rowOfLane)
+                    .append(side.rowOfWave)
+                    .then(BitMap::scale(layout.panelRows, layout.rowStep())),
+         columns = layout.readOfLane;
+  for (auto [column, row] : llvm::zip(columns.images, rows.images))
+    column ^= layout.offsetOfRow(row);
+  return {
+      apply(layout.offsetOfRow, kernel.ofThread(rows) + layout.firstRow(tap)) ^
+          kernel.ofThread(columns),
+      layout.offsetOfRow(side.rows * layout.rowStep()) - 1};
 }
 
 Values WaveMma::zeroSums() const {
-  return multiplier.zeroSums(plan.a.repeats * plan.b.repeats);
+  return multiplier.zeroSums(kernel.schedule.phases * plan.a.repeats *
+                             plan.b.repeats);
 }
 
 Values WaveMma::readColumns(const Side &side, Repeats repeats, int64_t slice,
@@ -92,20 +97,23 @@ Values WaveMma::read(size_t which, Repeats repeats, int64_t slice,
   Emitter &b = kernel.b;
   bool transposes = side.plan->readsTranspose();
   int64_t readBytes = transposes ? kReadBytes / 2 : kReadBytes;
-  int64_t elementBytes = plan.slices * plan.sliceBytes / kernel.schedule.tileK;
-  int64_t slicesPerTap = plan.slices / kernel.schedule.halo,
-          tap = slice / slicesPerTap;
+  int64_t slicesPerTap = plan.slices / plan.tapCount,
+          elementBytes =
+              slicesPerTap * plan.sliceBytes / kernel.schedule.tapK();
   bool shifts = side.plan->hasMargin();
-  const SwizzledOffset &shared = side.shared[shifts ? tap : 0];
-  int64_t start = side.offsetInStage +
-                  (shifts ? 0 : tap * side.plan->bytes / side.plan->copy.tiles);
+  const SwizzledOffset &shared = side.shared[shifts ? plan.tapOf(slice) : 0];
+  int64_t start =
+      side.offsetInStage + (shifts ? 0
+                                   : slice / slicesPerTap * side.plan->bytes /
+                                         side.plan->copy.tiles);
   Values chunks;
   for (int64_t i = 0; i < repeats.count; ++i)
     for (int64_t row : side.laneRows)
       for (int64_t byte = 0; byte < plan.chunkBytes; byte += readBytes) {
         int64_t constant =
-            side.plan->offsetOfRow(side.plan->repeatRows[repeats.first + i] +
-                                   row) ^
+            side.plan->offsetOfRow(
+                (side.plan->repeatRows[repeats.first + i] + row) *
+                side.plan->rowStep()) ^
             side.plan->offsetOfColumn(
                 (slice % slicesPerTap * plan.sliceBytes + byte) / elementBytes);
         Int offset = shared.at(stage, constant) + start;
@@ -125,15 +133,16 @@ Values WaveMma::read(int64_t slice, const Int &stage) const {
 }
 
 void WaveMma::multiply(ValueRange operands, Repeats ofA, Repeats ofB,
-                       Values &sums) const {
+                       int64_t slice, Values &sums) const {
   Values allWords, own;
   for (Value chunk : operands)
     llvm::append_range(allWords, toWords(kernel.b, chunk));
-  int64_t each = std::ssize(sums) / (plan.a.repeats * plan.b.repeats);
+  int64_t phases = kernel.schedule.phases,
+          each = std::ssize(sums) / (phases * plan.a.repeats * plan.b.repeats),
+          first = plan.tapOf(slice) % phases * plan.a.repeats + ofA.first;
   auto row = [&](int64_t m) {
     return MutableArrayRef(sums).slice(
-        ((ofA.first + m) * plan.b.repeats + ofB.first) * each,
-        ofB.count * each);
+        ((first + m) * plan.b.repeats + ofB.first) * each, ofB.count * each);
   };
   for (int64_t m = 0; m < ofA.count; ++m)
     llvm::append_range(own, row(m));
@@ -144,17 +153,21 @@ void WaveMma::multiply(ValueRange operands, Repeats ofA, Repeats ofB,
 }
 
 void WaveMma::multiply(ValueRange operands, Values &sums) const {
-  multiply(operands, {0, plan.a.repeats}, {0, plan.b.repeats}, sums);
+  multiply(operands, {0, plan.a.repeats}, {0, plan.b.repeats}, /*slice=*/0,
+           sums);
 }
 
 ThreadSums WaveMma::locate(ValueRange sums) const {
   const Fragment &c = instruction.c;
   ThreadSums result;
-  result.row = kernel.ofThread(
-      BitMap(c.rowOfLane).append(sides[0].rowOfWave).then(plan.a.placeOfRow));
+  result.row = kernel.ofThread(BitMap(c.rowOfLane)
+                                   .append(sides[0].rowOfWave)
+                                   .then(plan.a.placeOfRow)) *
+               plan.a.phases;
   result.column = kernel.ofThread(BitMap(c.columnOfLane)
                                       .append(sides[1].rowOfWave)
-                                      .then(plan.b.placeOfRow));
+                                      .then(plan.b.placeOfRow)) *
+                  plan.b.phases;
   Values scalars = multiplier.scalars(sums);
   // A vector store would tie each sum to the register bank of its factor.
   // Adding 0 leaves ptxas free to choose the other.
@@ -163,12 +176,16 @@ ThreadSums WaveMma::locate(ValueRange sums) const {
     for (Value &sum : scalars)
       sum = arith::AddFOp::create(kernel.b, sum, multiplier.zeroSums(1)[0]);
   const Value *next = scalars.begin();
-  for (int64_t m = 0; m < plan.a.repeats; ++m)
-    for (int64_t n = 0; n < plan.b.repeats; ++n)
-      for (int64_t slot = 0; slot < c.rowOfSlot.size(); ++slot)
-        result
-            .values[plan.a.placeOfRow(plan.a.repeatRows[m] + c.rowOfSlot(slot))]
-                   [plan.b.placeOfRow(plan.b.repeatRows[n] +
-                                      c.columnOfSlot(slot))] = *next++;
+  for (int64_t phase = 0; phase < kernel.schedule.phases; ++phase) {
+    auto place = [&](const SidePlan &side, int64_t repeat, int64_t row) {
+      return side.placeOfRow(side.repeatRows[repeat] + row) * side.phases +
+             phase % side.phases;
+    };
+    for (int64_t m = 0; m < plan.a.repeats; ++m)
+      for (int64_t n = 0; n < plan.b.repeats; ++n)
+        for (int64_t slot = 0; slot < c.rowOfSlot.size(); ++slot)
+          result.values[place(plan.a, m, c.rowOfSlot(slot))]
+                       [place(plan.b, n, c.columnOfSlot(slot))] = *next++;
+  }
   return result;
 }

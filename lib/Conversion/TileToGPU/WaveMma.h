@@ -29,7 +29,7 @@ public:
   Values read(size_t side, Repeats repeats, int64_t slice,
               const Int &stage) const;
   void multiply(mlir::ValueRange operands, Repeats ofA, Repeats ofB,
-                Values &sums) const;
+                int64_t slice, Values &sums) const;
 
 private:
   struct Side {

@@ -207,25 +207,26 @@ void WovenLoop::step(const Int &k, Carried &state, bool isLast) {
   // By side, and then by half.
   std::array<std::array<Values, 2>, 2> held = {
       {{state.firstHalf[0]}, {state.firstHalf[1]}}};
+  int64_t slice = 0;
   auto multiply = [&](size_t halfA, size_t halfB) {
     return record([&] {
       if (half(0, halfA).count * half(1, halfB).count > 0)
         mma.multiply(llvm::to_vector(
                          llvm::concat<Value>(held[0][halfA], held[1][halfB])),
-                     half(0, halfA), half(1, halfB), state.sums);
+                     half(0, halfA), half(1, halfB), slice, state.sums);
     });
   };
   auto read = [&](std::initializer_list<size_t> ofSides, size_t which,
-                  int64_t slice) {
+                  int64_t ofSlice) {
     return record([&] {
       for (size_t side : ofSides)
         held[side][which] =
-            mma.read(side, half(side, which), slice, state.stage);
+            mma.read(side, half(side, which), ofSlice, state.stage);
     });
   };
 
   pin();
-  for (int64_t slice = 0; slice < plan.slices; ++slice) {
+  for (; slice < plan.slices; ++slice) {
     bool endsStep = slice + 1 == plan.slices;
     Strand first = multiply(0, 0);
     weave(read({1, 0}, 1, slice), first, /*early=*/true);

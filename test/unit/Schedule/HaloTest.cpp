@@ -60,7 +60,7 @@ TEST(Halo, EveryTapFindsItsElements) {
             std::string problem = concat("convfp16 -n 2 -c 2 -k 3 -H 8 ", axes,
                                          " -F ", direction);
             SCOPED_TRACE(problem);
-            ASSERT_EQ(sharedTaps(gemmOf(problem)), taps);
+            ASSERT_EQ(haloSizes(gemmOf(problem)).at(0), taps);
             expectSameElements(gemmOf(problem), taps);
           }
 }
@@ -111,6 +111,6 @@ TEST(Halo, NeedsTapsThatOverlap) {
     EXPECT_TRUE(haloSizes(problem(flags)).empty()) << flags;
   Gemm strided = problem("-y 5 -x 3 -u 2 -v 2 -F 1");
   EXPECT_EQ(haloSizes(strided), (std::vector<int64_t>{3, 15}));
-  EXPECT_EQ(sharedTaps(strided), 1);
-  EXPECT_EQ(sharedTaps(problem("-y 5 -x 3 -v 2 -F 1")), 5);
+  EXPECT_EQ(haloSizes(problem("-y 5 -x 3 -v 2 -F 1")),
+            (std::vector<int64_t>{5, 15}));
 }

@@ -66,7 +66,7 @@ TEST(ScheduleText, RefusesWithTheCause) {
            {"swap=2", "'swap' (2)"},
            {"splits=0", "'splits' (0)"},
            {"block=1x1,sharers=3", "'sharers' (3) to divide its threads (256)"},
-           {"mma=m,tile=8x8x8,taps=3", "'async' and 'taps' only with gather=1"},
+           {"mma=m,tile=8x8x8,taps=3,copy=tma", "'taps' only with gather=1"},
            {"mma=m,tile=8x8x8,mirror=1", "'mirror' only in a schedule with"},
            {"mma=m,tile=8x8x8,store=x", "to be direct, staged, tma or planes"},
            {"mma=m,tile=8x8x8,sharers=2", "'sharers' only in a schedule with"},

@@ -1,0 +1,83 @@
+//===- WaveHalo.cpp - Taps that share a wave's loads ----------------------===//
+
+#include "WaveParts.h"
+#include "nn-mlir/Schedule/Phases.h"
+
+#include <algorithm>
+#include <numeric>
+
+using namespace nnmlir;
+
+/// Lays the phases of a stride between the pixels, as they lie in memory.
+static Status interleavePhases(HaloOperand &image, AxisRole side) {
+  View &view = image.view;
+  std::vector<size_t> phases = view.axesOf(otherSide(side));
+  if (phases.empty())
+    return {};
+  size_t pixel = view.axesOf(side).back();
+  const ViewDim *line = view.soleDim(pixel);
+  if (phases.size() > 1 || view.soleDim(phases[0]) != line ||
+      !isPowerOfTwo(image.copies))
+    return refused("without copy=tma, a halo needs stride 1, or along a line "
+                   "a power of two");
+  view.axes[pixel].extent = view.axes[pixel].extent * image.copies;
+  view.dims[line - view.dims.data()].coefficients[pixel] /= image.copies;
+  view.eraseAxis(phases[0]);
+  return {};
+}
+
+Result<HaloOperand> nnmlir::planWaveHalo(const View &whole, AxisRole side,
+                                         const Schedule &schedule) {
+  Result<HaloOperand> halo = schedule.phases > 1
+                                 ? planPhases(whole, side, schedule)
+                                 : planHalo(whole, side, schedule.halo);
+  NN_TRY(halo);
+  const View &view = halo->view;
+  if (halo->isImage)
+    NN_TRY(interleavePhases(*halo, side));
+  else if (std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
+             return view.involves(dim, otherSide(side)) && view.isBounded(dim);
+           }))
+    return refused("a halo needs a filter that has all its taps");
+  return halo;
+}
+
+Status nnmlir::addHalo(SidePlan &side) {
+  CopyPlan &copy = side.copy;
+  if (!side.hasMargin()) {
+    copy.tiles = side.halo->copies;
+    side.bytes *= copy.tiles;
+    return {};
+  }
+  if (side.readsTranspose())
+    return refused("with copy=async, a halo needs channels last");
+  if (side.marginRows() > side.loadedRows)
+    return refused("expected the halo's margin (", side.marginRows(),
+                   " rows) to be at most the tile's ", side.loadedRows);
+  int64_t loadRows = copy.alongK ? 1 : copy.vector,
+          more = loadRows *
+                 ceilDiv(side.marginRows(), copy.threadsDown * loadRows);
+  copy.rowCount += more;
+  side.bytes += more * copy.threadsDown * (side.bytes / side.loadedRows);
+  return {};
+}
+
+Status nnmlir::planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
+                             int64_t threads) {
+  int64_t length =
+      std::min(std::gcd(side.strips->pixels, kWidestAccessBytes / bytes),
+               side.loadedRows * columns / threads);
+  if (length * bytes < 4)
+    return refused("without copy=tma, taps need a word of pixels for each "
+                   "thread, and lines of whole words");
+  int64_t down = threads * length / columns;
+  side.copy = {.vector = length,
+               .run = length,
+               .threadsDown = down,
+               .threadsAcross = threads / down,
+               .rowCount = side.loadedRows / down,
+               .columnCount = length,
+               .stripLoads = side.strips->loadsOf(length),
+               .stripTaps = side.strips->taps};
+  return {};
+}

@@ -1,0 +1,134 @@
+"""Weight gradients on AMD whose taps share a thread's strip of a line, with `taps`."""
+
+from dataclasses import replace
+
+import pytest
+
+import sweep
+from chips import AMD_MATRIX_CHIPS
+from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same, square
+from test_amd_loop import loops
+from test_numerics import check_wild_values
+
+pytestmark = pytest.mark.targets(*AMD_MATRIX_CHIPS)
+
+
+def gradient(width, height=None, n=3, c=40, k=72, **more):
+    axes = (height or same(5), width)
+    return Conv(n, c, k, axes, direction=BACKWARD_WEIGHT, **{"layouts": NCHW, **more})
+
+
+def strips(runner, conv, channels=32, step=32, swap=0, more=""):
+    taps = conv.axes[-1].filter
+    mma = runner.small_tile(conv).partition(",")[0]
+    sides = (taps * channels, 32) if swap else (32, taps * channels)
+    return f"{mma},tile={sides[0]}x{sides[1]}x{step},waves=2x2,taps={taps},swap={swap}{more}"
+
+
+# Strips of 8, 4 and 2 pixels, strides, uneven and negative padding, and a dilation.
+THREE_TAPS = [
+    gradient(same(16)),
+    gradient(same(28), c=7),
+    gradient(same(14)),
+    gradient(same(32, 3, 2), same(7, 3, 2)),
+    gradient(same(27, 3, 2)),
+    gradient(Axis(18, 3)),
+    gradient(Axis(12, 3, 1, 3, 7, -1)),
+    gradient(same(16), c=80, k=48, groups=2),
+    gradient(same(16), views={INPUT: View((4001, 99, 19, 1), 3)}),
+    gradient(same(24), dynamic="n,h"),
+    replace(gradient(same(8)), axes=(same(3), same(3), same(8)), layouts=("NCDHW",) * 3),
+]
+
+
+@pytest.mark.parametrize(
+    ("step", "swap", "more"), [(32, 0, ""), (64, 1, ",splits=2"), (32, 1, ",index=64")]
+)
+def test_results(runner, step, swap, more):
+    schedule = strips(runner, THREE_TAPS[0], step=step, swap=swap, more=more)
+    runner.verify(THREE_TAPS, "--schedule", schedule)
+
+
+def test_other_filters_and_types(runner):
+    convs = [gradient(Axis(17, 2)), gradient(same(20, 5)), gradient(same(32, 7, 2), c=3)]
+    convs += [gradient(same(16), type=type) for type in ("bf16", "int8")]
+    if runner.target.startswith("gfx9"):
+        convs.append(gradient(same(7), type="f32"))
+    for conv in convs:
+        step = {"int8": 64, "f32": 16}.get(conv.type, 32)
+        runner.verify([conv], "--schedule", strips(runner, conv, step=step))
+
+
+def test_sweep(runner, pytestconfig):
+    count = 3000 if pytestconfig.getoption("full") else 300
+    by_taps = {}
+    for conv in sweep.draws(count, pytestconfig.getoption("sweep_seed")):
+        last = conv.axes[-1]
+        if conv.direction != BACKWARD_WEIGHT or conv.transposed or last.stride >= last.filter:
+            continue
+        if min(conv.c, conv.k) == conv.groups or last.filter > 7:
+            continue
+        if last.output % 2:
+            last = replace(last, input=last.input + last.stride)
+        conv = replace(
+            conv,
+            axes=(*conv.axes[:-1], last),
+            layouts=(f"NC{conv.spatial_letters}",) * 3,
+            type=THREE_TAPS[0].type,
+            views={},
+            dynamic="",
+        )
+        by_taps.setdefault(last.filter, []).append(conv)
+    assert by_taps
+    share = AMD_MATRIX_CHIPS.index(runner.target)
+    for convs in by_taps.values():
+        if mine := convs[share :: len(AMD_MATRIX_CHIPS)]:
+            runner.verify(mine, "--schedule", strips(runner, mine[0]))
+
+
+@pytest.mark.parametrize("width", [same(14), same(16), same(28, 3, 2), Axis(10, 3)])
+def test_a_wild_value_reaches_only_the_taps_that_meet_it(runner, width):
+    conv = gradient(width, c=48, k=16)
+    check_wild_values(runner, conv, "--schedule", strips(runner, conv))
+
+
+def test_a_strip_is_loaded_once_a_step_ahead_and_banks_do_not_conflict(runner):
+    conv = gradient(same(32), Axis(16), c=32, k=32)
+    shared = strips(runner, conv, step=64)
+    ((loop, step),) = loops(runner, [conv], "--schedule", shared)
+    ((apart, _),) = loops(runner, [conv], "--schedule", shared.replace("taps=3", "taps=1"))
+    assert loop["lds_conflict_cycles"] == 0
+    assert loop["load_lead_multiply_adds"] >= step
+    assert loop["multiply_adds"] == apart["multiply_adds"]
+    # Ten pixels stand for three times eight, beside eight of the other operand.
+    assert loop["global_bytes"] < 0.6 * apart["global_bytes"]
+
+
+def test_they_are_the_default_for_lines_of_whole_words(runner):
+    def default(side, layouts):
+        conv = replace(square(256, 64, 64, side, 3), direction=BACKWARD_WEIGHT, layouts=layouts)
+        return runner.succeed(conv, "--list-schedules").splitlines()[0]
+
+    assert "taps=3" in default(56, NCHW)
+    assert "taps" not in default(55, NCHW) + default(56, NHWC)
+
+
+@pytest.mark.targets("gfx942")
+@pytest.mark.parametrize(
+    ("conv", "fields", "reason"),
+    [
+        (gradient(same(16), layouts=NHWC), "32x96x32", "contiguous lines"),
+        (gradient(same(7)), "32x96x32", "lines of whole words"),
+        (gradient(same(16)), "32x160x32", "a power of two times 3 taps"),
+        (gradient(same(16), dynamic="w"), "32x96x32", "a line of static size"),
+        (gradient(same(18, 3, 3)), "32x96x32", "taps that overlap"),
+        (replace(gradient(same(16)), direction=FORWARD), "32x96x32", "needs a weight gradient"),
+        (gradient(same(16)), "32x96x32,splits=2,tail=2", "a tail cannot go with"),
+        (gradient(same(16), c=16, k=16, groups=2), "32x96x32,groups=2", "'groups' with no"),
+    ],
+)
+def test_refusals(runner, conv, fields, reason):
+    schedule = f"mma=mfma_16x16x16_f16,taps=3,tile={fields}"
+    run = runner.nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
+    assert run.returncode == 2
+    assert reason in run.stderr
