@@ -12,8 +12,6 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
-/// Fewer channels would leave most of a row empty.
-static constexpr int64_t kFewestChannels = 12;
 /// Each column of a folded side is an instruction or more.
 static constexpr int64_t kMostFolded = 384;
 static constexpr int64_t kMostWords = 128, kMostFanWords = 64;

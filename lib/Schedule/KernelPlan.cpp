@@ -310,7 +310,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused(
         "taps=", schedule.taps, " needs a ", schedule.gather ? "16-bit " : "",
         "weight gradient "
-        "with so many taps that overlap along a line of static size");
+        "with so many taps that overlap along a line of static size, ",
+        kFewestChannels, " channels or more, and more pixels than taps");
   if (variant.lacksHalo && schedule.phases > 1)
     return refused("phases=", schedule.phases,
                    " needs a data gradient with that stride and no dilation "

@@ -217,7 +217,7 @@ def test_the_benchmark_counts_and_checks_a_peers_code(runner, pytestconfig, monk
 @pytest.mark.targets("gfx942")
 def test_the_benchmark_of_layouts_counts_each_layouts_own_main_kernel(runner, pytestconfig):
     args = Namespace(layers=True, bin_dir=pytestconfig.getoption("bin_dir"))
-    layer = Layer(square(256, 64, 64, 14, 3), 1, "")
+    layer = Layer(square(256, 64, 64, 28, 3), 1, "")
     rows = amd_layouts.report(args, runner.target, [layer]).splitlines()[2:]
     assert len(rows) == 3
     _, _, instructions, *_, spills, first, last = map(str.strip, rows[0].strip("|").split("|"))

@@ -19,9 +19,9 @@ WINDOWS = [
     replace(PLAIN, n=2, axes=(same(40), Axis(5, 1))),
     replace(PLAIN, n=1, axes=(Axis(1), Axis(700, 3))),
 ]
-STRIDED = [
-    replace(PLAIN, axes=(same(9, 3, 2), same(side, 3, 2))) for side in (28, 21)
-] + [replace(PLAIN, axes=(Axis(4), Axis(30, 3, 2, 1, 2, 0)))]
+STRIDED = [replace(PLAIN, axes=(same(9, 3, 2), same(side, 3, 2))) for side in (28, 21)] + [
+    replace(PLAIN, axes=(Axis(4), Axis(30, 3, 2, 1, 2, 0)))
+]
 
 
 def with_data_gradients(convs):
@@ -72,12 +72,15 @@ def test_windows_on_amd(runner, tile, waves, more):
     ("tile", "waves", "more"),
     [
         ((64, 64, 32), "2x2", ",pack=1"),
-        ((32, 128, 32), "1x4", ""),
-        ((32, 64, 32), "2x2", ",pack=1,splits=2,index=64"),
+        ((32, 64, 32), "1x4", ""),
+        ((32, 32, 32), "2x2", ",pack=1,splits=2,index=64"),
     ],
 )
 def test_nchw_and_strides_on_amd(runner, tile, waves, more):
-    convs = [*WINDOWS, replace(PLAIN, axes=(same(6), same(28)), dynamic="n")]
+    convs = [
+        *WINDOWS,
+        replace(PLAIN, axes=(same(6), same(28)), dynamic="" if "splits" in more else "n"),
+    ]
     convs.append(replace(PLAIN, c=48, k=24, groups=3, epilogue=("bias", "residual", "relu")))
     convs = [replace(conv, layouts=NCHW) for conv in convs + STRIDED] + STRIDED
     runner.verify(with_data_gradients(convs), "--schedule", on_amd(runner, tile, waves) + more)

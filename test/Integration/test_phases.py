@@ -81,7 +81,8 @@ def on_amd(runner, fields):
     ("fields", "convs"),
     [
         (f"32x128x128,waves=2x2,{TWO},pack=1,swap=1", TWO_TAPS),
-        (f"128x32x128,waves=2x2,{TWO},splits=2,index=64", TWO_TAPS[:4] + LAST[:4]),
+        (f"64x32x128,waves=2x2,{TWO},splits=2,pack=1,index=64", TWO_TAPS[:4]),
+        (f"128x32x128,waves=2x2,{TWO}", LAST[:4]),
         ("32x128x192,waves=2x2,phases=2,halo=6,pack=1,swap=1", THREE_TAPS),
         ("32x128x64,waves=2x2,phases=2,halo=2,pack=1,swap=1", PATCHES),
         ("32x256x128,waves=2x2,phases=4,halo=4,pack=1,swap=1", WIDE_PATCHES),

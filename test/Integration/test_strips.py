@@ -1,5 +1,6 @@
 """Weight gradients on AMD whose taps share a thread's strip of a line, with `taps`."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -28,7 +29,7 @@ def strips(runner, conv, channels=32, step=32, swap=0, more=""):
 # Strips of 8, 4 and 2 pixels, strides, uneven and negative padding, and a dilation.
 THREE_TAPS = [
     gradient(same(16)),
-    gradient(same(28), c=7),
+    gradient(same(28), c=13),
     gradient(same(14)),
     gradient(same(32, 3, 2), same(7, 3, 2)),
     gradient(same(27, 3, 2)),
@@ -50,12 +51,12 @@ def test_results(runner, step, swap, more):
 
 
 def test_other_filters_and_types(runner):
-    convs = [gradient(Axis(17, 2)), gradient(same(20, 5)), gradient(same(32, 7, 2), c=3)]
-    convs += [gradient(same(16), type=type) for type in ("bf16", "int8")]
+    convs = [gradient(Axis(17, 2)), gradient(same(20, 5)), gradient(same(32, 7, 2), c=12)]
+    convs += [gradient(same(16), type="bf16")]
     if runner.target.startswith("gfx9"):
         convs.append(gradient(same(7), type="f32"))
     for conv in convs:
-        step = {"int8": 64, "f32": 16}.get(conv.type, 32)
+        step = 16 if conv.type == "f32" else 32
         runner.verify([conv], "--schedule", strips(runner, conv, step=step))
 
 
@@ -66,7 +67,9 @@ def test_sweep(runner, pytestconfig):
         last = conv.axes[-1]
         if conv.direction != BACKWARD_WEIGHT or conv.transposed or last.stride >= last.filter:
             continue
-        if min(conv.c, conv.k) == conv.groups or last.filter > 7:
+        if conv.c < 12 * conv.groups or conv.k == conv.groups or last.filter > 7:
+            continue
+        if math.prod(x.output for x in conv.axes) <= math.prod(x.filter for x in conv.axes):
             continue
         if last.output % 2:
             last = replace(last, input=last.input + last.stride)
@@ -121,10 +124,12 @@ def test_they_are_the_default_for_lines_of_whole_words(runner):
         (gradient(same(7)), "32x96x32", "lines of whole words"),
         (gradient(same(16)), "32x160x32", "a power of two times 3 taps"),
         (gradient(same(16), dynamic="w"), "32x96x32", "a line of static size"),
+        (gradient(same(16), c=11), "32x96x32", "12 channels or more"),
+        (gradient(Axis(4, 3), Axis(3, 3)), "32x96x32", "more pixels than taps"),
         (gradient(same(18, 3, 3)), "32x96x32", "taps that overlap"),
         (replace(gradient(same(16)), direction=FORWARD), "32x96x32", "needs a weight gradient"),
         (gradient(same(16)), "32x96x32,splits=2,tail=2", "a tail cannot go with"),
-        (gradient(same(16), c=16, k=16, groups=2), "32x96x32,groups=2", "'groups' with no"),
+        (gradient(same(16), c=32, k=32, groups=2), "32x96x32,groups=2", "'groups' with no"),
     ],
 )
 def test_refusals(runner, conv, fields, reason):

@@ -63,6 +63,9 @@ struct GatherPlan {
 Result<GatherPlan> planGather(const View &view, AxisRole side,
                               const Schedule &schedule);
 
+/// Fewer channels would leave most of a row empty.
+constexpr int64_t kFewestChannels = 12;
+
 /// The order of axes that `gather` asks for: channels inside the filter's taps,
 /// unless they are so few that the taps are folded in. A 32-bit weight
 /// gradient may also get its images inside its pixels.
