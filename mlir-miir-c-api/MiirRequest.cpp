@@ -30,6 +30,8 @@ MiirRequest::MiirRequest(MiirOptions given, const Chip &chip, Gemm gemm,
   limits.computeUnits = static_cast<int>(options.computeUnits);
   // A host passes whole tensors, and no windows of them.
   limits.tails = false;
+  // Its second kernel and its workspace are for partial sums alone.
+  limits.packs = false;
   // Only hosts from ROCm 5.2 give a workspace, and only in this case. The
   // string does not tell a host's age, but bare pointers came later.
   limits.singleKernel =

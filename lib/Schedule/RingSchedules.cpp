@@ -281,7 +281,7 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
     return;
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
   addFanShapes(instruction);
-  if (!limits.singleKernel && packedOperand(gemm))
+  if (limits.allowsPack() && packedOperand(gemm))
     for (bool gather : {false, true})
       addRingShapes(instruction, gather, /*pack=*/true);
 }

@@ -57,10 +57,10 @@ static bool gainsByPacking(const Gemm &gemm) {
 
 /// The ways in which a step can load less of the image, as the fields `pack`,
 /// `halo` and `phases`.
-static std::vector<Schedule> listSharings(const Gemm &gemm, bool singleKernel) {
+static std::vector<Schedule> listSharings(const Gemm &gemm, bool mayPack) {
   std::vector<Schedule> sharings;
   for (bool pack : {false, true}) {
-    if (pack && (singleKernel || !gainsByPacking(gemm)))
+    if (pack && !(mayPack && gainsByPacking(gemm)))
       continue;
     if (pack)
       sharings.push_back({.pack = 1});
@@ -166,7 +166,7 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
   int64_t leastK = instruction.usesMatrixCores() ? 64 : 32;
   std::vector<Schedule> sharings;
   if (isWoven(chip, instruction) && groups == 1)
-    sharings = listSharings(gemm, limits.singleKernel);
+    sharings = listSharings(gemm, limits.allowsPack());
   double mostProducts =
       countProducts(gemm) *
       (side == GemmM ? kMostPlaneHaloProducts : kMostHaloProducts);

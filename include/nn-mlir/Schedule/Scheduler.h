@@ -25,6 +25,10 @@ struct ScheduleLimits {
   bool wideIndices = false;
   /// Allows them, and so a third kernel.
   bool tails = true;
+  /// Allows a kernel that first copies an operand.
+  bool packs = true;
+
+  bool allowsPack() const { return packs && !singleKernel; }
 };
 
 /// The best few legal schedules, the best first; never none.

@@ -62,6 +62,25 @@ TEST(Miir, TheWorkspaceHoldsEverySumOfATile) {
     EXPECT_EQ(run({54, 6}, conv), 2);
 }
 
+/// Its GEMM is that of a forward pass whose filter is dy, which could be
+/// packed.
+TEST(Miir, RunsAWeightGradientWithNoMorePixelsThanTaps) {
+  for (int64_t side : {2, 3}) {
+    Conv conv = {.operation = BackwardWeight,
+                 .chip = "gfx942",
+                 .computeUnits = 8,
+                 .n = 128,
+                 .c = 128,
+                 .k = 128,
+                 .h = side,
+                 .w = side,
+                 .x = 3};
+    run({54, 6}, conv);
+    conv.layouts = kChannelsFirst;
+    run({54, 6}, conv);
+  }
+}
+
 TEST(Miir, RunsAwkwardProblems) {
   const Conv cases[] = {
       {.chip = "gfx942", .type = BF16, .layouts = {"GCHWN", "CHWGN", "NGCHW"}},
