@@ -107,9 +107,13 @@ def test_awkward_problems_still_use_the_best_multiply_instruction(runner):
 
 @pytest.mark.targets("gfx942", "gfx1100", "sm_90")
 def test_workspace_does_not_grow_with_the_image(runner):
-    """Splitting a reduction further stops paying once the chip is full."""
+    """It holds a packed filter, and the sums of no more splits than fill the chip."""
     convs = in_every_direction(square(1, 64, 64, 2048, 7), square(1, 64, 64, 8192, 7))
-    sizes = [record["workspace_bytes"] for record in runner.compile(convs)]
+    filter_bytes = 64 * 64 * 7 * 7 * 2
+    sizes = [
+        record["workspace_bytes"] - (filter_bytes if "pack=1" in record["schedule"] else 0)
+        for record in runner.compile(convs)
+    ]
     for smaller, larger in zip(sizes[:3], sizes[3:], strict=True):
         assert larger <= 2 * smaller
         assert larger <= 256 << 20
