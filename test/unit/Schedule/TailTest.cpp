@@ -107,8 +107,9 @@ TEST(Tail, RefusesWithTheCause) {
   Gemm gemm = layer("-n 40 -c 8 -k 8 -H 4 -W 4 -F 1");
   for (const auto &[schedule, cause] : {
            std::pair(Schedule{.tail = 1}, "needs 'splits' above 1"),
-           {{.gather = 1, .splits = 2, .tail = 1}, "'gather' or 'pack'"},
-           {{.pack = 1, .splits = 2, .tail = 1}, "'gather' or 'pack'"},
+           {{.gather = 1, .splits = 2, .tail = 1}, "'gather'"},
+           {{.pack = 1, .splits = 2, .tail = 1}, "'pack'"},
+           {{.splits = 2, .tail = 1, .taps = 3}, "'taps'"},
            {{.splits = 2, .tail = 40},
             "the tail (40) to be a part of the axis 'n' (40)"},
        })
