@@ -23,7 +23,11 @@ nn_add_mlir_library(NNConversions
   NNToGPU/Xorwow.cpp
   NNToTile/NNToTile.cpp
   TileToGPU/AsyncGather.cpp
+  TileToGPU/BandKernel.cpp
+  TileToGPU/BandResults.cpp
+  TileToGPU/BandTaps.cpp
   TileToGPU/BlockView.cpp
+  TileToGPU/BoxCopy.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp

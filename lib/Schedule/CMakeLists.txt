@@ -1,4 +1,7 @@
 nn_add_library(NNSchedule
+  BandCost.cpp
+  BandPlan.cpp
+  BandSchedules.cpp
   BlockAccess.cpp
   CostModel.cpp
   CtcPlan.cpp
@@ -17,6 +20,7 @@ nn_add_library(NNSchedule
   OpSchedule.cpp
   PackedGroups.cpp
   Phases.cpp
+  PlanarBox.cpp
   RingCost.cpp
   RingLoads.cpp
   RingPlan.cpp

@@ -179,7 +179,11 @@ static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
 double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
                                     const KernelPlan &plan, const Chip &chip,
                                     int computeUnits) {
-  double clocks = kernelClocks(gemm, schedule, plan, chip, computeUnits);
+  const auto *bands = std::get_if<BandPlan>(&plan.details);
+  auto [clocks, aloneClocks] =
+      bands ? bandClocks(gemm, schedule, plan, *bands, chip, computeUnits)
+            : KernelClocks{
+                  kernelClocks(gemm, schedule, plan, chip, computeUnits), 0};
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
   for (const View *view : gemm.views())
     bytes += view == &gemm.c
@@ -187,12 +191,14 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
                  : touchedElements(*view) * real(byteWidth(view->type));
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     bytes += ringWasteBytes(gemm, schedule, plan.c, *ring);
+  else if (bands)
+    bytes += bandWasteBytes(gemm, *bands, chip, bytes);
   else if (schedule.slide)
     bytes *= 1 + kSlideCost;
   else if (!schedule.isDirect() && chip.vendor == Vendor::Nvidia)
     bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
   double time =
-      kLaunchMicroseconds(chip) +
+      kLaunchMicroseconds(chip) + aloneClocks / (chip.clockGHz * 1e3) +
       contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond},
               kMemorySharpness(chip));
   if (const auto *waves = std::get_if<WavePlan>(&plan.details);
@@ -213,7 +219,7 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
         kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
             bytesPerMicrosecond;
-  if (schedule.splits > 1 && schedule.isDirect())
+  if (schedule.splits > 1 && schedule.isDirect() && !bands)
     time += directSumMicroseconds(schedule, plan);
   if (schedule.splits > 1 && !schedule.isDirect() &&
       gemm.c.typicalStride(resultAxisOrder(gemm.c).back()) > 1)

@@ -77,6 +77,16 @@ double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
 double directClocks(const Gemm &gemm, const Schedule &schedule,
                     const KernelPlan &kernel, const DirectPlan &plan,
                     const Chip &chip, double units);
+/// Main memory's time overlaps the first of these alone.
+struct KernelClocks {
+  double steady, alone;
+};
+KernelClocks bandClocks(const Gemm &gemm, const Schedule &schedule,
+                        const KernelPlan &kernel, const BandPlan &plan,
+                        const Chip &chip, double units);
+/// What main memory loses where bands move so many bytes.
+double bandWasteBytes(const Gemm &gemm, const BandPlan &plan, const Chip &chip,
+                      double bytes);
 /// What a direct kernel's parts cost beyond those of one with tiles.
 double directSumMicroseconds(const Schedule &schedule,
                              const KernelPlan &kernel);

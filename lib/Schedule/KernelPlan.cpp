@@ -131,6 +131,15 @@ View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
 }
 
 int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
+  if (schedule.hasBands()) {
+    Result<BandShape> shape = findBandShape(gemm.a, gemm.b, gemm.c);
+    size_t axis = shape ? shape->sides[kChannels].axis : SIZE_MAX;
+    return axis >= schedule.block.size()
+               ? 1
+               : ceilDiv(gemm.axes()[axis].extent.typical,
+                         schedule.block[axis]) *
+                     schedule.parts * schedule.splits;
+  }
   if (schedule.isDirect()) {
     int64_t threads = schedule.splits;
     for (size_t i = 0; i < std::min(schedule.block.size(), gemm.axes().size());
@@ -219,7 +228,8 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
     return &plan;
   };
   const View &a = plan.a, &b = plan.b, &c = plan.c;
-  if (direct) {
+  plan.instruction = nullptr;
+  if (direct && !schedule.hasBands()) {
     NN_TRY(take(planDirect(a, b, c, schedule)));
     return fitsSharedMemory();
   }
@@ -233,6 +243,11 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   if (takes != operandKind(a.type) || takes != operandKind(b.type))
     return refused(instruction->name, " does not multiply ", toString(a.type),
                    " by ", toString(b.type));
+  plan.instruction = instruction;
+  if (direct) {
+    NN_TRY(take(planBands(a, b, c, schedule, chip, *instruction)));
+    return fitsSharedMemory();
+  }
   if (schedule.tileM % (schedule.wavesM * instruction->m) != 0 ||
       (schedule.tileN % (schedule.wavesN * instruction->n) != 0 &&
        schedule.store != StoreMethod::Planes))
@@ -244,7 +259,6 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
     return refused("copy=tma and wgmma need each other");
 
   NN_TRY(checkHalo(schedule));
-  plan.instruction = instruction;
   NN_TRY(ring ? take(planRing(a, b, c, schedule, chip, *instruction))
               : take(outlineWaves(schedule, chip)));
   return fitsSharedMemory();

@@ -45,6 +45,8 @@ private:
   void addStripShapes(const Instruction &instruction, bool swap);
   std::set<int64_t> packSizes(const Instruction &instruction) const;
   void addDirectSchedules();
+  void addBandSchedules(const Instruction &instruction);
+  void addBandParts(Schedule schedule);
   void addTails();
   void addTail(Schedule schedule, double toBeat);
   bool isDone() const { return firstOnly && !found.empty(); }

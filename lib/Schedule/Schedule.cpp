@@ -43,11 +43,12 @@ static const std::vector<NumberField> &numberFields() {
       {"phases", {&Schedule::phases}, 1, 4},
       {"groups", {&Schedule::groups}, 1, 64},
       {"swap", {&Schedule::swap}, 0, 1},
-      {"threads", {&Schedule::threads}, 64, 256},
+      {"threads", {&Schedule::threads}, 64, 512},
       {"sharers", {&Schedule::sharers}, 1, 256},
       {"queue", {&Schedule::queue}, 0, 1},
       {"fetch", {&Schedule::fetch}, 0, 1},
       {"ahead", {&Schedule::ahead}, 0, 1},
+      {"parts", {&Schedule::parts}, 1, kMaxSplits},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"mirror", {&Schedule::mirror}, 0, 1},
@@ -65,7 +66,9 @@ static constexpr std::array kFactorNames = {"none"sv, "a"sv, "b"sv};
 std::string nnmlir::toString(const Schedule &schedule) {
   const Schedule defaults;
   std::string text =
-      schedule.isDirect() ? "block" : "mma=" + schedule.instruction;
+      schedule.instruction.empty() ? "" : "mma=" + schedule.instruction;
+  if (schedule.isDirect())
+    text += text.empty() ? "block" : ",block";
   for (size_t axis = 0; axis < schedule.block.size(); ++axis)
     text += concat(axis == 0 ? "=" : "x", schedule.block[axis]);
   for (const NumberField &field : numberFields()) {
@@ -150,7 +153,19 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     else
       return refused("unknown schedule field '", key, "'");
   }
-  if (schedule.isDirect() &&
+  if (schedule.hasBands() &&
+      schedule != Schedule{.instruction = schedule.instruction,
+                           .splits = schedule.splits,
+                           .indexBits = schedule.indexBits,
+                           .block = schedule.block,
+                           .threads = schedule.threads,
+                           .parts = schedule.parts})
+    return refused(
+        "expected a schedule with 'mma' and a 'block' to have no "
+        "other fields than 'threads', 'parts', 'splits' and 'index'");
+  if (!schedule.hasBands() && schedule.parts > 1)
+    return refused("expected 'parts' only with 'mma' and a 'block'");
+  if (schedule.isDirect() && !schedule.hasBands() &&
       schedule != Schedule{.stages = schedule.slide ? schedule.stages : 2,
                            .splits = schedule.splits,
                            .indexBits = schedule.indexBits,
@@ -192,9 +207,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    "no 'taps', 'fill', 'fetch' or 'ahead'");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
-  if (!isPowerOfTwo(schedule.threads))
+  if (!isPowerOfTwo(schedule.threads) ||
+      (schedule.threads > 256 && !schedule.hasBands()))
     return refused("expected the schedule's 'threads' (", schedule.threads,
-                   ") to be 64, 128 or 256");
+                   ") to be 64, 128 or 256, or with 'mma' 512");
   if (!schedule.isDirect() &&
       (schedule.instruction.empty() || schedule.tileM == 0))
     return refused("expected the schedule to give 'mma' and 'tile'");

@@ -196,6 +196,9 @@ Status Ranker::search() {
     else
       for (int64_t groups : packSizes(instruction))
         addWaveSchedules(instruction, groups);
+    if (matrixCores && instruction.form != Instruction::Form::Wgmma &&
+        !isDone())
+      addBandSchedules(instruction);
   }
   // Only products with a very short side have no use for tiles. Where those
   // multiply much faster than a thread does, it takes a large batch of them.

@@ -41,7 +41,14 @@ struct BlockAccess {
   /// The accesses, the registers that they fill, and the elements needed. With
   /// a slide, those of one step.
   int64_t count = 1, words = 1, elements = 1;
+  /// Whether blocks start only at multiples of the schedule's.
+  bool isOnGrid = true;
 };
+
+/// For single elements around any point.
+inline BlockAccess scatteredAccess(const View &view) {
+  return {.checked = std::vector(view.dims.size(), true), .isOnGrid = false};
+}
 
 BlockAccess planAccess(const View &view, const Schedule &schedule,
                        bool written);

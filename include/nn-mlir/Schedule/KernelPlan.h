@@ -8,6 +8,7 @@
 #ifndef NN_MLIR_SCHEDULE_KERNELPLAN_H
 #define NN_MLIR_SCHEDULE_KERNELPLAN_H
 
+#include "nn-mlir/Schedule/BandPlan.h"
 #include "nn-mlir/Schedule/DirectPlan.h"
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/RingPlan.h"
@@ -42,19 +43,19 @@ std::vector<size_t> resultAxisOrder(const View &c);
 View partialSumsView(const Gemm &gemm, int64_t splits);
 
 /// The typical count of tiles, parts of the reduction included, in a GEMM from
-/// applySchedule. A direct kernel's tile is the blocks of one workgroup.
+/// applySchedule. A direct kernel's tile is all that one workgroup does.
 int64_t tileCount(const Gemm &gemm, const Schedule &schedule);
 
 /// The most workgroups in one launch. With more tiles, they loop over them.
 int64_t maxWorkgroups(const Chip &chip, int64_t threads);
 
 struct KernelPlan {
-  /// Null for a direct kernel.
+  /// Null for a direct kernel with no bands.
   const Instruction *instruction = nullptr;
   /// Simplified, unless the kernel is direct. `c` is what the kernel writes,
   /// which may be the workspace.
   View a, b, c;
-  std::variant<WavePlan, RingPlan, DirectPlan> details;
+  std::variant<WavePlan, RingPlan, DirectPlan, BandPlan> details;
 
   int64_t threads() const;
   int64_t sharedBytes() const;

@@ -81,7 +81,8 @@ struct Schedule {
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
   /// direct kernel, which has no fields but this, `threads`, `sharers`,
-  /// `slide`, `stages`, `splits` and `index`.
+  /// `slide`, `stages`, `splits` and `index`. With `mma`, it is a workgroup's
+  /// tile of bands, and goes with `threads`, `parts`, `splits` and `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -91,7 +92,8 @@ struct Schedule {
   Factor resident = Factor::None;
   /// `multicast`: a or b, with copy=tma, is loaded once for two workgroups.
   Factor multicast = Factor::None;
-  /// `threads`: with a `block`, those of a workgroup: 64, 128 or 256.
+  /// `threads`: with a `block`, those of a workgroup: 64, 128 or 256, or
+  /// for bands 512.
   int64_t threads = 256;
   /// `queue`: with 1 and copy=tma, workgroups draw their tiles from a counter,
   /// which a small kernel clears first.
@@ -125,8 +127,12 @@ struct Schedule {
   /// `window`: with 1, `taps` and `swap`, the image stays in shared memory as
   /// it lies in its planes, and reaches wgmma through registers.
   int64_t window = 0;
+  /// `parts`: with bands, so many workgroups have the same channels, and take
+  /// turns at their tiles. A weight gradient has `splits` for that.
+  int64_t parts = 1;
 
   bool isDirect() const { return !block.empty(); }
+  bool hasBands() const { return isDirect() && !instruction.empty(); }
   bool slidesAlong(size_t axis) const {
     return slide == static_cast<int64_t>(axis) + 1;
   }

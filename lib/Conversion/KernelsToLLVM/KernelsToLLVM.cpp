@@ -113,10 +113,12 @@ static void describeKernel(LLVM::LLVMFuncOp kernel, const Chip &chip,
                            tile::ScheduleAttr schedule) {
   Builder builder(kernel.getContext());
   if (chip.vendor == Vendor::Nvidia) {
-    kernel->setAttr(
-        NVVM::NVVMDialect::getMinctasmAttrName(),
-        builder.getI32IntegerAttr(
-            schedule ? residentWorkgroups(chip, schedule.getSchedule()) : 1));
+    if (StringRef name = NVVM::NVVMDialect::getMinctasmAttrName();
+        !kernel->hasAttr(name))
+      kernel->setAttr(
+          name,
+          builder.getI32IntegerAttr(
+              schedule ? residentWorkgroups(chip, schedule.getSchedule()) : 1));
     // TMA reads a descriptor in place, not from a copy.
     for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
       if (kernel.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))

@@ -28,7 +28,9 @@ BlockView::BlockView(const ViewAccess &access, const BlockAccess &plan,
   for (const ViewDim &dim : view.dims) {
     indices.push_back(ViewAccess::indexOf(dim, start));
     extents.push_back(access.size(dim.extent));
-    starts.push_back(findStarts(view, dim, access.kernel.schedule));
+    starts.push_back(plan.isOnGrid
+                         ? findStarts(view, dim, access.kernel.schedule)
+                         : std::nullopt);
     strideBytes.push_back(access.size(dim.stride) * byteWidth(view.type));
     startBytes = startBytes + indices.back() * strideBytes.back();
   }
@@ -116,9 +118,13 @@ BlockView::Slot BlockView::request(const Offsets &offsets) {
   return slot;
 }
 
-Value BlockView::read(const Offsets &offsets) {
+Value BlockView::readForEpilogue(const Offsets &offsets) {
   Slot slot = request(offsets);
-  Value element = unpackElement(b, vectors.at(slot.first), slot.place, type);
+  return unpackElement(b, vectors.at(slot.first), slot.place, type);
+}
+
+Value BlockView::read(const Offsets &offsets) {
+  Value element = readForEpilogue(offsets);
   if (type.isInteger(8))
     return arith::ExtSIOp::create(b, b.getI32Type(), element);
   return element;

@@ -34,6 +34,8 @@ public:
   Slot request(const Offsets &offsets);
   /// The element as an f32 or i32.
   mlir::Value read(const Offsets &offsets);
+  /// The same, but that an integer keeps its type.
+  mlir::Value readForEpilogue(const Offsets &offsets);
 
   /// Requests some elements, and gives the words of all that were requested.
   Values fetch(llvm::ArrayRef<Offsets> elements);

@@ -151,7 +151,6 @@ ThreadBlock::Results ThreadBlock::prepare(const ViewAccess::Coordinates &start,
 }
 
 void ThreadBlock::store(Results &results, ValueRange sums) const {
-  Emitter &b = kernel.b;
   const View &view = views[2].view;
   BlockView target = viewAt(2, results.start, results.active);
   tile::DirectOp direct = op;
@@ -160,12 +159,8 @@ void ThreadBlock::store(Results &results, ValueRange sums) const {
   std::map<Offsets, Values> runs;
   for (auto [point, sum] : llvm::zip(resultPoints, sums)) {
     Values others;
-    for (auto [operand, source] : llvm::zip(fused, results.fused)) {
-      others.push_back(source.read(offsetsOf(operand.view, point)));
-      if (operand.view.type == ElementType::I8)
-        others.back() =
-            arith::TruncIOp::create(b, b.getI8Type(), others.back());
-    }
+    for (auto [operand, source] : llvm::zip(fused, results.fused))
+      others.push_back(source.readForEpilogue(offsetsOf(operand.view, point)));
     BlockView::Slot slot = target.locate(offsetsOf(view, point));
     runs.try_emplace(slot.first, slot.width).first->second[slot.place] =
         epilogue.apply(sum, others);

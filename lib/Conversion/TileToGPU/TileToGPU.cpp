@@ -204,13 +204,15 @@ static Status distributeDirect(gpu::GPUFuncOp function,
                    "plain axes, to which C adds the parts");
   if (schedule.splits > 1 && !op.getEpilogue().empty())
     return refused("expected no epilogue on the parts of a split reduction");
+  if (schedule.hasBands() && op.getMasked())
+    return refused("expected no 'masked' with bands");
   NN_TRY(checkEpilogue(op, op.getC(), attribute));
   Result<KernelPlan> plan = planKernel(views[0], views[1], views[2], schedule,
                                        *attribute.getTarget().chip);
   NN_TRY(plan);
   NN_TRY(checkThreads(function, launch, plan->threads()));
   GpuKernel kernel(function, launch, plan->sharedBytes());
-  lowerDirect(kernel, *plan, op);
+  (schedule.hasBands() ? lowerBands : lowerDirect)(kernel, *plan, op);
   kernel.finish();
   return {};
 }

@@ -41,6 +41,17 @@ Values Multiplier::scalars(ValueRange sums) const {
   return result;
 }
 
+Values Multiplier::fromScalars(ValueRange numbers) const {
+  auto type = dyn_cast<VectorType>(sumType);
+  if (!type)
+    return numbers;
+  Values sums;
+  for (; !numbers.empty(); numbers = numbers.drop_front(type.getNumElements()))
+    sums.push_back(vector::FromElementsOp::create(
+        emitter, type, numbers.take_front(type.getNumElements())));
+  return sums;
+}
+
 Values Multiplier::operand(const Side &side, ValueRange words,
                            int64_t part) const {
   Emitter &b = emitter;

@@ -27,6 +27,7 @@ public:
                 Values &sums) const;
   /// The sums as one number per slot.
   Values scalars(mlir::ValueRange sums) const;
+  Values fromScalars(mlir::ValueRange numbers) const;
 
 private:
   struct Side {

@@ -81,6 +81,20 @@ Values nnmlir::join(Emitter &b, ArrayRef<Piece> pieces, int64_t bytes) {
   return words;
 }
 
+Value nnmlir::pairHalves(Emitter &b, ValueRange words, size_t low,
+                         size_t high) {
+  if (low % 2 == 0 && high == low + 1)
+    return words[low / 2];
+  auto halves = VectorType::get({2}, b.getI16Type());
+  Value first = bitcast(b, words[low / 2], halves),
+        second = bitcast(b, words[high / 2], halves);
+  return bitcast(
+      b,
+      vector::ShuffleOp::create(b, first, second,
+                                {low % 2 == 0 ? 0 : 1, high % 2 == 0 ? 2 : 3}),
+      b.getI32Type());
+}
+
 Value nnmlir::addSums(Emitter &b, Value lhs, Value rhs) {
   if (getElementTypeOrSelf(lhs).isInteger())
     return arith::AddIOp::create(b, lhs, rhs);

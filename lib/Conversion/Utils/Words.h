@@ -33,6 +33,10 @@ struct Piece {
 /// Lays pieces of `bytes` each end to end.
 Values join(Emitter &b, llvm::ArrayRef<Piece> pieces, int64_t bytes);
 
+/// A word of two of the 16-bit elements in some words.
+mlir::Value pairHalves(Emitter &b, mlir::ValueRange words, size_t low,
+                       size_t high);
+
 /// Adds f32 or i32 sums, or vectors of them.
 mlir::Value addSums(Emitter &b, mlir::Value lhs, mlir::Value rhs);
 

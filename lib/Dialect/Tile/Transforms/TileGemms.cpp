@@ -117,6 +117,11 @@ Int GemmTiler::length(AxisRole role, ArrayRef<AxisValues> values) const {
 }
 
 Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
+  if (const auto *bands = std::get_if<BandPlan>(&plan.details)) {
+    const TileSide &channels = bands->sides[kChannels];
+    return ceilDiv(values[channels.axis].count, channels.size) *
+           (schedule.parts * schedule.splits);
+  }
   if (schedule.isDirect()) {
     Int threads = schedule.splits;
     for (auto [axis, value, block] :

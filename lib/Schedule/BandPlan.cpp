@@ -1,0 +1,395 @@
+//===- BandPlan.cpp - Depthwise layers on the matrix cores ----------------===//
+
+#include "nn-mlir/Schedule/BandPlan.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+using namespace nnmlir;
+
+/// Of a window along one axis.
+static constexpr int64_t kMostSpan = 64, kMostStride = 4;
+/// Each is an instruction in straight code.
+static constexpr int64_t kMostProducts = 768, kMostPasses = 64;
+/// What a thread needs beside its loads, sums and factors.
+static constexpr int64_t kSpareRegisters = 28, kSpareTapRegisters = 40;
+static constexpr int64_t kMostRegisters = 232, kMostResidentThreads = 768;
+
+//===----------------------------------------------------------------------===//
+// The shape
+//===----------------------------------------------------------------------===//
+
+static bool moves(const View &view, size_t axis) {
+  return std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
+    return dim.coefficients[axis] != 0;
+  });
+}
+
+/// Whether an axis moves one dimension, and is its index but for axes that have
+/// a single value.
+static bool isPlainIn(const View &view, size_t axis) {
+  const ViewDim *dim = view.soleDim(axis);
+  for (size_t other = 0; dim && other < view.axes.size(); ++other)
+    if (other != axis && dim->coefficients[other] != 0 &&
+        view.axes[other].extent != 1)
+      return false;
+  return dim && dim->coefficients[axis] == 1 && dim->offset == 0;
+}
+
+/// The window of a dimension that a pixel's axis and a tap's move, and no more.
+static std::optional<TileSide> windowOf(const ViewDim &dim, const View &pixels,
+                                        const View &filter) {
+  std::vector<size_t> own, taps;
+  for (size_t axis = 0; axis < dim.coefficients.size(); ++axis) {
+    if (dim.coefficients[axis] == 0)
+      continue;
+    if (moves(pixels, axis) == moves(filter, axis))
+      return std::nullopt;
+    (moves(pixels, axis) ? own : taps).push_back(axis);
+  }
+  if (own.size() != 1 || taps.size() != 1 ||
+      !pixels.axes[taps[0]].extent.isStatic())
+    return std::nullopt;
+  TileSide side{.axis = own[0],
+                .tapAxis = taps[0],
+                .taps = pixels.axes[taps[0]].extent.factor,
+                .stride = dim.coefficients[own[0]],
+                .dilation = dim.coefficients[taps[0]]};
+  if (side.taps == 1)
+    side.dilation = 1;
+  side.lowest =
+      dim.offset +
+      std::min<int64_t>(saturatingMul(side.taps - 1, side.dilation), 0);
+  return side;
+}
+
+static bool findSides(const std::array<const View *, 3> &views,
+                      BandShape &shape) {
+  const View &image = *views[shape.image], &pixels = *views[shape.pixels],
+             &filter = *views[shape.filter];
+  std::vector<TileSide> windows;
+  for (const ViewDim &dim : image.dims)
+    if (std::optional<TileSide> side = windowOf(dim, pixels, filter);
+        side && image.soleDim(side->axis) && image.soleDim(side->tapAxis))
+      windows.push_back(*side);
+    else if (dim.offset != 0)
+      return false;
+  if (windows.size() != 2)
+    return false;
+  std::ranges::stable_sort(windows, {}, [&](const TileSide &side) {
+    return std::pair(image.axes[side.axis].extent != 1,
+                     -image.soleDim(side.axis)->stride.typical);
+  });
+  shape.sides[kRows] = windows[0];
+  shape.sides[kColumns] = windows[1];
+
+  // The other axes go in the same order: channels, then images.
+  std::array<std::vector<size_t>, 2> found;
+  for (size_t axis = 0; axis < image.axes.size(); ++axis) {
+    if (std::ranges::count(windows, axis, &TileSide::axis) +
+        std::ranges::count(windows, axis, &TileSide::tapAxis))
+      continue;
+    if (isPlainIn(image, axis) && isPlainIn(pixels, axis))
+      found[moves(filter, axis) ? kChannels : kImages].push_back(axis);
+    else if (image.axes[axis].extent != 1)
+      return false;
+  }
+  for (size_t side : {kChannels, kImages}) {
+    if (found[side].size() != 1)
+      return false;
+    shape.sides[side].axis = found[side][0];
+  }
+  // Only the filter's own axes may be summed over, or only the others.
+  auto isSummed = [&](size_t axis) {
+    return image.axes[axis].role == AxisRole::GemmK;
+  };
+  for (size_t side : kTileSides)
+    if (const TileSide &own = shape.sides[side];
+        !isPlainIn(pixels, own.axis) ||
+        isSummed(own.axis) != (shape.reduces() && side != kChannels) ||
+        (side >= kRows && isSummed(own.tapAxis) == shape.reduces()))
+      return false;
+  return std::ranges::all_of(
+      pixels.dims, [](const ViewDim &dim) { return dim.offset == 0; });
+}
+
+Result<BandShape> nnmlir::findBandShape(const View &a, const View &b,
+                                        const View &c) {
+  std::array views = {&a, &b, &c};
+  for (BandShape shape : {BandShape{0, 2, 1}, BandShape{1, 0, 2}}) {
+    if (!findSides(views, shape))
+      continue;
+    if (byteWidth(a.type) != kPlanarBytes)
+      return refused("bands need 16-bit operands");
+    for (const TileSide &side : shape.sides)
+      if (saturatingMul(side.taps - 1, side.gap()) >= kMostSpan ||
+          side.stride < 1 || side.stride > kMostStride ||
+          std::abs(side.lowest) > kMostSpan)
+        return refused("bands need a window and padding of at most ", kMostSpan,
+                       " pixels, and a stride of at most ", kMostStride);
+    return shape;
+  }
+  return refused("bands need a depthwise convolution with two spatial axes and "
+                 "a filter for each channel, and for a data gradient stride 1");
+}
+
+//===----------------------------------------------------------------------===//
+// The strips
+//===----------------------------------------------------------------------===//
+
+static Status sizeSides(const View &view, const Schedule &schedule,
+                        BandPlan &plan) {
+  std::vector<int64_t> block = schedule.block;
+  if (block.size() != view.axes.size())
+    return refused("expected the block to have ", view.axes.size(),
+                   " numbers, one per axis");
+  for (TileSide &side : plan.sides) {
+    const Size &extent = view.axes[side.axis].extent;
+    side.isWhole = extent.isStatic() && extent.factor <= block[side.axis];
+    side.size = side.isWhole ? extent.factor : block[side.axis];
+    block[side.axis] = 0;
+  }
+  for (size_t axis = 0; axis < block.size(); ++axis)
+    if (block[axis] != 0 && view.axes[axis].extent != block[axis])
+      return refused("expected the block of bands to take '",
+                     view.axes[axis].name, "' whole");
+  if (const TileSide &line = plan.sides[kColumns];
+      !line.isWhole && line.size % kQuad != 0)
+    return refused("expected the block of bands to take whole lines, or a "
+                   "multiple of ",
+                   kQuad, " columns");
+  if ((plan.reduces() ? schedule.parts : schedule.splits) > 1)
+    return refused("expected bands to have 'splits' for a weight gradient, and "
+                   "otherwise 'parts'");
+  return {};
+}
+
+static int64_t evenShare(int64_t length, int64_t most) {
+  return ceilDiv(length, ceilDiv(length, most));
+}
+
+/// A strip for each row of the instruction.
+static Status cutForResults(const Instruction &instruction, BandPlan &plan) {
+  auto &[channels, images, rows, columns] = plan.sides;
+  int64_t across = ceilDiv(columns.size, instruction.n);
+  if (images.size * across > instruction.m)
+    return refused("expected the block's images to have at most ",
+                   instruction.m, " strips of ", instruction.n,
+                   " columns, but got ", images.size * across);
+  plan.rows = ceilDiv(rows.size, instruction.m / (images.size * across));
+  plan.strips = {1, images.size, ceilDiv(rows.size, plan.rows), across};
+  plan.stripSize = {1, 1, plan.rows, instruction.n};
+  plan.lineSteps = ceilDiv(plan.lead() + (instruction.n - 1) * columns.stride +
+                               columns.span(),
+                           instruction.k);
+  std::vector<int64_t> own = instruction.a.columnOfSlot.distinctImages();
+  plan.chunk = std::ssize(own);
+  plan.run = plan.chunk >= kQuad && own[kQuad - 1] == kQuad - 1 ? kQuad : 2;
+
+  std::set<int64_t> lines;
+  for (int64_t row = 0; row < plan.rows; ++row)
+    for (int64_t rank = 0; rank < rows.taps; ++rank)
+      lines.insert(row * rows.stride + rank * rows.gap());
+  int64_t perLane = std::ssize(instruction.a.rowOfSlot.distinctImages()),
+          sums = plan.rows * instruction.c.rowOfSlot.size();
+  plan.products = plan.lineSteps * plan.rows * rows.taps;
+  plan.imageAccesses =
+      plan.lineSteps * std::ssize(lines) * perLane * plan.chunk / plan.run;
+  plan.pixelAccesses =
+      sums / std::ssize(instruction.c.columnOfSlot.distinctImages());
+  plan.registers =
+      sums +
+      (std::min(rows.taps, plan.rows * perLane) + 3 * perLane) * plan.chunk / 2;
+  return {};
+}
+
+/// The quads of a line of the gradient that a lane reads.
+static std::set<int64_t> gradientQuads(const BandPlan &plan) {
+  std::set<int64_t> quads;
+  for (int64_t step = 0; step < plan.lineSteps; ++step)
+    for (int64_t rank = 0; rank < plan.sides[kColumns].taps; ++rank)
+      for (int64_t column = 0; column < plan.chunk; ++column)
+        quads.insert((step * plan.strips[kColumns] * plan.chunk +
+                      plan.partnerOf(rank) + column) /
+                     kQuad);
+  return quads;
+}
+
+/// The lanes along the instruction's k take neighbouring chunks of a line, or
+/// different images if that leaves no more products.
+static Status cutForTaps(const Instruction &instruction, int64_t waves,
+                         BandPlan &plan) {
+  auto &[channels, images, rows, columns] = plan.sides;
+  if (rows.span() > instruction.m || columns.stride > 1)
+    return refused("expected the window of a weight gradient's bands to span "
+                   "at most ",
+                   instruction.m, " rows, with stride 1 along them");
+  plan.rows = evenShare(
+      rows.size,
+      std::min<int64_t>(instruction.n,
+                        (instruction.m - rows.span()) / rows.stride + 1));
+  int64_t lanes = instruction.a.columnOfLane.ranks().mask() + 1,
+          blocks = ceilDiv(rows.size, plan.rows), fewest = INT64_MAX;
+  plan.chunk = std::max(instruction.k / lanes, kQuad);
+  for (int64_t across = 1; across <= lanes; across *= 2) {
+    int64_t own = ceilDiv(images.size, lanes / across),
+            steps = ceilDiv(plan.imageBox.count[kColumns], across * plan.chunk);
+    if (own * steps >= fewest)
+      continue;
+    fewest = own * steps;
+    plan.lineSteps = steps;
+    plan.strips = {1, lanes / across, 1, across};
+    plan.stripSize = {1, own, blocks * plan.rows, plan.chunk};
+  }
+
+  // The products go along the image's box, and find zeros beside the gradient.
+  plan.imageBox.origin[kColumns] = 0;
+  PlanarBox &box = plan.pixelBox;
+  int64_t before = -plan.partnerOf(columns.taps - 1),
+          end = plan.lineSteps * plan.strips[kColumns] * plan.chunk +
+                plan.partnerOf(0);
+  box.origin[kColumns] = -before & -kQuad;
+  box.room[kColumns] =
+      std::max({box.count[kColumns], columns.size + before, end});
+
+  int64_t perLane = std::ssize(instruction.a.rowOfSlot.distinctImages());
+  plan.products = blocks * fewest * columns.taps;
+  plan.imageAccesses = blocks * fewest * perLane * plan.chunk / kQuad;
+  plan.pixelAccesses =
+      blocks * plan.stripSize[kImages] * std::ssize(gradientQuads(plan));
+  plan.registers = ceilDiv(channels.size, waves) * columns.taps *
+                       instruction.c.rowOfSlot.size() +
+                   ((perLane + 2) * plan.chunk + columns.span()) / 2;
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+/// `accessBytes` is what a lane accesses at a time, and `beyond` how far past
+/// the last strip's start any does.
+static BoxUse useOf(const BandPlan &plan, const PlanarBox &box,
+                    const Fragment &fragment, int64_t accessBytes,
+                    PerSide<int64_t> beyond) {
+  BoxUse use{{}, accessBytes, beyond};
+  for (size_t side : {kImages, kRows, kColumns})
+    use.reach[side] +=
+        (plan.strips[side] - 1) * plan.stripSize[side] * box.scale[side];
+  BitMap rankOfLane = fragment.columnOfLane.ranks();
+  for (int64_t first : fragment.rowOfSlot.distinctImages())
+    for (int64_t lane = 0; lane < fragment.rowOfLane.size(); ++lane) {
+      int64_t row = first + fragment.rowOfLane(lane);
+      PerSide<int64_t> &place = use.lanes.emplace_back(
+          plan.startOfStrip(plan.reduces() ? rankOfLane(lane) : row, box));
+      if (plan.reduces())
+        place[kRows] += row;
+      else
+        place[kColumns] += fragment.columnOfLane(lane);
+    }
+  return use;
+}
+
+static void placeBoxes(const Instruction &instruction, int64_t waveSize,
+                       bool isTight, BandPlan &plan) {
+  auto &[channels, images, rows, columns] = plan.sides;
+  int64_t runBytes = plan.run * kPlanarBytes;
+  const PerSide<int64_t> &size = plan.stripSize;
+  for (size_t side : {kImages, kRows, kColumns})
+    plan.pixelBox.room[side] =
+        std::max(plan.pixelBox.room[side], plan.strips[side] * size[side]);
+  BoxUse image, pixels;
+  if (plan.reduces()) {
+    int64_t lastRow = size[kRows] - plan.rows,
+            line = plan.lineSteps * plan.strips[kColumns] * plan.chunk +
+                   std::abs(plan.lead()) + columns.span() + 2 * kQuad;
+    image = useOf(plan, plan.imageBox, instruction.a, runBytes,
+                  {0, size[kImages] - 1,
+                   lastRow * rows.stride + instruction.m - 1, line});
+    pixels = useOf(plan, plan.pixelBox, instruction.b, runBytes,
+                   {0, size[kImages] - 1, lastRow + instruction.n - 1, line});
+  } else {
+    image = useOf(plan, plan.imageBox, instruction.a, runBytes,
+                  {0, 0, (plan.rows - 1) * rows.stride + rows.span() - 1,
+                   plan.lineSteps * instruction.k});
+    pixels = useOf(plan, plan.pixelBox, instruction.c, 2 * kPlanarBytes, {});
+  }
+  placeBox(plan.imageBox, image, waveSize, plan.flagOffset + 16, isTight);
+  placeBox(plan.pixelBox, pixels, waveSize, plan.imageBox.endBytes, isTight);
+  plan.tableOffset = plan.pixelBox.endBytes;
+  // In the end, a weight gradient's diagonals take the place of the boxes.
+  int64_t filterRows = channels.size * rows.taps;
+  plan.sharedBytes =
+      plan.reduces() ? std::max(plan.pixelBox.endBytes,
+                                filterRows * columns.taps * plan.rows * 4)
+                     : plan.tableOffset + filterRows * plan.tableWords() * 4;
+}
+
+static int64_t countResident(const BandPlan &plan, const Chip &chip) {
+  // NVIDIA's driver keeps some shared memory for each workgroup.
+  int64_t reservedBytes = chip.vendor == Vendor::Nvidia ? 1024 : 0,
+          registers = plan.threads * ceilDiv(plan.registers, 8) * 8;
+  return std::max<int64_t>(
+      std::min({chip.registersPerUnit / registers,
+                chip.sharedBytesPerUnit / (plan.sharedBytes + reservedBytes),
+                kMostResidentThreads / plan.threads}),
+      1);
+}
+
+int64_t BandPlan::countTiles(const View &view) const {
+  int64_t count = 1;
+  for (size_t side : {kImages, kRows, kColumns})
+    count =
+        saturatingMul(count, ceilDiv(view.axes[sides[side].axis].extent.typical,
+                                     sides[side].size));
+  return count;
+}
+
+Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
+                                   const Schedule &schedule, const Chip &chip,
+                                   const Instruction &instruction) {
+  if (!instruction.usesMatrixCores() ||
+      instruction.form == Instruction::Form::Wgmma)
+    return refused("bands need a matrix instruction that one wave issues");
+  Result<BandShape> shape = findBandShape(a, b, c);
+  NN_TRY(shape);
+  BandPlan plan{*shape};
+  NN_TRY(sizeSides(a, schedule, plan));
+  if (!plan.reduces() && byteWidth(c.type) != kPlanarBytes)
+    return refused("bands need a 16-bit result");
+  plan.threads = schedule.threads;
+  std::array views = {&a, &b, &c};
+  plan.imageBox = planBox(*views[plan.image], plan.sides, true, plan.threads);
+  plan.pixelBox = planBox(*views[plan.pixels], plan.sides, false, plan.threads);
+  if (std::max(plan.imageBox.passes(), plan.pixelBox.passes()) > kMostPasses)
+    return refused("expected a thread to copy at most ", kMostPasses,
+                   " vectors of a tile");
+  int64_t waves = plan.threads / chip.waveSize;
+  NN_TRY(plan.reduces() ? cutForTaps(instruction, waves, plan)
+                        : cutForResults(instruction, plan));
+  if (plan.products *
+          (plan.reduces() ? ceilDiv(plan.sides[kChannels].size, waves) : 1) >
+      kMostProducts)
+    return refused("expected bands of at most ", kMostProducts, " products");
+
+  for (const PlanarBox *box : {&plan.imageBox, &plan.pixelBox})
+    if (plan.reduces() || box == &plan.imageBox)
+      plan.registers += box->words() + box->passes() / 2;
+  plan.registers += (plan.reduces() ? kSpareTapRegisters : kSpareRegisters) *
+                    schedule.indexBits / 32;
+  if (plan.registers >
+      std::min(chip.registersPerUnit / plan.threads, kMostRegisters))
+    return refused("a thread would need about ", plan.registers,
+                   " registers, and spill");
+  // Wider padding serves if it leaves room for as many workgroups.
+  BandPlan loose = plan;
+  for (BandPlan *each : {&plan, &loose}) {
+    placeBoxes(instruction, chip.waveSize, /*isTight=*/each == &plan, *each);
+    each->resident = countResident(*each, chip);
+  }
+  return loose.resident == plan.resident &&
+                 loose.sharedBytes <= chip.sharedBytes
+             ? loose
+             : plan;
+}
