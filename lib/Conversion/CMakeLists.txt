@@ -43,6 +43,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/Slide.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp
+  TileToGPU/Straighten.cpp
   TileToGPU/SumParts.cpp
   TileToGPU/TapMask.cpp
   TileToGPU/ThreadBlock.cpp
@@ -55,6 +56,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp
   TileToGPU/WavePipeline.cpp
+  TileToGPU/WindowProducts.cpp
   TileToGPU/WovenLoop.cpp
   Utils/Elementary.cpp
   Utils/Hardware.cpp

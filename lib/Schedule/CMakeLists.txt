@@ -29,6 +29,7 @@ nn_add_library(NNSchedule
   Schedule.cpp
   ScheduleText.cpp
   Scheduler.cpp
+  SkewedPlanes.cpp
   SkippedTaps.cpp
   Swizzle.cpp
   Tail.cpp

@@ -75,8 +75,13 @@ static double reductionLength(const Gemm &gemm, bool longest = false) {
 
 static Work countWork(const Gemm &gemm, const Schedule &schedule,
                       const KernelPlan &plan) {
+  const auto *ring = std::get_if<RingPlan>(&plan.details);
+  const WindowPlan *window = ring && ring->window ? &*ring->window : nullptr;
   double length = reductionLength(gemm),
-         steps = length / real(schedule.tileK * schedule.splits);
+         stepLength =
+             window ? real(window->planePixels) / real(window->stepsPerImage())
+                    : real(schedule.tileK),
+         steps = length / (stepLength * real(schedule.splits));
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
   double longest = clipped ? reductionLength(gemm, /*longest=*/true) : length;
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
@@ -85,7 +90,6 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
   }
   double rowsM = real(std::min(schedule.tileM, gemm.a.flatExtent(GemmM)));
   double rowsN = real(std::min(schedule.tileN, gemm.a.flatExtent(GemmN)));
-  const auto *ring = std::get_if<RingPlan>(&plan.details);
   double share = (ring ? ring->tapShare(schedule)
                        : real(std::get<WavePlan>(plan.details).tapCount) /
                              real(schedule.halo)) /

@@ -81,7 +81,9 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
     if (findClip(result, axis))
       for (View *view : result.views())
         view->axes[axis].clipped = true;
-  if (schedule.taps > 1)
+  if (schedule.window)
+    arrangeForWindow(result, schedule);
+  else if (schedule.taps > 1)
     arrangeForFan(result, schedule);
   else if (schedule.gather)
     padForGather(result, schedule);
@@ -177,10 +179,23 @@ static View simplifyWithout(View view, AxisRole absent) {
   return simplify(std::move(view));
 }
 
+/// Direct kernels and windows go by the axes as they are.
+static View operandView(View view, AxisRole absent, const Schedule &schedule) {
+  if (!schedule.isDirect() && !schedule.window)
+    return simplifyWithout(std::move(view), absent);
+  for (size_t i = 0; i < view.axes.size(); ++i) {
+    if (schedule.window && view.axes[i].role == absent)
+      view.axes[i] = {};
+    view.axes[i].origin = i;
+  }
+  return view;
+}
+
 ViewPlanner::ViewPlanner(const View &a, const View &b, const View &c,
-                         bool direct)
-    : direct(direct), plan{nullptr, direct ? a : simplifyWithout(a, GemmN),
-                           direct ? b : simplifyWithout(b, GemmM)},
+                         const Schedule &schedule)
+    : direct(schedule.isDirect()),
+      plan{nullptr, operandView(a, GemmN, schedule),
+           operandView(b, GemmM, schedule)},
       operandReachBytes(std::max(a.reachBytes(), b.reachBytes())) {
   setResult(c);
 }
@@ -193,8 +208,8 @@ void ViewPlanner::setResult(const View &c) {
 
 Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
                                            const Chip &chip) {
-  if (schedule.gather)
-    return refused("gather needs copy=tma");
+  if (schedule.gather || schedule.window)
+    return refused(schedule.gather ? "gather" : "a window", " needs copy=tma");
   if (schedule.resident != Factor::None || schedule.multicast != Factor::None ||
       schedule.queue || schedule.fetch || schedule.ahead)
     return refused("resident, multicast, queue, fetch and ahead need copy=tma");
@@ -281,10 +296,10 @@ GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
                           PhaseCounts{schedule.phases, schedule.halo}
                     : schedule.halo > 1 &&
                           haloAxes(original, schedule.halo).empty()),
-      lacksFan(schedule.taps > 1 &&
+      lacksFan(schedule.taps > 1 && !schedule.window &&
                (fanTaps(prepareOperands(original, schedule)) != schedule.taps ||
                 (schedule.gather && byteWidth(original.b.type) != 2))),
-      whole(gemm.a, gemm.b, gemm.c, schedule.isDirect()) {}
+      whole(gemm.a, gemm.b, gemm.c, schedule) {}
 
 GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
   int64_t step = schedule.copy == CopyMethod::Tma || schedule.halo > 1
@@ -372,7 +387,7 @@ Result<KernelPlan> GemmPlanner::complete(const Schedule &schedule) {
 Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
                                       const View &c, const Schedule &schedule,
                                       const Chip &chip) {
-  return ViewPlanner(a, b, c, schedule.isDirect()).complete(schedule, chip);
+  return ViewPlanner(a, b, c, schedule).complete(schedule, chip);
 }
 
 Result<KernelPlan> nnmlir::planKernel(const Gemm &gemm,

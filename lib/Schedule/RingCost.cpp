@@ -101,9 +101,24 @@ static constexpr double kAsyncLatencyClocks = 1300;
 static constexpr double kAsyncIssueClocks = 10;
 static constexpr double kAsyncLineClocks = 0.76;
 static constexpr double kAsyncCacheShare = 0.84;
-/// Of a line of a window, whose chunks seldom start with a sector, and of one
-/// with a stride, which uses parts of lines.
-static constexpr double kWindowLineClocks = 4.4, kStridedWindowLineClocks = 7;
+
+// Of windows.
+/// TMA's time for a line of aligned rows, and for a line and a row of others.
+static constexpr double kAlignedLineClocks = 2.1, kSkewedLineClocks = 1.7,
+                        kSkewedRowClocks = 3.8;
+/// What is left of that where a pair shares the operand, and what it costs the
+/// L2 cache.
+static constexpr double kWindowPairShare = 0.3, kWindowCacheShare = 0.12;
+static constexpr double kWindowMissClocks = 180, kNoteClocks = 73;
+/// What the threads that multiply add to a step, and for each word that they
+/// read for 16 columns.
+static constexpr double kWindowStepClocks = 58, kWindowWordClocks = 4.4;
+/// What shared memory takes for a warp's read of such a word.
+static constexpr double kWindowReadClocks = 1.6;
+/// Of a row that is straightened: the warps' time, what an odd skew makes of
+/// that, and shared memory's time.
+static constexpr double kStraightenClocks = 0.73, kOddRowCost = 1.7,
+                        kStraightenSharedClocks = 0.72;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -229,10 +244,39 @@ static double lineClocks(const Gemm &gemm, const Schedule &schedule,
   return schedule.queue ? kQueuedOperandLineClocks : kSharedOperandLineClocks;
 }
 
+static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
+  const WindowPlan &window = *plan.window;
+  double share = plan.tapShare(schedule);
+  Fill fill{.missing = kWindowMissClocks};
+  for (const RingOperand *operand : {&plan.a, &plan.b}) {
+    double lines = share * real(operand->bytes) / kLineBytes,
+           rows = lines * kLineBytes / real(2 * operand->boxes.width);
+    fill.loading += (operand->multicast ? kWindowPairShare : 1) *
+                    (operand->boxes.isSwizzled
+                         ? kAlignedLineClocks * lines
+                         : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
+  }
+  // With a stride, two lanes meet in each bank.
+  double reads =
+      real(schedule.wavesM * schedule.wavesN * 4 * 4 * window.words) * share;
+  fill.shared = kWindowReadClocks * reads *
+                real(std::min<int64_t>(window.pixelStride, 2));
+  if (window.straightens()) {
+    fill.shared += kStraightenSharedClocks * share * real(schedule.tileN);
+    fill.waiting = kStraightenClocks * share * real(schedule.tileN) *
+                   (window.gradient.skew % 2 ? kOddRowCost : 1);
+  }
+  fill.waiting += kNoteClocks;
+  fill.cache = kWindowCacheShare * fill.loading;
+  return fill;
+}
+
 /// Where a resident operand has a share of its loads in each tile.
 static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
                        const KernelPlan &kernel, const RingPlan &plan,
                        double residentShare) {
+  if (plan.window)
+    return windowClocks(schedule, plan);
   Fill fill;
   fill.missing = missClocks(gemm, schedule);
   double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
@@ -246,12 +290,6 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
       fill.missing += kForwardClocks;
       fill.shared += kForwardLineClocks * real(operand->bytes / 2) / kLineBytes;
       forwarding = kForwardWaitClocks;
-    }
-    if (operand->window) {
-      fill.cache += (innerStride(*view, GemmK) > 1 ? kStridedWindowLineClocks
-                                                   : kWindowLineClocks) *
-                    real(operand->bytes) / kLineBytes;
-      continue;
     }
     if (operand->asyncVector > 0) {
       // Few rows start with a line. Only 16 bytes can pass the first cache by.
@@ -317,7 +355,8 @@ static double stepClocks(const Work &work, const Schedule &schedule,
   // Each wgmma reads its 64 rows of A and all its rows of B.
   const auto &ring = std::get<RingPlan>(kernel.details);
   double reads = real(schedule.tileM / ring.a.phases / 64 *
-                      (64 * schedule.wavesN + schedule.tileN / ring.b.phases)) *
+                      ((ring.window ? 0 : 64 * schedule.wavesN) +
+                       schedule.tileN / ring.b.phases)) *
                  ring.tapShare(schedule) *
                  real(schedule.tileK * byteWidth(kernel.a.type));
   // A stage is filled, multiplied, and released only after the next one is.
@@ -326,7 +365,12 @@ static double stepClocks(const Work &work, const Schedule &schedule,
   double shared = reads / kSharedBytesPerClock + fill.shared,
          cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
                                   std::max(work.steps, 1.0);
-  return (pairedSide(schedule) ? kPairStepClocks : 0) +
+  double picking = ring.window
+                       ? kWindowStepClocks + kWindowWordClocks *
+                                                 ring.tapShare(schedule) *
+                                                 real(ring.window->words)
+                       : 0;
+  return (pairedSide(schedule) ? kPairStepClocks : 0) + picking +
          (schedule.gather ? kGatherStepClocks : 0) +
          (schedule.ahead ? kAheadStepClocks : 0) + kSharedPowerShare * shared +
          kCachePowerShare * cache +

@@ -111,25 +111,28 @@ static bool planAsync(const View &view, AxisRole side, const Schedule &schedule,
   return true;
 }
 
-static Status planWindowLoads(const View &view, const Schedule &schedule,
-                              RingOperand &operand) {
-  Result<WindowPlan> window = planWindow(view, schedule);
+Status nnmlir::planWindowLoads(const View &a, const View &b,
+                               const Schedule &schedule, RingPlan &plan) {
+  Result<WindowPlan> window = planWindow(a, b, schedule);
   NN_TRY(window);
   // What the sums leave must hold two products' fragments, and their words.
-  if (schedule.taps * schedule.tileN / schedule.wavesN / 2 +
-          4 * std::ssize(window->words) >
-      (schedule.wavesM * schedule.wavesN * schedule.teams == 3 ? 116 : 204))
-    return refused("a thread would hold its sums and ",
-                   4 * window->words.size(), " words of the window, and spill");
-  operand.bytes = schedule.wavesM * window->boxBytes();
-  operand.window = std::move(*window);
+  if (schedule.taps * schedule.tileN / schedule.wavesN / 2 + window->words >
+      (plan.consumers == 3 ? 116 : 204))
+    return refused("a thread would hold its sums and ", window->words,
+                   " words of the window, and spill");
+  plan.a = {.boxes = window->imageMap,
+            .multicast = schedule.multicast == Factor::A,
+            .bytes = schedule.wavesM * window->boxBytes()};
+  plan.b = {.boxes = window->gradientMap,
+            .rows = schedule.tileN,
+            .multicast = schedule.multicast == Factor::B,
+            .bytes = schedule.tileN * window->gradientMap.width * 2};
+  plan.window = std::move(*window);
   return {};
 }
 
 Status nnmlir::planLoads(const View &whole, AxisRole side, Schedule schedule,
                          RingOperand &operand) {
-  if (schedule.window && side == GemmM)
-    return planWindowLoads(whole, schedule, operand);
   (side == GemmM ? schedule.tileM : schedule.tileN) /= operand.phases;
   Factor factor = side == GemmM ? Factor::A : Factor::B;
   operand.resident = schedule.resident == factor;
@@ -163,11 +166,8 @@ Status nnmlir::planLoads(const View &whole, AxisRole side, Schedule schedule,
     operand.boxes = std::move(*map);
   else if (!schedule.gather)
     return map.error();
-  else if (fans || !(schedule.async || schedule.window) ||
-           !planAsync(view, side, schedule, operand))
+  else if (fans || !schedule.async || !planAsync(view, side, schedule, operand))
     NN_TRY(planThreads(view, side, schedule, operand));
-  if (schedule.window && operand.gather)
-    return refused("window=1 needs a B with aligned runs of 4 bytes or more");
   operand.bytes =
       operand.copies * operand.rows * schedule.tapK() * byteWidth(view.type);
   return {};

@@ -16,6 +16,10 @@ inline constexpr int64_t kSwizzleRows = 8, kSwizzlePeriodBytes = 1024;
 Status planLoads(const View &whole, AxisRole side, Schedule schedule,
                  RingOperand &operand);
 
+/// The same for both operands of a window.
+Status planWindowLoads(const View &a, const View &b, const Schedule &schedule,
+                       RingPlan &plan);
+
 /// For a store through shared memory, once the operands have their places.
 Status planStore(const View &c, const Schedule &schedule, const Chip &chip,
                  RingPlan &plan);

@@ -24,6 +24,12 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
     }
   if (plan.consumers == 1 && !(waits && sums > 96))
     return;
+  // So do those that straighten a window.
+  if (plan.window && sums <= 128) {
+    plan.producerRegisters = plan.consumers == 2 ? 72 : 56;
+    plan.consumerRegisters = plan.consumers == 2 ? 216 : 152;
+    return;
+  }
   plan.producerRegisters = producer;
   plan.consumerRegisters = plan.consumers == 3            ? 160
                            : waits && plan.consumers == 2 ? 256 - producer
@@ -54,6 +60,10 @@ static Status placeOperands(const View &a, const Schedule &schedule,
 }
 
 double RingPlan::tapShare(const Schedule &schedule) const {
+  if (window)
+    return static_cast<double>(window->productsPerImage() *
+                               WindowPlan::kProductColumns) /
+           static_cast<double>(window->stepsPerImage() * WindowPlan::kColumns);
   double count = 0;
   for (int64_t tap = 0; tap < schedule.halo; ++tap)
     count += hasProducts(tap) ? 1 : 0;
@@ -88,7 +98,7 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   RingPlan plan;
   if (schedule.phases > 1)
     NN_TRY(planPhaseSides(a, b, schedule, plan));
-  plan.producers = schedule.gather && !schedule.window ? 2 : 1;
+  plan.producers = schedule.gather ? 2 : 1;
   int64_t columns = wgmmaColumns(schedule);
   // ptxas wants one instruction to fit the registers that a thread starts with.
   if (columns / plan.b.phases > (plan.producers == 2 ? 200 : 256) ||
@@ -119,8 +129,12 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   if (sums > (plan.consumers == 3 ? 96 : mostSums))
     return refused("a thread would hold ", sums, " sums, and spill");
 
-  NN_TRY(planLoads(a, GemmM, schedule, plan.a));
-  NN_TRY(planLoads(b, GemmN, schedule, plan.b));
+  if (schedule.window) {
+    NN_TRY(planWindowLoads(a, b, schedule, plan));
+  } else {
+    NN_TRY(planLoads(a, GemmM, schedule, plan.a));
+    NN_TRY(planLoads(b, GemmN, schedule, plan.b));
+  }
   if (schedule.gather && plan.a.isLoadedByTma() && plan.b.isLoadedByTma())
     return refused("gather=1 has nothing to do: TMA can load both operands");
   if (schedule.async && plan.a.asyncVector + plan.b.asyncVector == 0)
@@ -133,11 +147,15 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *
                                               plan.storeBuffers *
                                               plan.storeBufferBytes;
+  if (plan.window)
+    plan.barrierOffset +=
+        schedule.stages * schedule.wavesM * plan.window->noteBytes;
   // A full and an empty barrier per stage, a turn per team, and a fetch per
-  // warpgroup.
+  // warpgroup or, for a window, a landing per stage.
   plan.queueOffset =
-      plan.barrierOffset + 8 * (2 * schedule.stages + schedule.teams +
-                                schedule.fetch * plan.consumers);
+      plan.barrierOffset +
+      8 * (2 * schedule.stages + schedule.teams +
+           schedule.fetch * plan.consumers + schedule.window * schedule.stages);
   plan.sharedBytes =
       plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
   return plan;

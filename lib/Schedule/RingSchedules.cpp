@@ -110,7 +110,7 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   if (schedule.store == StoreMethod::Planes)
     return addWith(schedule.store, 1, /*fetch=*/false);
   if (schedule.window) {
-    for (int64_t splits : splitCounts(schedule, {1, 2}))
+    for (int64_t splits : splitCounts(schedule, {1, 2, 3}))
       addWith(StoreMethod::Direct, splits, /*fetch=*/false);
     return true;
   }
@@ -189,21 +189,38 @@ void Ranker::addFanShapes(const Instruction &instruction) {
         schedule.taps = taps;
         addRingLoads(schedule);
       }
-  addWindowShapes(instruction, taps);
 }
 
 /// The wider a tile, the more products each word of its windows feeds.
-void Ranker::addWindowShapes(const Instruction &instruction, int64_t taps) {
+void Ranker::addWindowShapes(const Instruction &instruction) {
+  Gemm prepared = prepareOperands(gemm, {.window = 1});
+  std::vector<size_t> axes = prepared.b.axesOf(GemmN);
+  if (byteWidth(gemm.a.type) != 2 || axes.size() < 2 ||
+      prepared.a.typicalStride(prepared.a.axesOf(GemmK).back()) != 1 ||
+      prepared.b.typicalStride(prepared.b.axesOf(GemmK).back()) == 0)
+    return;
+  int64_t taps = prepared.axes()[axes[axes.size() - 2]].extent.typical;
+  // One more tile than the filters need can fill the compute units better.
+  std::set<int64_t, std::greater<>> widths;
+  int64_t filters = gemm.a.flatExtent(GemmM);
+  for (int64_t most : {256, 192, 128, 64, 48, 32})
+    for (int64_t more : {0, 1})
+      widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) * 8);
   for (int64_t warpgroups : {2, 3})
-    for (int64_t columns : {128, 96, 64, 48, 32}) {
+    for (int64_t columns : widths) {
       Schedule schedule =
           start(instruction, {64 * taps * warpgroups, columns, warpgroups, 1},
                 128, /*swap=*/true);
       schedule.copy = CopyMethod::Tma;
-      schedule.gather = schedule.window = 1;
+      schedule.window = 1;
       schedule.taps = taps;
-      if (schedule.tileM <= kMaxTile)
+      if (taps > kMaxHalo || schedule.tileM > kMaxTile ||
+          !addRingStores(schedule) || limits.singleKernel)
+        continue;
+      for (Factor multicast : {Factor::A, Factor::B}) {
+        schedule.multicast = multicast;
         addRingStores(schedule);
+      }
     }
 }
 
@@ -281,6 +298,7 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
     return;
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
   addFanShapes(instruction);
+  addWindowShapes(instruction);
   if (limits.allowsPack() && packedOperand(gemm))
     for (bool gather : {false, true})
       addRingShapes(instruction, gather, /*pack=*/true);

@@ -188,18 +188,20 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    ") to divide its threads (", schedule.threads, ")");
   if (schedule.fetch && schedule.store != StoreMethod::Tma)
     return refused("expected 'fetch' only in a schedule with store=tma");
-  if ((schedule.async || schedule.window ||
-       (schedule.taps > 1 && schedule.copy == CopyMethod::Tma)) &&
-      !schedule.gather)
-    return refused("expected 'async', 'window' and, with copy=tma, 'taps' only "
-                   "with gather=1");
-  if (schedule.window &&
-      (schedule.taps == 1 || !schedule.swap || schedule.async ||
-       schedule.halo > 1 || schedule.store != StoreMethod::Direct ||
-       schedule.resident != Factor::None || schedule.multicast != Factor::None))
+  if (!schedule.gather &&
+      (schedule.async || (schedule.taps > 1 && !schedule.window &&
+                          schedule.copy == CopyMethod::Tma)))
     return refused(
-        "expected 'window' only with 'taps' and swap=1, and with no 'async', "
-        "'halo', 'store', 'resident' or 'multicast'");
+        "expected 'async' and, with copy=tma and no 'window', 'taps' only "
+        "with gather=1");
+  if (schedule.window &&
+      (!schedule.swap || schedule.gather || schedule.pack || schedule.queue ||
+       schedule.ahead || schedule.halo > 1 ||
+       schedule.store != StoreMethod::Direct ||
+       schedule.resident != Factor::None))
+    return refused("expected 'window' only with swap=1, and with no 'gather', "
+                   "'pack', 'queue', 'ahead', "
+                   "'halo', 'store' or 'resident'");
   if (schedule.phases > 1 &&
       (schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
        schedule.taps > 1 || schedule.fill || schedule.fetch || schedule.ahead))

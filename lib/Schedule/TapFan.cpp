@@ -78,7 +78,7 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
           channels = gemm.axes()[axes->channel].extent.factor;
   for (View *view : gemm.views()) {
     if (Axis &pixel = view->axes[axes->pixel];
-        axes->line > pixel.extent.factor && schedule.gather && !schedule.window)
+        axes->line > pixel.extent.factor && schedule.gather)
       pixel.granule = axes->line;
     Axis &channel = view->axes[axes->channel];
     channel.extent = std::min(channels, width);

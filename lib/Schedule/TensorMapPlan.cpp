@@ -14,7 +14,6 @@ using namespace nnmlir;
 
 static constexpr size_t kMaxRank = 5;
 static constexpr int64_t kMaxElementStep = 8;
-static constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
 
 int64_t nnmlir::im2colCornerLimit(size_t spatialDims) {
   return spatialDims == 1 ? 32768 : spatialDims == 2 ? 128 : 16;

@@ -1,162 +1,299 @@
 //===- WindowPlan.cpp - An image that stays as it lies --------------------===//
 
 #include "nn-mlir/Schedule/WindowPlan.h"
-#include "nn-mlir/Schedule/KernelPlan.h"
+#include "RingParts.h"
 
 #include <algorithm>
-#include <numeric>
-#include <optional>
+#include <set>
 
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunk = WindowPlan::kChunk;
-/// A thread copies one chunk in 16 of a row, and has code for each.
-static constexpr int64_t kMostChunks = 64;
+static constexpr int64_t kChunk = SkewedPlanes::kChunk,
+                         kChannels = WindowPlan::kChannels,
+                         kColumns = WindowPlan::kColumns;
 
-/// Finds the axes, and what each tap reads. False if the view lacks the form.
-static bool planTaps(const View &view, int64_t taps, WindowPlan &plan) {
-  std::vector<size_t> reduction = view.axesOf(GemmK), own = view.axesOf(GemmM);
-  if (reduction.empty() || own.size() < 2)
-    return false;
-  plan.pixel = reduction.back();
-  plan.channel = own.back();
-  size_t tapAxis = own[own.size() - 2];
-  const ViewDim *line = view.soleDim(plan.pixel),
-                *channels = view.soleDim(plan.channel);
-  if (!line || line->stride != 1 || !line->extent.isStatic() ||
-      view.soleDim(tapAxis) != line ||
-      std::ranges::count(line->coefficients, 0) + 2 != std::ssize(view.axes) ||
-      !channels || view.involves(*channels, GemmK) ||
-      view.axes[tapAxis].paddedExtent() != taps ||
-      view.axes[plan.channel].paddedExtent() != WindowPlan::kChannels)
-    return false;
-  plan.line = line - view.dims.data();
-  int64_t stride = line->coefficients[plan.pixel],
-          dilation = line->coefficients[tapAxis];
-  if (stride < 1)
-    return false;
-
-  auto distance = [&](int64_t tap, int64_t second) {
-    return line->offset + tap * dilation + second * stride;
-  };
-  for (int64_t tap = 0; tap < taps; ++tap)
-    for (int64_t second : {0, 1})
-      plan.words.push_back(distance(tap, second) & -2);
-  std::ranges::sort(plan.words);
-  plan.words.erase(std::ranges::unique(plan.words).begin(), plan.words.end());
-  auto pick = [&](int64_t at) {
-    return 2 * (std::ranges::find(plan.words, at & -2) - plan.words.begin()) +
-           (at & 1);
-  };
-  for (int64_t tap = 0; tap < taps; ++tap)
-    plan.picks.push_back({pick(distance(tap, 0)), pick(distance(tap, 1))});
-  return true;
+void nnmlir::arrangeForWindow(Gemm &gemm, const Schedule &schedule) {
+  std::vector<size_t> own = gemm.a.axesOf(GemmM);
+  size_t channel = own.back(),
+         outside =
+             own[own.size() - (schedule.taps > 1 && own.size() > 1 ? 2 : 1)];
+  Axis whole = gemm.axes()[channel];
+  // Only the end of its dimension drops the sums of a last box's spare rows.
+  const ViewDim *stored = gemm.c.soleDim(channel);
+  if (!stored || !gemm.c.isAxis(*stored) || !whole.extent.isStatic())
+    return;
+  int64_t classes = SkewedPlanes::classesFor(gemm.a.typicalStride(channel));
+  if (classes == 2)
+    classes = 1;
+  for (View *view : gemm.views()) {
+    view->axes[channel].extent = kChannels / classes;
+    view->insertAxis(channel, {whole.name + "_class", GemmM, classes});
+    view->insertAxis(outside, {whole.name + "_box", GemmM,
+                               ceilDiv(whole.extent.factor, kChannels)});
+    for (ViewDim &dim : view->dims) {
+      int64_t step = dim.coefficients[channel + 2];
+      dim.coefficients[outside] = step * kChannels;
+      dim.coefficients[channel + 1] = step;
+      dim.coefficients[channel + 2] = step * classes;
+    }
+  }
 }
 
-/// Whether no pair of pixels, and no word, straddles the end of a line.
-static bool isAligned(const View &view, const WindowPlan &plan) {
-  const ViewDim &line = view.dims[plan.line];
-  for (const ViewDim &dim : view.dims)
-    if (!dim.stride.isStatic() || (&dim != &line && dim.stride.factor % 2 != 0))
-      return false;
-  return view.alignmentBytes % 16 == 0 && line.extent.factor % 2 == 0 &&
-         view.axes[plan.pixel].extent.isStatic() &&
-         view.axes[plan.pixel].extent.factor % 2 == 0;
+namespace {
+/// One view's axes of the reduction, and those of a warpgroup's rows.
+struct WindowAxes {
+  std::optional<size_t> image, row, tap;
+  size_t pixel = 0;
+  std::vector<size_t> channels;
+};
+} // namespace
+
+static std::vector<size_t> movingAxes(const View &view, AxisRole role) {
+  std::vector<size_t> axes = view.axesOf(role);
+  std::erase_if(axes, [&](size_t i) { return view.axes[i].extent == 1; });
+  return axes;
 }
 
-static int64_t greatestSkew(const View &view, const WindowPlan &plan) {
-  int64_t step = kChunk, start = plan.words.front();
-  for (const ViewDim &dim : view.dims) {
-    if (&dim == &view.dims[plan.line])
+/// A plane is as many of the reduction's axes as lie end to end in B.
+static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
+                                                  const Schedule &schedule) {
+  std::vector<size_t> summed = movingAxes(b, GemmK),
+                      filters = movingAxes(b, GemmN), own = a.axesOf(GemmM);
+  size_t inPlane = 0;
+  for (int64_t run = 1; inPlane < std::min<size_t>(summed.size(), 2);
+       ++inPlane) {
+    size_t axis = summed[summed.size() - 1 - inPlane];
+    if (!b.axes[axis].extent.isStatic() || b.typicalStride(axis) != run)
+      break;
+    run = saturatingMul(run, b.axes[axis].extent.factor);
+  }
+  auto isPlain = [](const Axis &axis) {
+    return axis.granule == 1 && !axis.clipped;
+  };
+  if (inPlane == 0 || summed.size() > inPlane + 1 || filters.size() != 1 ||
+      movingAxes(a, GemmK).size() != summed.size() ||
+      own.size() < (schedule.taps > 1 ? 4 : 3) || byteWidth(a.type) != 2 ||
+      !std::ranges::all_of(a.axes, isPlain) ||
+      !std::ranges::all_of(b.axes, isPlain))
+    return refused("window=1 needs a 16-bit weight gradient in two dimensions, "
+                   "whose planes are contiguous and of a static size");
+  std::array<WindowAxes, 2> found;
+  for (size_t i : {0, 1}) {
+    summed = movingAxes(i == 0 ? a : b, GemmK);
+    found[i].pixel = summed.back();
+    if (inPlane == 2)
+      found[i].row = summed[summed.size() - 2];
+    if (summed.size() > inPlane)
+      found[i].image = summed.front();
+  }
+  found[0].channels = {own[own.size() - 2], own.back()};
+  found[1].channels = filters;
+  if (schedule.taps == 1)
+    return found;
+  found[0].tap = own[own.size() - 3];
+  if (a.axes[*found[0].tap].extent != schedule.taps ||
+      a.typicalStride(*found[0].tap) < 1)
+    return refused("expected the filter to have ", schedule.taps,
+                   " taps along a line");
+  return found;
+}
+
+/// Whether the boxes are as arrangeForWindow makes them, and B's planes have
+/// the pixels alone.
+static bool hasForm(const View &a, const View &b,
+                    const std::array<WindowAxes, 2> &axes,
+                    const WindowPlan &plan) {
+  const ViewDim &channels = a.dims[plan.image.channels];
+  size_t kind = axes[0].channels[0], index = axes[0].channels[1];
+  int64_t classes = plan.pairsRows() ? 1 : plan.image.classes;
+  bool fits =
+      a.axes[kind].extent == classes &&
+      a.axes[index].extent == kChannels / classes &&
+      channels.coefficients[kind] == 1 &&
+      channels.coefficients[index] == classes &&
+      (!axes[0].tap || channels.coefficients[*axes[0].tap] == 0) &&
+      b.dims[plan.gradient.channels].coefficients[axes[1].channels[0]] == 1 &&
+      plan.gradient.planeElements == plan.planePixels;
+  for (size_t i = 0; i < b.dims.size(); ++i)
+    fits &= !plan.gradient.isInPlane(i) || !b.isBounded(b.dims[i]);
+  return fits;
+}
+
+/// What the place of each step's first pixel and tap is a multiple of, but for
+/// that of the very first, which comes second.
+static std::pair<int64_t, int64_t>
+alignmentOf(const View &view, const WindowAxes &axes, const WindowPlan &plan) {
+  int64_t multiple = kChunk, first = 0;
+  if (plan.stepsPerImage() > 1 && plan.lineStep == 0)
+    multiple = std::gcd(
+        multiple, std::gcd(plan.stepPixels * plan.pixelStride, plan.jump));
+  for (size_t i = 0; i < view.dims.size(); ++i) {
+    const ViewDim &dim = view.dims[i];
+    if (!plan.image.isInPlane(i))
       continue;
-    start += dim.offset % kChunk * (dim.stride.factor % kChunk);
+    first += dim.offset % kChunk * (dim.stride.factor % kChunk);
     for (size_t axis = 0; axis < view.axes.size(); ++axis)
-      if (view.axes[axis].role != GemmK)
-        step = std::gcd(step, dim.coefficients[axis] % kChunk *
-                                  (dim.stride.factor % kChunk));
+      if (view.axes[axis].role != GemmK && view.axes[axis].extent != 1 &&
+          axis != axes.tap)
+        multiple = std::gcd(multiple, dim.coefficients[axis] % kChunk *
+                                          (dim.stride.factor % kChunk));
   }
-  return (start & (step - 1)) + kChunk - step;
+  return {multiple, first & (multiple - 1)};
 }
 
-/// With a segment of the reduction's last `count` axes, if those keep their
-/// order in memory, and the others keep the skew.
-static std::optional<WindowPlan> withSegments(const View &view, size_t count,
-                                              int64_t step, WindowPlan plan) {
-  std::vector<size_t> axes = view.axesOf(GemmK);
-  int64_t continued = 0, last = -view.typicalStride(plan.pixel);
-  for (size_t i = axes.size(); i-- > 0;) {
-    const Axis &axis = view.axes[axes[i]];
-    int64_t stride = view.typicalStride(axes[i]);
-    bool inside = i + count >= axes.size();
-    if (axis.clipped || axis.granule != 1 ||
-        (inside ? !axis.extent.isStatic() || stride < continued
-                : stride % kChunk != 0))
-      return std::nullopt;
-    if (!inside)
-      continue;
-    plan.terms.push_back({plan.segmentPixels, stride - continued});
-    plan.segmentPixels *= axis.extent.factor;
-    continued = stride * axis.extent.factor;
-    last += continued - stride;
+/// Sets how threads read a window whose jump is known.
+static void planReads(int64_t taps, int64_t multiple, int64_t first,
+                      WindowPlan &plan) {
+  plan.together =
+      plan.jump == 0 || (plan.linePixels % 2 == 0 && plan.jump % 2 == 0) ? 2
+                                                                         : 1;
+  if (plan.jump % 2 != 0 || plan.together * plan.pixelStride % 2 != 0)
+    plan.parities = {std::nullopt};
+  else if (multiple % 2 == 0)
+    plan.parities = {first % 2};
+  else
+    plan.parities = {0, 1};
+  // Odd planes give a thread a row of each parity.
+  std::array<std::set<int64_t>, 2> words;
+  for (int64_t odd : {0, 1})
+    for (int64_t pixel = 0; pixel < plan.together; ++pixel)
+      for (int64_t tap = 0; tap < taps; ++tap)
+        words[odd].insert(
+            (odd + pixel * plan.pixelStride + tap * plan.tapStride) / 2);
+  for (std::optional<int64_t> parity : plan.parities) {
+    std::set<int64_t> both = words[0];
+    both.insert(words[1].begin(), words[1].end());
+    size_t count = parity ? words[*parity].size() +
+                                words[(*parity + plan.image.skew) % 2].size()
+                          : 2 * both.size();
+    plan.words =
+        std::max(plan.words, static_cast<int64_t>(count) * 4 / plan.together);
   }
-  plan.slot = ceilDiv(std::max(last + plan.reach, continued), kChunk) * kChunk;
-  plan.terms.push_back({plan.segmentPixels, plan.slot - continued});
-  std::erase_if(plan.terms, [](auto term) { return term.weight == 0; });
+}
 
-  // From the chunk of a step's first pair to its last pair.
-  int64_t span = 0, aligned = kChunk;
-  for (auto [divisor, weight] : plan.terms) {
-    int64_t common = std::gcd(divisor, step);
-    span += (step - 2 + divisor - common) / divisor * weight;
-    aligned =
-        std::gcd(aligned, common == divisor ? step / divisor * weight : weight);
+/// With steps of so many pixels. `lines` are the lines of each, if the window
+/// is to have no others.
+static std::optional<WindowPlan> withSteps(const View &view,
+                                           const WindowAxes &axes, int64_t taps,
+                                           int64_t pixels, int64_t lines,
+                                           WindowPlan plan) {
+  plan.stepPixels = std::min(pixels, plan.planePixels);
+  if (plan.stepsPerImage() > 1 && pixels % kChunk != 0)
+    return std::nullopt;
+  SkewedPlanes::Box box{.channels = kChannels, .byClass = true};
+  int64_t span = (plan.linePixels - 1) * plan.pixelStride;
+  if (lines > 0) {
+    const ViewDim &dim = *view.soleDim(*axes.row);
+    plan.lineDim = &dim - view.dims.data();
+    plan.lineStep = dim.coefficients[*axes.row];
+    box.lines = lines;
+    box.lineCount = dim.extent.factor / plan.lineStep;
+    box.lineStride = view.typicalStride(*axes.row);
+    if (dim.extent.factor % plan.lineStep != 0 || box.lineStride % kChunk != 0)
+      return std::nullopt;
+  } else {
+    // The ends of lines that a step can pass.
+    int64_t latest = plan.stepsPerImage() == 1
+                         ? 0
+                         : plan.linePixels - std::gcd(plan.linePixels, pixels);
+    span = saturatingMul(plan.stepPixels - 1, plan.pixelStride) +
+           saturatingMul((latest + plan.stepPixels - 1) / plan.linePixels,
+                         plan.jump);
+    if (plan.jump < 0)
+      return std::nullopt;
   }
-  plan.chunks = ceilDiv(kChunk - aligned + span + plan.reach, kChunk);
+  auto [multiple, first] = alignmentOf(view, axes, plan);
+  int64_t chunks =
+      ceilDiv(first + kChunk - multiple + plan.image.greatestSkew() + span +
+                  saturatingMul(taps - 1, plan.tapStride) + 1,
+              kChunk);
+  if (chunks * kChunk > kMaxBoxRows)
+    return std::nullopt;
+  // Eight rows then start in different banks.
+  box.width = std::min((chunks | 1) * kChunk, kMaxBoxRows);
+  if (lines > 0)
+    plan.jump = kChannels * box.width - plan.linePixels * plan.pixelStride;
+  planReads(taps, multiple, first, plan);
+  plan.imageMap = plan.image.mapOf(view, box);
   return plan;
 }
 
-/// Whether the slots, end to end, stay within 32-bit indices if the image does.
-/// They are longer than an image whose lines or batch overlap.
-static bool hasNarrowPlaces(const View &view, const WindowPlan &plan) {
-  size_t outer = view.axesOf(GemmK).front();
-  const Size &count = view.axes[outer].extent;
-  int64_t places =
-      saturatingMul(view.flatExtent(GemmK) / plan.segmentPixels, plan.slot);
-  return count.isStatic() ? places <= kMaxNarrowBytes / 2
-                          : places / count.typical <= view.typicalStride(outer);
+/// A step has all its columns, or an even share of a line, or whole lines. Of
+/// those, the one that loads and multiplies the least.
+static std::optional<WindowPlan> chooseSteps(const View &view,
+                                             const WindowAxes &axes,
+                                             int64_t taps,
+                                             const WindowPlan &plan) {
+  std::optional<WindowPlan> best;
+  auto offer = [&](int64_t pixels, int64_t lines) {
+    // In columns of a box.
+    auto cost = [](const WindowPlan &own) {
+      return own.stepsPerImage() *
+                 (own.boxBytes() / (2 * kChannels) + kColumns / 2) +
+             own.productsPerImage() * kColumns;
+    };
+    if (std::optional<WindowPlan> next =
+            withSteps(view, axes, taps, pixels, lines, plan);
+        next && (!best || cost(*next) < cost(*best)))
+      best = std::move(next);
+  };
+  for (int64_t pixels = kColumns; pixels >= kColumns / 2; pixels -= kChunk)
+    if (pixels == kColumns || plan.linePixels % pixels == 0)
+      offer(pixels, 0);
+  const ViewDim *rows = axes.row ? view.soleDim(*axes.row) : nullptr;
+  if (rows && rows->coefficients[*axes.row] > 1 &&
+      rows->coefficients[axes.pixel] == 0 &&
+      (!axes.tap || rows->coefficients[*axes.tap] == 0))
+    for (int64_t lines = std::min(kColumns, plan.planePixels) / plan.linePixels;
+         lines > 0; --lines)
+      offer(lines * plan.linePixels, lines);
+  return best;
 }
 
-Result<WindowPlan> nnmlir::planWindow(const View &view,
+Result<WindowPlan> nnmlir::planWindow(const View &a, const View &b,
                                       const Schedule &schedule) {
+  if (schedule.tileM != schedule.wavesM * kChannels * schedule.taps ||
+      schedule.tileK != kColumns || schedule.tileN > kMaxBoxRows)
+    return refused("expected a warpgroup to have ", kChannels * schedule.taps,
+                   " rows with window=1, and a tile of at most ", kMaxBoxRows,
+                   " columns and a k of ", kColumns);
+  Result<std::array<WindowAxes, 2>> axes = findAxes(a, b, schedule);
+  NN_TRY(axes);
   WindowPlan plan;
-  int64_t boxRows = WindowPlan::kChannels * schedule.taps;
-  if (schedule.tileM != schedule.wavesM * boxRows)
-    return refused("expected a warpgroup to have ", boxRows,
-                   " rows with window=1");
-  if (byteWidth(view.type) != 2 || !planTaps(view, schedule.taps, plan))
-    return refused("window=1 needs a 16-bit image whose lines are contiguous");
-  if (!isAligned(view, plan))
-    return refused("window=1 needs lines of an even, static length, in a "
-                   "tensor that is aligned to 16 bytes");
-  plan.reach =
-      greatestSkew(view, plan) + plan.words.back() + 2 - plan.words.front();
+  for (size_t i : {0, 1}) {
+    Result<SkewedPlanes> planes =
+        planSkew(i == 0 ? a : b, (*axes)[i].channels, (*axes)[i].image);
+    if (!planes)
+      return refused("TMA cannot load the ", i == 0 ? "image" : "gradient",
+                     " of a window: ", planes.error().message);
+    (i == 0 ? plan.image : plan.gradient) = *planes;
+  }
+  if (plan.image.classes == 1 && plan.image.channelMultiple % 2 == 0)
+    plan.image.classes = 2;
+  const WindowAxes &own = (*axes)[0];
+  plan.planePixels = plan.linePixels = a.axes[own.pixel].extent.factor;
+  plan.pixelStride = a.typicalStride(own.pixel);
+  plan.tapStride = own.tap ? a.typicalStride(*own.tap) : 0;
+  if (own.row) {
+    plan.planePixels *= a.axes[*own.row].extent.factor;
+    plan.jump = a.typicalStride(*own.row) -
+                saturatingMul(plan.linePixels, plan.pixelStride);
+  }
+  if (plan.pixelStride < 1 || !hasForm(a, b, *axes, plan))
+    return refused(
+        "window=1 needs a weight gradient whose channels are planes");
 
-  std::optional<WindowPlan> best;
-  for (size_t count = view.axesOf(GemmK).size(); count > 0; --count)
-    if (std::optional<WindowPlan> candidate =
-            withSegments(view, count, schedule.tileK, plan);
-        candidate && (!best || candidate->chunks < best->chunks))
-      best = std::move(candidate);
+  std::optional<WindowPlan> best = chooseSteps(a, own, schedule.taps, plan);
   if (!best)
-    return refused("window=1 needs images that are aligned to 16 bytes, with "
-                   "lines no shorter than the result's");
-  if (best->chunks > kMostChunks)
-    return refused("expected a window of at most ", kMostChunks * kChunk,
-                   " elements, but got ", best->chunks * kChunk);
-  if (schedule.indexBits == 32 && !hasNarrowPlaces(view, *best))
-    return refused("a window on this image needs index=64");
-  // Eight rows then start in different banks.
-  best->pitch = best->chunks | 1;
+    return refused("expected a window of at most ", kMaxBoxRows,
+                   " elements, on lines no shorter than the result's");
+  best->gradientMap = plan.gradient.mapOf(
+      b, {.width =
+              kColumns + ceilDiv(plan.gradient.greatestSkew(), kChunk) * kChunk,
+          .channels = schedule.tileN});
+  best->gradientMap.isSwizzled = !plan.straightens();
+  best->imageMap.isSwizzled = false;
+  best->noteBytes = ceilDiv(schedule.taps, 2) * 4 * 4;
   return *best;
 }

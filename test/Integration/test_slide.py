@@ -131,8 +131,8 @@ def test_vectors_cover_a_window_and_the_phases_of_a_stride(runner):
 
 
 @pytest.mark.targets("sm_90", "gfx942")
-def test_a_large_filter_slides_by_default(runner):
-    conv = Conv(48, 160, 160, (same(40, 7), same(40, 7)), groups=160)
+def test_a_large_f32_filter_slides_by_default(runner):
+    conv = Conv(48, 160, 160, (same(40, 7), same(40, 7)), groups=160, type="f32")
     for each in in_every_direction(conv):
         assert ",slide=" in runner.succeed(each, "--list-schedules").splitlines()[0]
 

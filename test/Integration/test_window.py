@@ -1,13 +1,17 @@
 """Weight gradients in NCHW whose image reaches wgmma through registers."""
 
+import random
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same
+from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, OUTPUT, Axis, Conv, View, same
+from oracle import convolve, round_to
+from sweep import draw_axis
 from test_code_quality import needs_ptxas
-from test_numerics import check_wild_values
+from test_numerics import check_wild_values, small_integers
 from test_ring import clean_ptx, refusal_of, schedule_of, verify_with
 
 
@@ -18,41 +22,58 @@ def weights(c, width, height=None, k=72, **more):
 
 
 THREE_TAPS = [
-    # Planes start at each even element of a chunk.
-    weights(72, same(14)),
+    # Planes of 8a + b elements, with each b.
+    *(weights(72, same(width)) for width in (3, 6, 9, 12, 15, 18, 21, 24)),
     weights(128, same(14), same(14), k=136),
+    weights(128, same(7), same(7), k=136),
     weights(48, same(56), k=40),
     weights(200, same(28), same(28), dynamic="n"),
-    weights(144, same(14), groups=2),
+    weights(144, same(14), groups=2, k=48),
+    replace(weights(72, same(19), same(19)), n=1),
+    weights(72, same(150), Axis(1)),
+    # The result's lines are shorter than the image's.
     weights(72, Axis(18, 3)),
     weights(72, Axis(20, 3, 1, 1, 0, -2)),
     weights(72, same(2)),
-    # Segments are planes, and then lines.
+    # A window has only its lines, or a part of one.
+    weights(72, same(28, 3, 2), same(28, 3, 2)),
+    weights(72, same(56, 3, 2), same(12, 3, 2)),
+    weights(72, same(160, 3, 2), same(6, 3, 2)),
     weights(72, same(28, 3, 2)),
-    weights(72, same(28, 3, 2), same(12, 3, 2)),
     replace(weights(72, same(14), Axis(40, 3, 1, 16, 16, 16)), n=1),
     weights(72, same(14), epilogue=("residual",)),
     # The gaps between its lines and planes hold NaN.
     weights(72, same(14), views={INPUT: View((16000, 206, 18, 1), 8)}),
-    # TMA loads the output's gradient.
-    weights(64, same(32), same(8)),
 ]
-TWO_TAPS = [weights(72, Axis(14, 2, 1, 1, 1, 0)), weights(136, Axis(20, 2, 1, 2))]
-DILATED = [weights(72, Axis(30, 3, 1, 9, 5, 13))]
-FIVE_TAPS = [weights(80, same(14, 5)), weights(48, same(28, 5, 2))]
-# One image serves a batch whose slots, end to end, pass 2 GiB.
-REPEATED = replace(
-    weights(72, same(28, 3, 2), same(22, 3, 2), k=1, views={INPUT: View((0, 616, 28, 1))}), n=2**22
-)
-BF16 = [replace(THREE_TAPS[1], type="bf16")]
-WINDOW = "gather=1,window=1,swap=1"
+# Pairs of pixels straddle the ends of lines, or start at odd places.
+ODD_LINES = [
+    weights(72, same(14, 3, 2), same(14, 3, 2)),
+    weights(72, Axis(17, 3), Axis(17, 3)),
+    weights(72, Axis(13, 3, 2), Axis(13, 3, 2)),
+    weights(72, same(15, 3, 2), same(9, 3, 2)),
+]
+ONE_TAP = [
+    weights(136, Axis(14), Axis(14), k=264),
+    weights(136, Axis(7), Axis(7), k=264),
+    weights(72, Axis(17), same(17, 7)),
+    *(weights(72, Axis(side, 1, 2), Axis(side, 1, 2)) for side in (14, 28, 56)),
+]
+PAIRED = [weights(256, Axis(side), Axis(side), k=512) for side in (7, 14, 28)]
+TWO_TAPS = [weights(72, Axis(14, 2, 1, 1, 1, 0)), weights(136, Axis(20, 2, 2), Axis(20, 2, 2))]
+DILATED = [weights(72, Axis(30, 3, 1, 9, 5, 13)), weights(72, Axis(33, 3, 1, 6, 6, 6))]
+FIVE_TAPS = [weights(80, same(14, 5)), weights(48, same(28, 5, 2)), weights(48, same(35, 5))]
+BF16 = [replace(THREE_TAPS[8], type="bf16")]
+WINDOW = "window=1,swap=1"
 
 CASES = [
     (f"384x128x64,waves=2x1,taps=3,splits=3,{WINDOW}", THREE_TAPS),
-    (f"576x64x64,waves=3x1,taps=3,{WINDOW}", THREE_TAPS),
-    (f"192x48x32,stages=5,teams=2,taps=3,splits=7,index=64,{WINDOW}", THREE_TAPS),
-    (f"192x96x16,stages=3,waves=1x2,taps=3,{WINDOW}", BF16),
-    (f"384x96x64,waves=2x1,taps=3,{WINDOW}", DILATED),
+    (f"576x64x64,waves=3x1,taps=3,{WINDOW}", THREE_TAPS[:10]),
+    (f"192x48x64,stages=5,teams=2,taps=3,splits=7,index=64,{WINDOW}", THREE_TAPS + ODD_LINES),
+    (f"192x96x64,stages=3,waves=1x2,taps=3,{WINDOW}", BF16),
+    (f"384x96x64,waves=2x1,taps=3,{WINDOW}", DILATED + ODD_LINES),
+    (f"128x256x64,waves=2x1,splits=2,{WINDOW}", ONE_TAP),
+    (f"128x256x64,waves=2x1,stages=4,splits=3,multicast=b,{WINDOW}", PAIRED),
+    (f"128x128x64,waves=2x1,stages=3,multicast=a,{WINDOW}", PAIRED),
     (f"256x128x64,waves=2x1,taps=2,splits=2,{WINDOW}", TWO_TAPS),
     (f"896x48x64,waves=2x1,taps=7,{WINDOW}", [weights(80, same(36, 7), same(7, 1))]),
     (f"640x48x64,waves=2x1,taps=5,splits=2,{WINDOW}", FIVE_TAPS),
@@ -71,12 +92,31 @@ def test_results(runner, fields, convs):
 def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[:1]:
         ptx = clean_ptx(runner, fields, conv)
-        assert "st.shared" not in ptx.partition("_sum(")[0]
+        assert "ld.global" not in ptx.partition("_sum(")[0] or conv.epilogue
         # ptxas would overwrite a fragment that is still being read as the loop repeats.
         assert re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
 
 
-@pytest.mark.parametrize("width", [same(14), same(16), same(28, 3, 2), Axis(10, 3)])
+@pytest.mark.parametrize("taps", [1, 2, 3, 5])
+def test_random_geometry(runner, taps):
+    """A layer is refused with a reason, or is right."""
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    rng = random.Random(taps)
+    convs = []
+    while len(convs) < 30:
+        width = draw_axis(rng, 70)
+        if width.filter == taps:
+            convs.append(weights(rng.choice((16, 72, 136)), width, draw_axis(rng, 20)))
+    schedule = schedule_of(f"{128 * taps}x32x64,waves=2x1,taps={taps},splits=3,{WINDOW}")
+    options = "--target", "sm_90", "--verify", "--schedule", schedule, "--jobs", runner.jobs
+    batch = runner.nn_run.batch([conv.line() for conv in convs], *options)
+    fitting = [x for (x,) in batch.records if "does not fit" not in x.get("error", "")]
+    assert len(fitting) >= 10
+    assert [x for x in fitting if not x.get("verified")] == []
+
+
+@pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(11, 3)])
 def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
@@ -84,23 +124,38 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
     check_wild_values(runner, conv, "--schedule", schedule_of(f"192x16x64,taps=3,{WINDOW}"))
 
 
+@pytest.mark.parametrize("side", [7, 14])
+def test_what_lies_beside_a_plane_of_the_gradient_stays_out_of_it(runner, side):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    conv = replace(weights(48, same(side), same(side), k=16), n=3)
+    operands = small_integers(conv)
+    expected = round_to(conv.type, convolve(conv, operands))
+    operands[OUTPUT][:, 1::3] = np.nan
+    result = runner.compute(conv, operands, "--schedule", schedule_of(f"192x16x64,taps=3,{WINDOW}"))
+    expected[1::3] = np.nan
+    assert np.array_equal(result, expected, equal_nan=True)
+
+
+PLAIN = weights(72, same(14))
+THREE = f"192x64x64,taps=3,{WINDOW}"
+
+
 @pytest.mark.parametrize(
     ("conv", "fields", "reason"),
     [
-        (THREE_TAPS[0], f"192x64x64,{WINDOW}", "only with 'taps' and swap=1"),
-        (THREE_TAPS[0], f"192x64x64,taps=3,async=1,{WINDOW}", "with no 'async'"),
-        (THREE_TAPS[0], f"384x64x64,taps=3,{WINDOW}", "a warpgroup to have 192 rows"),
-        (replace(THREE_TAPS[0], layouts=NHWC), f"192x64x64,taps=3,{WINDOW}", "are contiguous"),
-        (
-            replace(THREE_TAPS[0], direction=FORWARD),
-            f"192x64x64,taps=3,{WINDOW}",
-            "weight gradient",
-        ),
+        (PLAIN, "192x64x64,taps=3,window=1", "only with swap=1"),
+        (PLAIN, f"{THREE},gather=1", "with no 'gather'"),
+        (PLAIN, f"384x64x64,taps=3,{WINDOW}", "a warpgroup to have 192 rows"),
+        (PLAIN, f"128x64x64,taps=2,{WINDOW}", "to have 2 taps"),
+        (replace(PLAIN, layouts=NHWC), THREE, "planes are contiguous"),
+        (replace(PLAIN, dynamic="h"), THREE, "of a static size"),
+        (replace(PLAIN, direction=FORWARD), THREE, "weight gradient"),
+        (replace(PLAIN, views={INPUT: View((), 4)}), THREE, "not aligned to 16 bytes"),
+        (replace(weights(68, same(7)), n=1), THREE, "a multiple of 8 channels"),
         (DILATED[0], f"384x128x64,waves=2x1,taps=3,{WINDOW}", "20 words of the window"),
-        (REPEATED, f"192x64x64,taps=3,{WINDOW}", "needs index=64"),
-        (weights(64, same(7)), f"192x64x64,taps=3,{WINDOW}", "an even, static length"),
-        (weights(64, Axis(6, 3, 1, 1, 4, 4)), f"192x64x64,taps=3,{WINDOW}", "no shorter than"),
-        (weights(64, Axis(640, 3, 1, 240)), f"192x64x64,taps=3,{WINDOW}", "at most 512 elements"),
+        (weights(64, Axis(6, 3, 1, 1, 4, 4)), THREE, "no shorter than"),
+        (weights(64, Axis(640, 3, 1, 240)), THREE, "at most 256 elements"),
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):

@@ -52,8 +52,8 @@ int64_t maxWorkgroups(const Chip &chip, int64_t threads);
 struct KernelPlan {
   /// Null for a direct kernel with no bands.
   const Instruction *instruction = nullptr;
-  /// Simplified, unless the kernel is direct. `c` is what the kernel writes,
-  /// which may be the workspace.
+  /// Simplified, but for a direct kernel and the operands of a window. `c` is
+  /// what the kernel writes, which may be the workspace.
   View a, b, c;
   std::variant<WavePlan, RingPlan, DirectPlan, BandPlan> details;
 
@@ -74,7 +74,8 @@ Result<KernelPlan> planKernel(const Gemm &gemm, const Schedule &schedule,
 /// schedules must agree in the fields for which views are arranged.
 class ViewPlanner {
 public:
-  ViewPlanner(const View &a, const View &b, const View &c, bool direct);
+  ViewPlanner(const View &a, const View &b, const View &c,
+              const Schedule &schedule);
   /// Leaves out what layOutWaves adds. The next call overwrites the plan.
   Result<const KernelPlan *> outline(const Schedule &schedule,
                                      const Chip &chip);

@@ -33,8 +33,6 @@ struct RingOperand {
   TensorMapPlan boxes;
   std::optional<GatherPlan> gather;
   std::optional<HaloOperand> halo;
-  /// With a window, there are no boxes.
-  std::optional<WindowPlan> window;
   /// The positions of the tile's side that one row serves.
   int64_t phases = 1;
   /// The rows along the operand's side that a step loads, and in how many
@@ -49,7 +47,7 @@ struct RingOperand {
   /// no `gather`.
   int64_t asyncVector = 0;
 
-  bool isLoadedByTma() const { return !gather && !window && asyncVector == 0; }
+  bool isLoadedByTma() const { return !gather && asyncVector == 0; }
   /// The workgroups whose threads each load a part of the rows, and send it to
   /// the other. `gather` and `boxes` are of one part.
   int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
@@ -65,6 +63,7 @@ struct RingOperand {
 
 struct RingPlan {
   RingOperand a, b;
+  std::optional<WindowPlan> window;
   /// For StoreMethod::Tma.
   TensorMapPlan c;
   /// The warpgroups that multiply lie between those that produce. Of those
@@ -75,7 +74,8 @@ struct RingPlan {
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
   /// Shared memory holds the stages (A, then B, in each), then a resident
-  /// operand, then the store buffers, the barriers and a queue.
+  /// operand, then the store buffers or a window's notes, the barriers and a
+  /// queue.
   int64_t stageBytes = 0, residentBytes = 0;
   /// The side along which a staged store's rows run. For gemmM, a warpgroup
   /// transposes its sums.
@@ -86,7 +86,7 @@ struct RingPlan {
   int64_t storeBuffers = 0, storeBufferBytes = 0;
   int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 
-  /// The share of a step's taps that have products.
+  /// The share of a step's taps, or of a window's columns, that have products.
   double tapShare(const Schedule &schedule) const;
   bool hasProducts(int64_t tap) const {
     return std::ranges::none_of(std::array{&a, &b}, [&](const auto *operand) {
@@ -116,7 +116,7 @@ Result<int64_t> planeOf(const View &c);
 /// the result is.
 Result<size_t> fetchedOperand(std::span<const View> fused, const View &c);
 
-/// Takes simplified views.
+/// Takes simplified views, but for the operands of a window.
 Result<RingPlan> planRing(const View &a, const View &b, const View &c,
                           const Schedule &schedule, const Chip &chip,
                           const Instruction &instruction);

@@ -110,8 +110,8 @@ struct Schedule {
   /// `async`: with 1 and `gather`, threads use cp.async for any operand that
   /// has aligned runs of 4 bytes or more.
   int64_t async = 0;
-  /// `taps`: above 1, with `gather` or on AMD's matrix cores, so many taps of a
-  /// weight gradient share each load of the image.
+  /// `taps`: above 1, with `gather` or `window` or on AMD's matrix cores, so
+  /// many taps of a weight gradient share each load of the image.
   int64_t taps = 1;
   /// `fill`: with 1, the residues of a stride that have no taps get no tiles.
   /// The others write their zeros.
@@ -124,8 +124,8 @@ struct Schedule {
   /// `phases`: above 1, so many residues of a data gradient's stride along a
   /// line share each tile. `halo` counts the taps of them all.
   int64_t phases = 1;
-  /// `window`: with 1, `taps` and `swap`, the image stays in shared memory as
-  /// it lies in its planes, and reaches wgmma through registers.
+  /// `window`: with 1 and `swap`, a weight gradient's image stays in shared
+  /// memory as it lies in its planes, and reaches wgmma through registers.
   int64_t window = 0;
   /// `parts`: with bands, so many workgroups have the same channels, and take
   /// turns at their tiles. A weight gradient has `splits` for that.
@@ -142,7 +142,7 @@ struct Schedule {
   }
   /// Whether the GEMM's axes are put in gatherAxisOrder.
   bool ordersAxes() const {
-    return gather || taps > 1 || (pack && copy != CopyMethod::Tma);
+    return gather || window || taps > 1 || (pack && copy != CopyMethod::Tma);
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }

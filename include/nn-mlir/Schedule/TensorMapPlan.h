@@ -30,10 +30,14 @@ struct TensorMapPlan {
   bool im2col = false;
   /// The contiguous dimension first.
   std::vector<TensorMapDim> dims;
+  /// Empty, or a box's extent along each, where its rows run through several.
+  std::vector<int64_t> box;
+  bool isSwizzled = true;
 };
 
 /// Coordinates are signed 32-bit integers, and boxes overshoot a little.
 inline constexpr int64_t kMaxCoordinate = (int64_t{1} << 31) - 4096;
+inline constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
 
 /// Im2col corners lie in [-limit, limit), and offsets in [0, 2 * limit).
 int64_t im2colCornerLimit(size_t spatialDims);

@@ -1,60 +1,63 @@
 //===- ImageWindow.h - An image that stays as it lies -----------*- C++ -*-===//
 //
-// WindowPlan.h has the layout. A thread's two rows of a fragment are
-// neighbouring channels, so that the rows of one load have the same skew where
-// planes are multiples of 8 bytes. The even channels of each 16 lie before the
-// odd ones.
+// WindowPlan.h has the layout.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_IMAGEWINDOW_H
 #define NN_MLIR_CONVERSION_TILETOGPU_IMAGEWINDOW_H
 
-#include "ViewAccess.h"
+#include "TmaDescriptor.h"
+#include "WarpgroupMma.h"
 
 namespace nnmlir {
 
+/// Steps count from the start of the whole reduction.
 class ImageWindow {
 public:
-  ImageWindow(GpuKernel &kernel, tile::CopyOp copy, const View &view,
-              const WindowPlan &plan);
+  ImageWindow(GpuKernel &kernel, tile::PipelineOp pipeline,
+              const KernelPlan &plan);
 
-  /// Starts a warpgroup's copies for the step at `k`.
-  void copy(const Int &k, const Int &buffer) const;
+  /// Start the loads of a step to offsets in shared memory.
+  void loadImage(const Int &step, const TmaDescriptor &map, const Int &buffer,
+                 mlir::Value barrier) const;
+  void loadGradient(const Int &step, const TmaDescriptor &map,
+                    const Int &buffer, mlir::Value barrier) const;
 
-  /// What a thread needs to read the step at `k`, where its warpgroup's box
-  /// starts at `row` of the tile.
-  struct Step {
-    Int k;
-    /// Where its two rows would have place 0.
-    std::array<Int, 2> rows;
-    /// Per word, a bit for each pair from the thread's first: whether the word
-    /// is in the image.
-    llvm::SmallVector<Int> inside;
-  };
-  Step begin(const Int &row, const Int &k, const Int &buffer) const;
-  /// A thread's four words of A for each tap, for 16 columns of the step.
-  Values fragments(const Step &step, int64_t column) const;
+  /// Takes a whole warp.
+  void writeNotes(const Int &step, const Int &stage) const;
 
-private:
-  /// Those of a box's first row, with the reduction at 0.
-  ViewAccess::Coordinates boxAt(const Int &row) const;
-  /// The element at which a channel of a box has its first word.
-  Int startOf(ViewAccess::Coordinates box, const Int &channel) const;
-  /// In the slots, of the column `own + shift` of the step at `k`.
-  ByteOffset placeOf(const Int &k, const Int &own, int64_t shift) const;
-  /// Whether each word of the pair at a position is in the image.
-  llvm::SmallVector<Bool> checkWords(ViewAccess::Coordinates box,
-                                     const Int &position) const;
+  /// Where the first word of a thread's notes is. They have a byte for each tap
+  /// and each pixel of a pair. From the top, its bits say for each of the
+  /// thread's pairs whether that reads the image.
+  Int notesOf(const Int &stage, const Int &box) const;
+  /// The elements of a window before a step's first pixel and tap, skew aside,
+  /// in the box that starts at `row` of the tile.
+  Int slackOf(const Int &row, const Int &step) const;
 
   GpuKernel &kernel;
-  Emitter &b;
-  const View &view;
   const WindowPlan &plan;
-  ViewAccess access;
-  Int tileRow;
-  int64_t boxRows;
+
+private:
+  /// Of a box's first row and tap, at a position of the reduction.
+  ViewAccess::Coordinates pointAt(const Int &row, const Int &position) const;
+  /// The place of such a point in its plane, or in its line, and that line.
+  std::pair<Int, Int> placeOf(const ViewAccess::Coordinates &point) const;
+
+  Emitter &b;
+  tile::PipelineOp pipeline;
+  ViewAccess image, gradient;
+  int64_t boxRows, notesOffset;
 };
+
+/// A step of a window, and where its operands are in shared memory.
+struct WindowStep {
+  Int number, stage, image, gradient;
+};
+
+/// Adds a step's products to a warpgroup's sums, and waits for them.
+Values multiplyWindow(const ImageWindow &window, const WarpgroupMma &mma,
+                      const WindowStep &step, mlir::ValueRange sums);
 
 } // namespace nnmlir
 

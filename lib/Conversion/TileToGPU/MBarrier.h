@@ -29,11 +29,6 @@ inline void arrive(Emitter &b, mlir::Value barrier) {
                                        /*count=*/mlir::Value());
 }
 
-/// Arrives once the thread's cp.async copies so far have landed.
-inline void arriveAfterCopies(Emitter &b, mlir::Value barrier) {
-  mlir::NVVM::CpAsyncMBarrierArriveOp::create(b, barrier, /*noinc=*/true);
-}
-
 /// Arrives, and makes the phase wait for so many bytes from TMA.
 inline void expect(Emitter &b, mlir::Value barrier, const Int &bytes) {
   mlir::NVVM::MBarrierArriveExpectTxOp::create(

@@ -7,8 +7,9 @@
 //
 // With `gather`, the first and the last warpgroup produce alternate steps, and
 // `full` also counts the warps that have written their rows. With a `window`,
-// the first alone starts all copies and waits for none: `full` counts its
-// threads as their copies land.
+// all of the first warp produces, and arrives once more for its notes. If the
+// other three straighten, they wait for that on a third barrier, and `full`
+// counts them.
 //
 // With `multicast`, two workgroups take turns to load an operand for both, or
 // their threads gather half each. So a stage is empty only when the consumers
@@ -23,6 +24,7 @@
 #include "OperandLoads.h"
 #include "PlaneStore.h"
 #include "StagedStore.h"
+#include "Straighten.h"
 #include "TileQueue.h"
 
 using namespace mlir;
@@ -65,6 +67,12 @@ private:
   Value fetched(const Int &warpgroup) {
     return barrier(warpgroup + (2 * schedule.stages + schedule.teams));
   }
+  bool straightens() const { return ring.window && ring.window->straightens(); }
+  Value landed(const Int &stage) {
+    return straightens() ? fetched(stage) : full(stage);
+  }
+  /// The tile's part of the reduction, as if each step had tileK positions.
+  std::pair<Int, Int> range() const;
   void arriveOncePerWarp(Value barrier, const Bool &condition) {
     ifThen(b, equal(kernel.lane, 0) & condition,
            [&] { mbarrier::arrive(b, barrier); });
@@ -89,6 +97,12 @@ private:
   Int rank() {
     return Int(b, gpu::BlockIdOp::create(b, gpu::Dimension::x)) % 2;
   }
+  /// Whether it is this workgroup that has TMA load an operand's step.
+  Bool issues(const RingOperand &operand, const Step &step) {
+    return operand.multicast
+               ? equal((step.cursor.stage + step.cursor.phase) % 2, rank())
+               : step.needs(operand);
+  }
   /// Where this workgroup's threads write their rows of an operand.
   Int partOf(const RingOperand &operand, const Step &step) {
     return bufferOf(operand, step.k, step.cursor) +
@@ -106,6 +120,8 @@ private:
   void cacheAhead(ArrayRef<OperandLoads> loads, const Int &k);
   void forward(const RingOperand &operand, const Step &step);
   void gather(const Step &step);
+  void loadWindow(const Step &step);
+  void straightenTiles();
   void release(const Cursor &after, const Bool &condition);
   void consume();
   Values multiply(const WarpgroupMma &mma, const Int &k, const Cursor &cursor,
@@ -154,10 +170,11 @@ void Ring::initialise() {
         if (*map)
           (*map)->prefetch();
       int64_t producers =
-          (expectsBytes() ? 1 : 0) +
-          (schedule.window ? kWarpgroupThreads : 4 * schedule.gather);
+          (expectsBytes() ? 1 : 0) + 4 * schedule.gather + schedule.window;
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
-        mbarrier::initialise(b, full(stage), producers);
+        mbarrier::initialise(b, landed(stage), producers);
+        if (straightens())
+          mbarrier::initialise(b, full(stage), kStraighteningWarps);
         mbarrier::initialise(b, empty(stage),
                              isPaired() ? 2 * teamWarps : teamWarps);
       }
@@ -179,6 +196,17 @@ void Ring::initialise() {
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
+std::pair<Int, Int> Ring::range() const {
+  tile::PipelineOp op = pipeline;
+  Int begin = kernel.index(op.getBegin()), end = kernel.index(op.getEnd());
+  if (!ring.window)
+    return {begin, end};
+  Int first = ring.window->stepAt(begin);
+  return {first * schedule.tileK,
+          select(less(begin, end), ring.window->stepsBefore(end), first) *
+              schedule.tileK};
+}
+
 /// Those of the operands that TMA loads.
 std::vector<OperandLoads> Ring::tmaLoads() {
   std::vector<OperandLoads> loads;
@@ -192,22 +220,54 @@ std::vector<OperandLoads> Ring::tmaLoads() {
 }
 
 void Ring::issue(ArrayRef<OperandLoads> loads, const Step &step) {
-  Value landed = full(step.cursor.stage);
+  Value barrier = landed(step.cursor.stage);
   Int bytes;
   for (const OperandLoads &load : loads)
     bytes = bytes + select(step.needs(load.operand), load.operand.bytes, 0);
   for (const RingOperand *operand : {&ring.a, &ring.b})
     if (operand->parts() > 1)
       bytes = bytes + operand->bytes / 2;
-  mbarrier::expect(b, landed, bytes);
-  for (const OperandLoads &load : loads) {
-    Bool issues = step.needs(load.operand);
-    if (load.operand.multicast)
-      issues = equal((step.cursor.stage + step.cursor.phase) % 2, rank());
-    ifThen(b, issues, [&] {
-      load.issue(step.k, bufferOf(load.operand, step.k, step.cursor), landed);
+  mbarrier::expect(b, barrier, bytes);
+  for (const OperandLoads &load : loads)
+    ifThen(b, issues(load.operand, step), [&] {
+      load.issue(step.k, bufferOf(load.operand, step.k, step.cursor), barrier);
     });
-  }
+}
+
+void Ring::loadWindow(const Step &step) {
+  Value barrier = landed(step.cursor.stage);
+  ImageWindow window(kernel, pipeline, plan);
+  Int number = step.k / schedule.tileK;
+  ifThen(b, electLane(b), [&] {
+    mbarrier::expect(b, barrier, ring.a.bytes + ring.b.bytes);
+    ifThen(b, issues(ring.a, step), [&] {
+      window.loadImage(number, *mapA, bufferOf(ring.a, step.k, step.cursor),
+                       barrier);
+    });
+    ifThen(b, issues(ring.b, step), [&] {
+      window.loadGradient(number, *mapB, bufferOf(ring.b, step.k, step.cursor),
+                          barrier);
+    });
+  });
+  window.writeNotes(number, step.cursor.stage);
+  syncWarp(b);
+  arriveOncePerWarp(barrier, true);
+}
+
+void Ring::straightenTiles() {
+  auto take = [&](Int k, ValueRange carried) {
+    Cursor cursor = unpack(carried);
+    mbarrier::wait(b, landed(cursor.stage), cursor.phase);
+    straighten(kernel, ring, k / schedule.tileK, bufferOf(ring.b, k, cursor));
+    publishShared(b);
+    syncWarp(b);
+    arriveOncePerWarp(full(cursor.stage), true);
+    return pack(next(cursor));
+  };
+  kernel.emitBody(store, pack({}), [&](ValueRange cursor) {
+    auto [begin, end] = range();
+    return forLoop(b, begin, end, schedule.tileK, cursor, take);
+  });
 }
 
 /// Past the end of its tile, a workgroup looks a round of tiles further on.
@@ -275,11 +335,6 @@ void Ring::gather(const Step &step) {
                     number == 0 ? plan.a : plan.b, *operand, skipped(*operand),
                     step.k, partOf(*operand, step));
     });
-  if (ring.a.window) {
-    ImageWindow(kernel, pipeline.getCopy(0), plan.a, *ring.a.window)
-        .copy(step.k, partOf(ring.a, step));
-    return mbarrier::arriveAfterCopies(b, full(step.cursor.stage));
-  }
   int64_t firstWarp = 0;
   for (auto [number, operand] : llvm::enumerate(operands)) {
     if (!operand->gather)
@@ -319,13 +374,15 @@ void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
 Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
   // Threads that gather have no registers to keep the boxes in.
   std::vector<OperandLoads> loads =
-      schedule.gather ? std::vector<OperandLoads>() : tmaLoads();
-  return forLoop(b, kernel.index(pipeline.getBegin()),
-                 kernel.index(pipeline.getEnd()), schedule.tileK, cursor,
+      schedule.gather || ring.window ? std::vector<OperandLoads>() : tmaLoads();
+  auto [begin, end] = range();
+  return forLoop(b, begin, end, schedule.tileK, cursor,
                  [&](Int k, ValueRange carried) {
                    Step step{k, unpack(carried), isFirst};
                    acquire(step.cursor, [&] {
-                     schedule.gather ? gather(step) : issue(loads, step);
+                     ring.window       ? loadWindow(step)
+                     : schedule.gather ? gather(step)
+                                       : issue(loads, step);
                    });
                    if (schedule.ahead)
                      cacheAhead(loads, k);
@@ -348,10 +405,6 @@ void Ring::produceTiles() {
         }
         return after;
       });
-  if (schedule.window) {
-    NVVM::CpAsyncCommitGroupOp::create(b);
-    NVVM::CpAsyncWaitGroupOp::create(b, 0);
-  }
   // The barriers must outlast the other workgroup's arrivals.
   if (isPaired())
     forLoop(b, 0, schedule.stages, 1, pack(unpack(last)),
@@ -378,16 +431,11 @@ Values Ring::multiply(const WarpgroupMma &mma, const Int &k,
                       const Cursor &cursor, ValueRange sums) {
   Int bufferA = bufferOf(ring.a, k, cursor),
       bufferB = bufferOf(ring.b, k, cursor);
-  if (!ring.a.window)
+  if (!ring.window)
     return mma.multiply(bufferA, bufferB, sums);
-  // The threads that copied B did not wait to do this.
-  if (!mapB)
-    publishShared(b);
-  ImageWindow window(kernel, pipeline.getCopy(0), plan.a, *ring.a.window);
-  ImageWindow::Step step = window.begin(mma.row(), k, bufferA);
-  return mma.multiply(
-      [&](int64_t column) { return window.fragments(step, column); }, bufferB,
-      sums);
+  return multiplyWindow(ImageWindow(kernel, pipeline, plan), mma,
+                        {k / schedule.tileK, cursor.stage, bufferA, bufferB},
+                        sums);
 }
 
 /// `takeTurn` waits for the team's turn, and gives the barrier of the next, if
@@ -404,8 +452,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
   if (mapFetched)
     staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
   Value nextTurn = takeTurn();
-  Int begin = kernel.index(pipeline.getBegin()),
-      end = kernel.index(pipeline.getEnd());
+  auto [begin, end] = range();
   if (nextTurn)
     arriveOncePerWarp(nextTurn, atMost(end, begin));
   Values initial = pack(first);
@@ -418,13 +465,13 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
         if (nextTurn)
           arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
-        // stage. But ptxas would reuse a window's fragments as the loop
-        // repeats.
-        NVVM::WgmmaWaitGroupSyncOp::create(b, schedule.window ? 0 : 1);
-        if (schedule.window)
+        // stage. But a window's have all ended.
+        if (schedule.window) {
           release(next(cursor), true);
-        else
+        } else {
+          NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
           release(cursor, within(begin, k));
+        }
         Values values = pack(next(cursor));
         llvm::append_range(values, sums);
         return values;
@@ -468,8 +515,8 @@ void Ring::consume() {
         });
       });
     }
-    Int length = max(
-        kernel.index(pipeline.getEnd()) - kernel.index(pipeline.getBegin()), 0);
+    auto [begin, end] = range();
+    Int length = max(end - begin, 0);
     steps = (steps + ceilDiv(length, schedule.tileK)) % (2 * schedule.stages);
     Values after = {steps.value(b), (tiles + 1).value(b)};
     if (queue)
@@ -483,8 +530,11 @@ void Ring::consume() {
 void Ring::produce() {
   if (schedule.gather)
     return produceTiles();
-  ifThen(b, equal(kernel.wave, 0),
-         [&] { ifThen(b, electLane(b), [&] { produceTiles(); }); });
+  ifThen(b, equal(kernel.wave, 0), [&] {
+    ifThen(b, ring.window ? true : electLane(b), [&] { produceTiles(); });
+  });
+  if (straightens())
+    ifThen(b, less(0, kernel.wave), [&] { straightenTiles(); });
 }
 
 void Ring::emit() {

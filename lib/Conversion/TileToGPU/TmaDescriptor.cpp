@@ -60,11 +60,12 @@ static Value describe(GpuKernel &kernel, tile::ViewOp op, const View &view,
   SmallVector<int32_t> box = {static_cast<int32_t>(plan.width),
                               static_cast<int32_t>(plan.rows)};
   box.resize(plan.im2col ? 2 : plan.dims.size(), 1);
+  llvm::copy(plan.box, box.begin());
   return tile::TensorMapOp::create(
       host, LLVM::LLVMPointerType::get(host.getContext()),
       kernel.hostAddress(op.getSource(), view.alignmentBytes, written), extents,
       strides, lower, upper, op.getType().getElementType(), steps, box,
-      plan.width * bytes);
+      plan.isSwizzled ? plan.width * bytes : 0);
 }
 
 TmaDescriptor::TmaDescriptor(GpuKernel &kernel, tile::ViewOp op,

@@ -55,7 +55,9 @@ Value WarpgroupMma::descriptor(const RingOperand &operand, const Int &start,
                    k % tapK * (transposed ? boxRowBytes : bytes);
   int64_t leading = transposed ? map.rows * boxRowBytes / 16 : 1,
           stride = 8 * boxRowBytes / 16;
-  uint64_t swizzle = 8 - log2Exact(boxRowBytes);
+  // Straightened rows are shorter than they were, and their groups as far
+  // apart.
+  uint64_t swizzle = 8 - log2Exact(std::min<int64_t>(boxRowBytes, 128));
   Value low = arith::ExtUIOp::create(
       b, b.getI64Type(), (start + (offset / 16 + (leading << 16))).as(b, 32));
   return arith::OrIOp::create(
@@ -74,7 +76,9 @@ static NVVM::WGMMATypes wgmmaType(ElementType type) {
 /// Of the warpgroup's rows of an operand, in a descriptor's units.
 Int WarpgroupMma::startOf(const RingOperand &operand, const Int &first,
                           const Int &buffer) const {
-  int64_t rowUnits = kernel.schedule.tapK() * byteWidth(plan.a.type) / 16;
+  int64_t rowUnits =
+      (ring.window ? operand.boxes.width : kernel.schedule.tapK()) *
+      byteWidth(plan.a.type) / 16;
   return base + first / operand.phases * rowUnits + buffer / 16;
 }
 
@@ -118,7 +122,7 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
 /// NVVM's op takes A only from shared memory. The fence is in the same piece of
 /// text, so that nothing can compute the fragment after it.
 static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
-                              Value descriptor, bool transposed, Value block) {
+                              Value descriptor, Value block) {
   int64_t count =
       std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody());
   auto list = [](int64_t first, int64_t length) {
@@ -135,11 +139,11 @@ static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
     ties += concat(",", slot);
     operands.push_back(LLVM::ExtractValueOp::create(b, block, slot));
   }
-  std::string text = concat(
-      "wgmma.fence.sync.aligned;\n\twgmma.mma_async.sync.aligned.m64n",
-      2 * count, "k16.f32.", toString(type), ".", toString(type), " ",
-      list(0, count), ", ", list(count, 4), ", $", count + 4, ", 1, 1, 1, ",
-      transposed ? 1 : 0, ";\n\twgmma.commit_group.sync.aligned;");
+  std::string text =
+      concat("wgmma.fence.sync.aligned;\n\twgmma.mma_async.sync.aligned.m64n",
+             2 * count, "k16.f32.", toString(type), ".", toString(type), " ",
+             list(0, count), ", ", list(count, 4), ", $", count + 4,
+             ", 1, 1, 1, 0;\n\twgmma.commit_group.sync.aligned;");
   return LLVM::InlineAsmOp::create(
              b, block.getType(), operands, text,
              outputs + "r,r,r,r,l" + ties + ",~{memory}",
@@ -149,35 +153,25 @@ static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
       .getRes();
 }
 
-Values WarpgroupMma::multiply(function_ref<Values(int64_t)> fragments,
-                              const Int &bufferB, ValueRange initial) const {
-  // Each product holds four registers until it is waited for.
+void WarpgroupMma::awaitFragments() const {
   constexpr int64_t kMostSumsForDepth = 160, kMostInFlight = 3;
-  int64_t inFlight = std::ssize(initial) * columns / 2 <= kMostSumsForDepth
-                         ? kMostInFlight
-                         : 1;
-  Int startB = startOf(ring.b, firstColumn, bufferB);
-  Values sums = initial;
-  for (int64_t k = 0; k < kernel.schedule.tileK; k += plan.instruction->k) {
-    Values words = fragments(k);
-    for (auto [i, block] : llvm::enumerate(sums)) {
-      if (k > 0 || i > 0)
-        NVVM::WgmmaWaitGroupSyncOp::create(kernel.b, inFlight);
-      block = multiplyFragment(kernel.b, plan.a.type,
-                               ValueRange(words).slice(4 * i, 4),
-                               descriptor(ring.b, startB, 0, k),
-                               ring.b.boxes.inner != AxisRole::GemmK, block);
-    }
-  }
-  return sums;
+  int64_t sums = rows * columns / kWarpgroupThreads;
+  NVVM::WgmmaWaitGroupSyncOp::create(
+      kernel.b, sums <= kMostSumsForDepth ? kMostInFlight : 1);
+}
+
+Value WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
+                             Value block) const {
+  return multiplyFragment(
+      kernel.b, plan.a.type, fragment,
+      descriptor(ring.b, startOf(ring.b, firstColumn, bufferB), 0, k), block);
 }
 
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {
   const Instruction &instruction = *plan.instruction;
   const Fragment &c = instruction.c;
-  // With a window, a thread's two rows are neighbours.
   auto rowOf = [&](const BitMap &rows) {
-    return ring.a.window
+    return ring.window && ring.window->pairsRows()
                ? rows.then(BitMap::scale(8, 2).append(2, 1).append(4, 16))
                : rows;
   };
@@ -201,7 +195,7 @@ ThreadSums WarpgroupMma::locate(ValueRange sums) const {
 }
 
 std::pair<AxisRole, int64_t> WarpgroupMma::longestRun() const {
-  int64_t down = ring.a.window ? 2 : ring.a.phases;
+  int64_t down = ring.window && ring.window->pairsRows() ? 2 : ring.a.phases;
   if (down > 1 && innerStride(plan.c, AxisRole::GemmM) == 1)
     return {AxisRole::GemmM, down};
   return {AxisRole::GemmN, 2 * ring.b.phases};

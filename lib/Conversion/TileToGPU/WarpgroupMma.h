@@ -19,10 +19,13 @@ public:
   /// commits them as one group.
   Values multiply(const Int &bufferA, const Int &bufferB,
                   mlir::ValueRange sums) const;
-  /// The same with A in registers: `fragments` gives four words for each 64
-  /// rows, from a column of the step. Each product is a group.
-  Values multiply(llvm::function_ref<Values(int64_t)> fragments,
-                  const Int &bufferB, mlir::ValueRange sums) const;
+  /// One product, as a group of its own, with four words of A in registers and
+  /// B from a column of the step. `block` has the sums of 64 rows.
+  mlir::Value multiply(mlir::ValueRange fragment, int64_t k, const Int &bufferB,
+                       mlir::Value block) const;
+  /// Each such product holds its words until it is waited for. This waits until
+  /// there is room for more.
+  void awaitFragments() const;
   /// Only once the products have been waited for.
   ThreadSums locate(mlir::ValueRange sums) const;
   /// The side along which a thread best stores its sums, and how many of them

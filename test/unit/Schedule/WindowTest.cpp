@@ -6,80 +6,114 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunk = WindowPlan::kChunk;
+static constexpr int64_t kChunk = SkewedPlanes::kChunk,
+                         kBoxRows = WindowPlan::kChannels;
 
-static int64_t placeOf(const WindowPlan &plan, int64_t position) {
-  int64_t place = 0;
-  for (auto [divisor, weight] : plan.terms)
-    place += position / divisor * weight;
-  return place;
+/// What TMA brings to a place in the box at some coordinates.
+static int64_t loadedAt(const TensorMapPlan &map, const Point &coordinates,
+                        int64_t place) {
+  int64_t address = 0;
+  for (size_t i = 0; i < map.dims.size(); place /= map.box[i++]) {
+    const ViewDim &dim = map.dims[i].index;
+    int64_t index = indexAt(dim, coordinates) + place % map.box[i];
+    if (index < 0 || index >= dim.extent.factor)
+      return kOutside;
+    address += index * dim.stride.factor;
+  }
+  return place == 0 ? address : kOutside;
 }
 
-/// Of a row's first word at a column, in bounds or not.
-static int64_t addressOf(const View &view, const WindowPlan &plan, int64_t row,
-                         int64_t column) {
-  Point point = Matrix{view, GemmM, GemmK}.pointAt(0, row, column);
-  int64_t address = plan.words.front() - view.dims[plan.line].offset;
-  for (const ViewDim &dim : view.dims)
-    address += indexAt(dim, point) * dim.stride.factor;
-  return address;
+static void expectMapFits(const TensorMapPlan &map, const View &view) {
+  int64_t last = 0;
+  for (const TensorMapDim &dim : map.dims) {
+    last += (dim.index.extent.factor - 1) * dim.index.stride.factor;
+    EXPECT_TRUE(&dim == map.dims.data() ||
+                dim.index.stride.factor % kChunk == 0);
+  }
+  EXPECT_LT(last, view.elementCount());
+  EXPECT_LE(map.dims.size(), 5U);
 }
 
-/// `row` is that of a channel's first tap.
-static void expectRowHoldsItsPixels(const View &view, const WindowPlan &plan,
-                                    int64_t row, int64_t step) {
+/// The place of a point in its plane or its line, and that line.
+static std::pair<int64_t, int64_t>
+placeOf(const View &view, const WindowPlan &plan, const Point &point) {
+  int64_t place = 0, line = 0;
+  for (size_t i = 0; i < view.dims.size(); ++i) {
+    if (!plan.image.isInPlane(i))
+      continue;
+    int64_t index = indexAt(view.dims[i], point);
+    for (; plan.lineStep > 0 && i == plan.lineDim && index < 0; --line)
+      index += plan.lineStep;
+    for (; plan.lineStep > 0 && i == plan.lineDim && index >= plan.lineStep;
+         ++line)
+      index -= plan.lineStep;
+    place += index * view.dims[i].stride.factor;
+  }
+  return {place, line};
+}
+
+/// `first` is the first row of a box.
+static void expectBoxHoldsItsPixels(const View &view, const WindowPlan &plan,
+                                    int64_t taps, int64_t first, int64_t step) {
   Matrix matrix{view, GemmM, GemmK};
-  int64_t skew = addressOf(view, plan, row, 0) & (kChunk - 1);
-  for (int64_t column = 0; column < view.flatExtent(GemmK); ++column)
-    for (int64_t tap = 0; tap < std::ssize(plan.picks); ++tap) {
-      int64_t pick = plan.picks[tap][column % 2], first = column / step * step,
-              place = placeOf(plan, column & -2) + skew + plan.words[pick / 2] -
-                      plan.words.front() + pick % 2,
-              start = placeOf(plan, first) & -kChunk;
-      ASSERT_GE(place, start);
-      int64_t end = placeOf(plan, first + step - 2) + plan.reach;
-      ASSERT_LT(place, end);
-      ASSERT_LE(end, start + plan.chunks * kChunk);
-      int64_t segment =
-          addressOf(view, plan, row, place / plan.slot * plan.segmentPixels) -
-          skew;
-      ASSERT_EQ(segment % kChunk, 0);
-      if (int64_t expected =
-              matrix.at(0, row + tap * WindowPlan::kChannels, column);
-          expected != kOutside)
-        ASSERT_EQ(segment + place % plan.slot, expected);
+  int64_t start = plan.startOf(step), classes = plan.image.classes;
+  Point point = matrix.pointAt(0, first, start);
+  auto [place, line] = placeOf(view, plan, point);
+  Point coordinates = {place & -kChunk,
+                       indexAt(view.dims[plan.image.channels], point) / classes,
+                       line, indexAt(view.dims[*plan.image.images], point)};
+  for (int64_t column = start; column < plan.startOf(step + 1); ++column) {
+    ASSERT_EQ(plan.stepAt(column), step);
+    ASSERT_EQ(plan.stepsBefore(column + 1), step + 1);
+    int64_t pixel = column - start,
+            distance =
+                (place & (kChunk - 1)) + pixel * plan.pixelStride +
+                (start % plan.linePixels + pixel) / plan.linePixels * plan.jump;
+    if (pixel % plan.together == 0 && plan.parities[0])
+      ASSERT_EQ(std::ranges::count(plan.parities, distance % 2), 1);
+    for (int64_t row = 0; row < kBoxRows * taps; row += 5) {
+      int64_t own = row % kBoxRows;
+      if (plan.pairsRows())
+        own = own % 2 * kBoxRows / 2 + own / 2;
+      int64_t expected = matrix.at(0, first + row, column),
+              at = own * plan.imageMap.width +
+                   own * classes / kBoxRows * plan.image.skew + distance +
+                   row / kBoxRows * plan.tapStride;
+      if (expected != kOutside)
+        ASSERT_EQ(loadedAt(plan.imageMap, coordinates, at), expected);
     }
+  }
 }
 
 TEST(Window, HoldsEveryPixelOfAStepWhereItsTapsPickIt) {
   const Chip &chip = *valueOf(parseTarget("sm_90")).chip;
   ProblemDrawer drawer(7);
   int ofLines = 0, ofPlanes = 0;
-  for (int draw = 0; draw < 600 && !HasFailure(); ++draw) {
-    int64_t stride = drawer.between(1, 2), taps = drawer.between(stride + 1, 5),
-            step = int64_t{16} << drawer.between(0, 2);
+  for (int draw = 0; draw < 400 && !HasFailure(); ++draw) {
+    int64_t taps = drawer.between(1, 5);
     std::string text =
-        concat("convfp16 -F 4 -n 3 -c 12 -k 16 -y 3 -p 1 -H ",
-               drawer.between(2, 7), " -u ", drawer.between(1, 2), " -W ",
-               2 * drawer.between(5, 22), " -x ", taps, " -v ", stride, " -j ",
-               drawer.between(1, 2), " -q ", drawer.between(0, 2));
-    SCOPED_TRACE(concat(text, " in steps of ", step));
-    Result<KernelPlan> kernel = planKernel(
-        gemmOf(text),
-        valueOf(parseSchedule(concat(
-            "mma=wgmma_f16,copy=tma,gather=1,window=1,swap=1,taps=", taps,
-            ",tile=", 64 * taps, "x16x", step))),
-        chip);
+        concat("convfp16 -F 4 -n 2 -c 72 -k 16 -y 3 -p 1 -H ",
+               drawer.between(3, 8), " -u ", drawer.between(1, 2), " -W ",
+               drawer.between(9, 22) * drawer.between(1, 2), " -x ", taps,
+               " -v ", drawer.between(1, 2), " -j ", drawer.between(1, 2),
+               " -q ", drawer.between(1, 2));
+    SCOPED_TRACE(text);
+    Result<KernelPlan> kernel =
+        planKernel(gemmOf(text),
+                   valueOf(parseSchedule(concat(
+                       "mma=wgmma_f16,copy=tma,window=1,swap=1,taps=", taps,
+                       ",tile=", kBoxRows * taps, "x16x64"))),
+                   chip);
     if (!kernel)
       continue;
-    const WindowPlan &plan = *std::get<RingPlan>(kernel->details).a.window;
-    ++(plan.segmentPixels == kernel->a.axes[plan.pixel].extent.factor
-           ? ofLines
-           : ofPlanes);
-    for (int64_t box = 0; box < 3; ++box)
-      for (int64_t channel = 0; channel < 4; ++channel)
-        expectRowHoldsItsPixels(kernel->a, plan, box * 64 * taps + channel,
-                                step);
+    const WindowPlan &plan = *std::get<RingPlan>(kernel->details).window;
+    ++(plan.lineStep > 0 ? ofLines : ofPlanes);
+    expectMapFits(plan.imageMap, kernel->a);
+    expectMapFits(plan.gradientMap, kernel->b);
+    for (int64_t row = 0; row < kernel->a.flatExtent(GemmM);
+         row += kBoxRows * taps)
+      for (int64_t step = 0; step < 2 * plan.stepsPerImage(); ++step)
+        expectBoxHoldsItsPixels(kernel->a, plan, taps, row, step);
   }
-  EXPECT_GT(std::min(ofLines, ofPlanes), 20);
+  EXPECT_GT(std::min(ofLines, ofPlanes), 10);
 }

@@ -65,6 +65,8 @@ private:
   bool mainKernelFinishes() const {
     return schedule.splits == 1 && !epilogue.empty();
   }
+  std::pair<Int, Int> shareOf(const Int &part, const Int &begin,
+                              const Int &end) const;
   void emitTile(ValueRange memrefs, SmallVector<AxisValues> values, Int tile);
   void emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,
                   const Int &workgroup);
@@ -231,6 +233,25 @@ Value GemmTiler::emitView(Value source, View view, AxisRole absent,
       getIndexingMap(context, view), view.alignmentBytes);
 }
 
+/// Each part takes whole steps of a range of the reduction.
+std::pair<Int, Int> GemmTiler::shareOf(const Int &part, const Int &begin,
+                                       const Int &end) const {
+  if (!schedule.window) {
+    Int share = ceilDiv(ceilDiv(end - begin, schedule.tileK), schedule.splits) *
+                schedule.tileK,
+        first = min(begin + part * share, end);
+    return {first, min(first + share, end)};
+  }
+  const WindowPlan &window = *std::get<RingPlan>(plan.details).window;
+  Int first = window.stepAt(begin), steps = window.stepsBefore(end) - first,
+      share = ceilDiv(steps, schedule.splits);
+  auto startOf = [&](const Int &number) {
+    return min(max(window.startOf(first + min(number * share, steps)), begin),
+               end);
+  };
+  return {startOf(part), startOf(part + 1)};
+}
+
 void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
                          Int tile) {
   // See TileOrder.h.
@@ -287,10 +308,7 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
             : neededReduction(*skipped, column, schedule.tileN);
   View result = gemm.c;
   if (schedule.splits > 1) {
-    Int share = ceilDiv(ceilDiv(end - begin, schedule.tileK), schedule.splits) *
-                schedule.tileK;
-    begin = min(begin + part * share, end);
-    end = min(begin + share, end);
+    std::tie(begin, end) = shareOf(part, begin, end);
     result = partialSumsView(gemm, schedule.splits);
     values.push_back({part, schedule.splits});
   }
