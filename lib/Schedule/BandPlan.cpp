@@ -14,7 +14,9 @@ static constexpr int64_t kMostSpan = 64, kMostStride = 4;
 static constexpr int64_t kMostProducts = 768, kMostPasses = 64;
 /// What a thread needs beside its loads, sums and factors.
 static constexpr int64_t kSpareRegisters = 28, kSpareTapRegisters = 40;
-static constexpr int64_t kMostRegisters = 232, kMostResidentThreads = 768;
+/// LLVM's code for AMD keeps more reads in flight than that count allows for.
+static constexpr int64_t kMostRegisters = 232, kMostAmdRegisters = 176;
+static constexpr int64_t kMostResidentThreads = 768;
 
 //===----------------------------------------------------------------------===//
 // The shape
@@ -198,9 +200,10 @@ static Status cutForResults(const Instruction &instruction, BandPlan &plan) {
       plan.lineSteps * std::ssize(lines) * perLane * plan.chunk / plan.run;
   plan.pixelAccesses =
       sums / std::ssize(instruction.c.columnOfSlot.distinctImages());
-  plan.registers =
-      sums +
-      (std::min(rows.taps, plan.rows * perLane) + 3 * perLane) * plan.chunk / 2;
+  // The assemblers start the reads of a window's next step early.
+  plan.registers = sums + (std::min(rows.taps, plan.rows * perLane) +
+                           (4 * plan.lineSteps - 1) * perLane) *
+                              plan.chunk / 2;
   return {};
 }
 
@@ -379,7 +382,8 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
   plan.registers += (plan.reduces() ? kSpareTapRegisters : kSpareRegisters) *
                     schedule.indexBits / 32;
   if (plan.registers >
-      std::min(chip.registersPerUnit / plan.threads, kMostRegisters))
+      std::min(chip.registersPerUnit / plan.threads,
+               chip.vendor == Vendor::Amd ? kMostAmdRegisters : kMostRegisters))
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");
   // Wider padding serves if it leaves room for as many workgroups.

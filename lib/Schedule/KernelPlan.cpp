@@ -321,6 +321,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused(instruction->name, " needs a problem that allows TF32");
   if (schedule.pack)
     NN_TRY(packedOperand(gemm));
+  if (schedule.fetch && schedule.splits > 1)
+    return refused("fetch=1 needs the whole reduction in every tile");
   if (schedule.fetch)
     NN_TRY(fetchedOperand(gemm.fused, gemm.c));
   if (schedule.groups > 1 && schedule.copy == CopyMethod::Tma)

@@ -227,6 +227,7 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),
         (POINTWISE, "128x128x64,fetch=1,store=tma", "laid out as the result is"),
         (FUSED[0], "128x128x64,fetch=1,store=staged", "only in a schedule with store=tma"),
+        (FUSED[0], "128x64x64,fetch=1,store=tma,splits=2", "fetch=1 needs the whole reduction"),
         (WEIGHTS, "128x128x64,splits=2,ahead=1", "needs gather=0, and no split"),
         (HALVING[0], "128x64x128,halo=2", "needs 2 taps that overlap"),
         (POINTWISE, "128x128x64,resident=c", "to be none, a or b"),
