@@ -14,9 +14,10 @@ static constexpr int64_t kMostSpan = 64, kMostStride = 4;
 static constexpr int64_t kMostProducts = 768, kMostPasses = 64;
 /// What a thread needs beside its loads, sums and factors.
 static constexpr int64_t kSpareRegisters = 28, kSpareTapRegisters = 40;
+static constexpr int64_t kMostRegisters = 232, kMostResidentThreads = 768;
 /// LLVM's code for AMD keeps more reads in flight than that count allows for.
-static constexpr int64_t kMostRegisters = 232, kMostAmdRegisters = 176;
-static constexpr int64_t kMostResidentThreads = 768;
+/// On gfx1100 it was seen to spill from 184, or 220 in a weight gradient.
+static constexpr int64_t kMostAmdRegisters = 180, kMostAmdTapRegisters = 216;
 
 //===----------------------------------------------------------------------===//
 // The shape
@@ -381,9 +382,11 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
       plan.registers += box->words() + box->passes() / 2;
   plan.registers += (plan.reduces() ? kSpareTapRegisters : kSpareRegisters) *
                     schedule.indexBits / 32;
+  int64_t mostRegisters = kMostRegisters;
+  if (chip.vendor == Vendor::Amd)
+    mostRegisters = plan.reduces() ? kMostAmdTapRegisters : kMostAmdRegisters;
   if (plan.registers >
-      std::min(chip.registersPerUnit / plan.threads,
-               chip.vendor == Vendor::Amd ? kMostAmdRegisters : kMostRegisters))
+      std::min(chip.registersPerUnit / plan.threads, mostRegisters))
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");
   // Wider padding serves if it leaves room for as many workgroups.
