@@ -1,4 +1,4 @@
-"""Writes the schedules of direct kernels by the names of the GEMM's axes."""
+"""Writes the schedules of direct kernels by the names of the GEMM's axes, and tries them."""
 
 import re
 
@@ -24,3 +24,13 @@ def sliding(runner: Runner, conv: Conv, rows: int, columns: int = 1, **sizes: in
     down, across = "hw" if conv.direction == BACKWARD_DATA else "pq"
     block = block_of(axes, **{down: rows, across: columns}, **sizes)
     return f"{block},slide={list(axes).index(down) + 1}"
+
+
+def verify_if_it_fits(runner: Runner, conv: Conv, schedule: str) -> bool:
+    """False if the schedule is refused. Otherwise its result must be right."""
+    options = "--verify", "--schedule", schedule
+    run = runner.nn_run(conv.line(), "--target", runner.target, *options)
+    if "the schedule does not fit" in run.stderr:
+        return False
+    assert run.returncode == 0, f"{runner.command(conv, *options)}\n{run.stdout}{run.stderr}"
+    return True

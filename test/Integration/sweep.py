@@ -102,6 +102,14 @@ def draw_view(rng: random.Random, shape: tuple[int, ...], aligned: bool) -> View
     return View(tuple(strides), unit * rng.randint(0, 5))
 
 
+def draw_placement(rng: random.Random, conv: Conv) -> Conv:
+    """The same problem in any layouts, with now and then a strided view."""
+    conv = replace(conv, layouts=draw_layouts(rng, conv, aligned=False))
+    viewed = [role for role in ROLES if rng.random() < 0.15]
+    views = {role: draw_view(rng, conv.shape(role), rng.random() < 0.5) for role in viewed}
+    return replace(conv, views=views)
+
+
 def draw(seed: int, index: int, forward_only: bool = False) -> Conv:
     """Even indices are large. With `forward_only`: dense, static, 2-D, and f16, bf16 or f32."""
     rng = random.Random(f"{seed}/{index}/{forward_only}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from blocks import block_of, gemm_axes
+from blocks import block_of, gemm_axes, verify_if_it_fits
 from chips import AMD_MATRIX_CHIPS, is_nvidia
 from conv import (
     BACKWARD_DATA,
@@ -18,7 +18,6 @@ from conv import (
     NCHW,
     NHWC,
     OUTPUT,
-    ROLES,
     Axis,
     Conv,
     View,
@@ -26,7 +25,7 @@ from conv import (
 )
 from harness import in_every_direction
 from oracle import convolve, round_to
-from sweep import draw_axis, draw_layouts, draw_view
+from sweep import draw_axis, draw_placement
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
 from test_numerics import check_wild_values, small_integers
 
@@ -101,10 +100,7 @@ def draw_depthwise(rng):
     axes = (draw_axis(rng, 30), draw_axis(rng, 40))
     conv = depthwise(rng.randint(1, 5), rng.choice((2, 3, 8, 12, 16)), *axes)
     conv = replace(conv, type=rng.choice(("f16", "bf16")), direction=rng.choice(DIRECTIONS))
-    conv = replace(conv, layouts=draw_layouts(rng, conv, aligned=False))
-    viewed = [role for role in ROLES if rng.random() < 0.15]
-    views = {role: draw_view(rng, conv.shape(role), rng.random() < 0.5) for role in viewed}
-    return replace(conv, views=views)
+    return draw_placement(rng, conv)
 
 
 def test_random_tiles(runner):
@@ -115,13 +111,7 @@ def test_random_tiles(runner):
         conv = draw_depthwise(rng)
         tile = [rng.choice(x) for x in ((1, 2, 4, 8), (1, 2, 3), (3, 8, 14, 32), (4, 12, 32, 64))]
         schedule = bands(runner, conv, *tile, rng.choice((64, 128, 256)), rng.randint(1, 4))
-        options = "--verify", "--schedule", schedule
-        run = runner.nn_run(conv.line(), "--target", runner.target, *options)
-        if "the schedule does not fit" not in run.stderr:
-            assert run.returncode == 0, (
-                f"{runner.command(conv, *options)}\n{run.stdout}{run.stderr}"
-            )
-            verified += 1
+        verified += verify_if_it_fits(runner, conv, schedule)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from blocks import block_of, gemm_axes, sliding
+from blocks import block_of, gemm_axes, sliding, verify_if_it_fits
 from conv import (
     BACKWARD_DATA,
     BACKWARD_WEIGHT,
@@ -14,14 +14,13 @@ from conv import (
     FILTER,
     NCHW,
     NHWC,
-    ROLES,
     Axis,
     Conv,
     View,
     same,
 )
 from harness import in_every_direction
-from sweep import draw_axis, draw_layouts, draw_view
+from sweep import draw_axis, draw_placement
 
 PLAIN = Conv(3, 12, 12, (same(13, 5), same(12, 5)), groups=12)
 
@@ -72,10 +71,7 @@ def draw_depthwise(rng):
         rng.choice(("f16", "bf16", "f32")),
         rng.choice(DIRECTIONS),
     )
-    conv = replace(conv, layouts=draw_layouts(rng, conv, aligned=False))
-    viewed = [role for role in ROLES if rng.random() < 0.15]
-    views = {role: draw_view(rng, conv.shape(role), rng.random() < 0.5) for role in viewed}
-    return replace(conv, views=views)
+    return draw_placement(rng, conv)
 
 
 def test_random_blocks(runner):
@@ -90,13 +86,7 @@ def test_random_blocks(runner):
         schedule = block_of(axes, **sizes)
         if slide:
             schedule += f",slide={slide},stages={rng.randint(2, 4)}"
-        run = runner.nn_run(
-            conv.line(), "--target", runner.target, "--verify", "--schedule", schedule
-        )
-        if "the schedule does not fit" not in run.stderr:
-            command = runner.command(conv, "--verify", "--schedule", schedule)
-            assert run.returncode == 0, f"{command}\n{run.stdout}{run.stderr}"
-            verified += 1
+        verified += verify_if_it_fits(runner, conv, schedule)
 
 
 def test_a_block_may_be_larger_than_a_strides_phases(runner):
