@@ -6,6 +6,8 @@ among them, over sparse memory.
 
 from dataclasses import replace
 
+import pytest
+
 from conv import BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
 from harness import in_every_direction
 
@@ -45,3 +47,16 @@ def test_large_dense_tensors(runner):
 
 def test_large_strides(runner):
     runner.verify(runner.share(SPREAD))
+
+
+def test_large_planes(runner):
+    """Bands and windows address their tensors by planes, in code of their own."""
+    if not runner.on_gpu:
+        pytest.skip("a workgroup of either takes too many planes to emulate")
+    depthwise = Conv(5400, 64, 64, (same(56, 7),) * 2, groups=64)
+    layouts = in_every_direction(depthwise, replace(depthwise, layouts=NCHW))
+    for (record,) in runner.verify(layouts):
+        assert ",block=" in record["schedule"]
+    dense = Conv(43000, 128, 128, (same(14),) * 2, layouts=NCHW, direction=BACKWARD_WEIGHT)
+    [[record]] = runner.verify([dense])
+    assert ("window=1" in record["schedule"]) == (runner.target == "sm_90")
