@@ -168,10 +168,6 @@ static Status sizeSides(const View &view, const Schedule &schedule,
   return {};
 }
 
-static int64_t evenShare(int64_t length, int64_t most) {
-  return ceilDiv(length, ceilDiv(length, most));
-}
-
 /// A strip for each row of the instruction.
 static Status cutForResults(const Instruction &instruction, BandPlan &plan) {
   auto &[channels, images, rows, columns] = plan.sides;

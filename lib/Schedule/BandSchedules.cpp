@@ -14,8 +14,7 @@ static std::set<int64_t> evenSizes(int64_t extent, int64_t granule,
                                    std::initializer_list<int64_t> limits) {
   std::set<int64_t> sizes;
   for (int64_t most : limits)
-    sizes.insert(ceilDiv(ceilDiv(extent, ceilDiv(extent, most)), granule) *
-                 granule);
+    sizes.insert(ceilDiv(evenShare(extent, most), granule) * granule);
   return sizes;
 }
 
@@ -29,8 +28,7 @@ static std::set<PerSide<int64_t>> pixelTiles(const PerSide<int64_t> &extents,
        evenSizes(extents[kColumns], kQuad, {32, 64, reduces ? 128 : m * n})) {
     int64_t left = m / ceilDiv(columns, n);
     auto offer = [&](int64_t images, int64_t rows) {
-      tiles.insert({0, *evenSizes(extents[kImages], 1, {images}).begin(), rows,
-                    columns});
+      tiles.insert({0, evenShare(extents[kImages], images), rows, columns});
     };
     if (reduces) {
       for (int64_t rows : evenSizes(extents[kRows], 1, {8, 16, 32}))
@@ -39,9 +37,10 @@ static std::set<PerSide<int64_t>> pixelTiles(const PerSide<int64_t> &extents,
             offer(images, rows);
       continue;
     }
-    for (int64_t height : {4, 8})
-      for (int64_t rows : evenSizes(extents[kRows], 1, {left * height}))
-        offer(left / ceilDiv(rows, height), rows);
+    for (int64_t height : {4, 8}) {
+      int64_t rows = evenShare(extents[kRows], left * height);
+      offer(left / ceilDiv(rows, height), rows);
+    }
   }
   return tiles;
 }

@@ -133,23 +133,18 @@ View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
 }
 
 int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
-  if (schedule.hasBands()) {
-    Result<BandShape> shape = findBandShape(gemm.a, gemm.b, gemm.c);
-    size_t axis = shape ? shape->sides[kChannels].axis : SIZE_MAX;
-    return axis >= schedule.block.size()
-               ? 1
-               : ceilDiv(gemm.axes()[axis].extent.typical,
-                         schedule.block[axis]) *
-                     schedule.parts * schedule.splits;
-  }
   if (schedule.isDirect()) {
-    int64_t threads = schedule.splits;
+    // A workgroup of bands has one block of channels, and loops over the rest.
+    bool bands = schedule.hasBands();
+    int64_t blocks = schedule.splits;
     for (size_t i = 0; i < std::min(schedule.block.size(), gemm.axes().size());
          ++i)
-      if (gemm.axes()[i].role != GemmK)
-        threads = saturatingMul(
-            threads, ceilDiv(gemm.axes()[i].extent.typical, schedule.block[i]));
-    return ceilDiv(threads, schedule.threads / schedule.sharers);
+      if (const Axis &axis = gemm.axes()[i];
+          bands ? axis.role == Batch : axis.role != GemmK)
+        blocks = saturatingMul(blocks,
+                               ceilDiv(axis.extent.typical, schedule.block[i]));
+    return bands ? saturatingMul(blocks, schedule.parts)
+                 : ceilDiv(blocks, schedule.threads / schedule.sharers);
   }
   int64_t perBatch = saturatingMul(tilesAlong(gemm, schedule, GemmM),
                                    tilesAlong(gemm, schedule, GemmN));

@@ -64,7 +64,7 @@ Ranker::splitCounts(const Schedule &schedule,
         std::min({wanted * computeUnits / tiles, steps / 4, kMaxSplits});
     // Leave no part empty.
     if (count > 1)
-      counts.insert(ceilDiv(steps, ceilDiv(steps, count)));
+      counts.insert(evenShare(steps, count));
   }
   return counts;
 }

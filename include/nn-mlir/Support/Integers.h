@@ -12,6 +12,11 @@ inline int64_t ceilDiv(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+/// The size of the fewest equal parts, of at most `most`, that cover a length.
+inline int64_t evenShare(int64_t length, int64_t most) {
+  return ceilDiv(length, ceilDiv(length, most));
+}
+
 /// The product, held within 2^54 of zero. That is beyond every limit on a
 /// problem, and a few hundred such values still add up safely.
 inline int64_t saturatingMul(int64_t lhs, int64_t rhs) {

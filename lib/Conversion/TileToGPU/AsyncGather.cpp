@@ -16,7 +16,7 @@ void nnmlir::copyStepAsync(GpuKernel &kernel, tile::CopyOp copy,
                            const Int &buffer) {
   const TensorMapPlan &box = operand.boxes;
   const Schedule &schedule = kernel.schedule;
-  ViewAccess access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view);
+  ViewAccess access(kernel, copy.getView(), view);
   GlobalMemory memory(access, /*written=*/false);
   int64_t bytes = byteWidth(view.type), vector = operand.asyncVector,
           rowBytes = box.width * bytes, abreast = operand.boxesAbreast(),

@@ -9,10 +9,6 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static ViewAccess accessOf(GpuKernel &kernel, Value value, const View &view) {
-  return {kernel, value.getDefiningOp<tile::ViewOp>(), view};
-}
-
 BandKernel::BandKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
                        tile::DirectOp op)
     : kernel(kernel), b(kernel.b), plan(std::get<BandPlan>(kernelPlan.details)),
@@ -20,9 +16,9 @@ BandKernel::BandKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
       multiplier(b, instruction, kernelPlan.a.type, kernelPlan.b.type,
                  plan.chunk * kPlanarBytes),
       epilogue(kernel, op, op.getC().getType().getElementType()),
-      views{accessOf(kernel, op.getA(), kernelPlan.a),
-            accessOf(kernel, op.getB(), kernelPlan.b),
-            accessOf(kernel, op.getC(), kernelPlan.c)},
+      views{ViewAccess(kernel, op.getA(), kernelPlan.a),
+            ViewAccess(kernel, op.getB(), kernelPlan.b),
+            ViewAccess(kernel, op.getC(), kernelPlan.c)},
       imageCopy(views[plan.image], plan.sides, plan.imageBox, /*isImage=*/true,
                 /*written=*/false),
       pixelCopy(views[plan.pixels], plan.sides, plan.pixelBox,
@@ -37,12 +33,8 @@ BandKernel::BandKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
   std::tie(part, firstChannel) = Divisor(kernel, tilesAlong(kChannels))
                                      .divide(kernel.index(op.getWorkgroup()));
   firstChannel = firstChannel * plan.sides[kChannels].size;
-  for (Value value : op.getEpilogueViews()) {
-    auto viewOp = value.getDefiningOp<tile::ViewOp>();
-    tile::Symbols symbols;
-    View view = *tile::readView(viewOp, symbols);
-    fusedViews.push_back({viewOp, view, scatteredAccess(view)});
-  }
+  for (Value value : op.getEpilogueViews())
+    fusedViews.emplace_back(value, scatteredAccess);
 }
 
 /// Adding 1 to an exponent of all ones carries into the sign.
@@ -152,9 +144,7 @@ BandKernel::Fused BandKernel::fusedAt(const ViewAccess::Coordinates &point,
                                       const Bool &active) const {
   Fused fused;
   for (const FusedView &operand : fusedViews)
-    fused
-        .emplace_back(ViewAccess(kernel, operand.op, operand.view),
-                      operand.access, point, active, /*written=*/false)
+    fused.emplace_back(operand.at(kernel, point, active))
         .request(Offsets(operand.view.dims.size()));
   return fused;
 }

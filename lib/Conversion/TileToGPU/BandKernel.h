@@ -81,11 +81,6 @@ public:
   Int firstChannel, part;
 
 private:
-  struct FusedView {
-    tile::ViewOp op;
-    View view;
-    BlockAccess access;
-  };
   Int tilesAlong(size_t side) const {
     return ceilDiv(views[0].extent(plan.sides[side].axis),
                    plan.sides[side].size);

@@ -63,6 +63,22 @@ private:
   std::map<Offsets, Values> vectors;
 };
 
+/// A view that an epilogue reads, and how a thread accesses it.
+struct FusedView {
+  FusedView(mlir::Value value,
+            llvm::function_ref<BlockAccess(const View &)> plan)
+      : value(value), view(viewOf(value)), access(plan(view)) {}
+  BlockView at(GpuKernel &kernel, const ViewAccess::Coordinates &start,
+               const Bool &active) const {
+    return {ViewAccess(kernel, value, view), access, start, active,
+            /*written=*/false};
+  }
+
+  mlir::Value value;
+  View view;
+  BlockAccess access;
+};
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_TILETOGPU_BLOCKVIEW_H

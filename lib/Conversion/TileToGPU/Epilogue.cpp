@@ -200,11 +200,6 @@ Value ThreadEpilogue::pack(ValueRange results) const {
   return fromWords(b, join(b, pieces, 1), rawType(b, std::ssize(pieces)));
 }
 
-View FusedOperand::viewOf(Value view) {
-  tile::Symbols symbols;
-  return simplify(*tile::readView(view.getDefiningOp<tile::ViewOp>(), symbols));
-}
-
 bool FusedOperand::varies(const View &view, AxisRole role) {
   return llvm::any_of(
       view.dims, [&](const ViewDim &dim) { return view.involves(dim, role); });
@@ -213,8 +208,7 @@ bool FusedOperand::varies(const View &view, AxisRole role) {
 FusedOperand::FusedOperand(GpuKernel &kernel, Value value, const Start &row,
                            const Start &column, AxisRole side, int64_t vector)
     : type(cast<tile::ViewType>(value.getType()).getElementType()),
-      view(viewOf(value)),
-      access(kernel, value.getDefiningOp<tile::ViewOp>(), view),
+      view(simplify(viewOf(value))), access(kernel, value, view),
       memory(access, /*written=*/false), starts{row, column}, side(side),
       width(std::min(vector, vectorWidth(view, side))) {}
 

@@ -56,8 +56,6 @@ public:
                const Start &column, AxisRole side, int64_t vector);
   FusedOperand(const FusedOperand &) = delete;
 
-  /// Simplified.
-  static View viewOf(mlir::Value view);
   /// Whether the elements differ along a role.
   static bool varies(const View &view, AxisRole role);
   bool varies(AxisRole role) const { return varies(view, role); }

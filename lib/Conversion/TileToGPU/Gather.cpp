@@ -25,7 +25,7 @@ class Gather {
 public:
   Gather(GpuKernel &kernel, tile::CopyOp copy, const GatherPlan &plan)
       : kernel(kernel), plan(plan), view(plan.view),
-        access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
+        access(kernel, copy.getView(), view),
         memory(kernel, access.op, /*written=*/false, {}),
         bytes(byteWidth(view.type)) {}
 

@@ -8,17 +8,12 @@ using enum AxisRole;
 
 static constexpr int64_t kChunk = SkewedPlanes::kChunk;
 
-static ViewAccess accessOf(GpuKernel &kernel, tile::CopyOp copy,
-                           const View &view) {
-  return {kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view};
-}
-
 ImageWindow::ImageWindow(GpuKernel &kernel, tile::PipelineOp pipeline,
                          const KernelPlan &kernelPlan)
     : kernel(kernel), plan(*std::get<RingPlan>(kernelPlan.details).window),
       b(kernel.b), pipeline(pipeline),
-      image(accessOf(kernel, pipeline.getCopy(0), kernelPlan.a)),
-      gradient(accessOf(kernel, pipeline.getCopy(1), kernelPlan.b)),
+      image(kernel, pipeline.getCopy(0).getView(), kernelPlan.a),
+      gradient(kernel, pipeline.getCopy(1).getView(), kernelPlan.b),
       boxRows(WindowPlan::kChannels * kernel.schedule.taps),
       notesOffset(std::get<RingPlan>(kernelPlan.details).storeOffset) {}
 

@@ -8,8 +8,7 @@ using namespace nnmlir;
 OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
                            const View &view, AxisRole side,
                            const RingOperand &operand, const TmaDescriptor &map)
-    : operand(operand), side(side),
-      access(kernel, copy.getView().getDefiningOp<tile::ViewOp>(), view),
+    : operand(operand), side(side), access(kernel, copy.getView(), view),
       map(map), boxes(boxesAt(kernel.index(copy.getRow()) / operand.phases)) {}
 
 SmallVector<ViewAccess::Coordinates>

@@ -13,7 +13,7 @@ static constexpr int64_t kWarpgroupRows = 4 * kWarpRows;
 PlaneStore::PlaneStore(GpuKernel &kernel, const KernelPlan &plan,
                        tile::StoreOp op, const WarpgroupMma &mma)
     : kernel(kernel), b(kernel.b), ring(std::get<RingPlan>(plan.details)),
-      access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), plan.c),
+      access(kernel, op.getView(), plan.c),
       epilogue(kernel, op, op.getView().getType().getElementType()),
       firstRow(kernel.index(op.getRow()) + mma.row() +
                kernel.wave % 4 * kWarpRows),

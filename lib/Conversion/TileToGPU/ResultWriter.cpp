@@ -8,10 +8,8 @@ using namespace mlir;
 using namespace nnmlir;
 
 static FilledView readFilledView(tile::StoreOp op) {
-  tile::Symbols symbols;
-  return fillView(
-      *tile::readView(op.getView().getDefiningOp<tile::ViewOp>(), symbols),
-      op.getFill().value_or(ArrayRef<int64_t>()));
+  return fillView(viewOf(op.getView()),
+                  op.getFill().value_or(ArrayRef<int64_t>()));
 }
 
 ResultWriter::ResultWriter(GpuKernel &kernel, tile::StoreOp op,
@@ -20,8 +18,7 @@ ResultWriter::ResultWriter(GpuKernel &kernel, tile::StoreOp op,
 
 ResultWriter::ResultWriter(GpuKernel &kernel, tile::StoreOp op,
                            const ThreadEpilogue &epilogue, FilledView view)
-    : filled(std::move(view)),
-      access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), filled.view),
+    : filled(std::move(view)), access(kernel, op.getView(), filled.view),
       memory(access, /*written=*/true), b(kernel.b) {
   if (!op.getFill())
     return;

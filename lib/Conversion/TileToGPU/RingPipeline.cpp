@@ -55,7 +55,7 @@ public:
   void emit();
 
 private:
-  static tile::ViewOp viewOf(Value view) {
+  static tile::ViewOp viewOpOf(Value view) {
     return view.getDefiningOp<tile::ViewOp>();
   }
   Value barrier(const Int &number) {
@@ -147,13 +147,13 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
     : kernel(kernel), b(kernel.b), schedule(kernel.schedule), plan(plan),
       ring(std::get<RingPlan>(plan.details)), pipeline(pipeline), store(store) {
   if (ring.a.isLoadedByTma())
-    mapA.emplace(kernel, viewOf(pipeline.getCopy(0).getView()),
+    mapA.emplace(kernel, viewOpOf(pipeline.getCopy(0).getView()),
                  loadedView(plan.a, ring.a), ring.a.boxes, /*written=*/false);
   if (ring.b.isLoadedByTma())
-    mapB.emplace(kernel, viewOf(pipeline.getCopy(1).getView()),
+    mapB.emplace(kernel, viewOpOf(pipeline.getCopy(1).getView()),
                  loadedView(plan.b, ring.b), ring.b.boxes, /*written=*/false);
   if (schedule.store == StoreMethod::Tma)
-    mapC.emplace(kernel, viewOf(store.getView()), plan.c, ring.c,
+    mapC.emplace(kernel, viewOpOf(store.getView()), plan.c, ring.c,
                  /*written=*/true);
   if (schedule.fetch)
     mapFetched.emplace(kernel, *findFetchedView(store), plan.c, ring.c,

@@ -10,12 +10,9 @@ using namespace nnmlir;
 using enum AxisRole;
 
 Result<tile::ViewOp> nnmlir::findFetchedView(tile::StoreOp op) {
-  auto read = [](Value view) {
-    tile::Symbols symbols;
-    return *tile::readView(view.getDefiningOp<tile::ViewOp>(), symbols);
-  };
-  Result<size_t> number = fetchedOperand(
-      llvm::map_to_vector<2>(op.getEpilogueViews(), read), read(op.getView()));
+  Result<size_t> number =
+      fetchedOperand(llvm::map_to_vector<2>(op.getEpilogueViews(), viewOf),
+                     viewOf(op.getView()));
   NN_TRY(number);
   return op.getEpilogueViews()[*number].getDefiningOp<tile::ViewOp>();
 }
@@ -38,7 +35,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     auto inSums = [&](const Int &row, const Int &column) {
       return std::pair(tile.firstRow + row, tile.firstColumn + column);
     };
-    View view = FusedOperand::viewOf(value);
+    View view = simplify(viewOf(value));
     constexpr int64_t kChunk = WarpTile::kChunkColumns;
     int64_t perLane = tile.width / 2;
     if (kernel.schedule.fetch && value == findFetchedView(op)->getResult())

@@ -28,8 +28,7 @@ static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
 StagedStore::StagedStore(GpuKernel &kernel, const KernelPlan &plan,
                          tile::StoreOp op, const WarpgroupMma &mma)
     : kernel(kernel), b(kernel.b), ring(std::get<RingPlan>(plan.details)),
-      op(op),
-      access(kernel, op.getView().getDefiningOp<tile::ViewOp>(), plan.c),
+      op(op), access(kernel, op.getView(), plan.c),
       epilogue(kernel, op, op.getView().getType().getElementType()),
       buffers((kernel.wave - 4) * ring.storeBufferBytes + ring.storeOffset),
       tile(kernel, ring, kernel.index(op.getRow()) + mma.row(),
@@ -161,9 +160,8 @@ void StagedStore::storeLines(const WarpTile::Piece &piece, const Int &buffer) {
 }
 
 void StagedStore::byLanes(const ThreadSums &sums) {
-  tile::Symbols symbols;
   std::optional<FilledLines> lines =
-      fillLines(*tile::readView(access.op, symbols),
+      fillLines(viewOf(op.getView()),
                 op.getFill().value_or(ArrayRef<int64_t>()), tile.along);
   for (auto [number, piece] : llvm::enumerate(tile.pieces)) {
     tile.synchronize(kernel);

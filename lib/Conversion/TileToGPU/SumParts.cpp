@@ -84,8 +84,7 @@ void nnmlir::lowerSumParts(GpuKernel &kernel, const SumPlan &plan,
         sum = addSums(b, sum,
                       kernel.loadShared(type, (thread + other * columns) *
                                                   bytesOf(type)));
-      ViewAccess access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
-                        view);
+      ViewAccess access(kernel, op.getView(), view);
       ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0, 0);
       Value packed = finish(kernel, op, sum, position);
       GlobalMemory(access, /*written=*/true)

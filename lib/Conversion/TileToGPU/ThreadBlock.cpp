@@ -9,24 +9,17 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static ViewAccess accessOf(GpuKernel &kernel, Value value, const View &view) {
-  return {kernel, value.getDefiningOp<tile::ViewOp>(), view};
-}
-
 ThreadBlock::ThreadBlock(GpuKernel &kernel, const KernelPlan &kernelPlan,
                          tile::DirectOp op)
     : kernel(kernel), plan(std::get<DirectPlan>(kernelPlan.details)), op(op),
-      views{accessOf(kernel, op.getA(), kernelPlan.a),
-            accessOf(kernel, op.getB(), kernelPlan.b),
-            accessOf(kernel, op.getC(), kernelPlan.c)},
+      views{ViewAccess(kernel, op.getA(), kernelPlan.a),
+            ViewAccess(kernel, op.getB(), kernelPlan.b),
+            ViewAccess(kernel, op.getC(), kernelPlan.c)},
       resultPoints(points(/*reducing=*/false)), terms(plan.depth()) {
-  for (Value value : op.getEpilogueViews()) {
-    auto viewOp = value.getDefiningOp<tile::ViewOp>();
-    tile::Symbols symbols;
-    View view = *tile::readView(viewOp, symbols);
-    BlockAccess access = planAccess(view, kernel.schedule, /*written=*/false);
-    fused.push_back({viewOp, std::move(view), std::move(access)});
-  }
+  for (Value value : op.getEpilogueViews())
+    fused.emplace_back(value, [&](const View &view) {
+      return planAccess(view, kernel.schedule, /*written=*/false);
+    });
   findTerms();
 }
 
@@ -140,10 +133,9 @@ Values ThreadBlock::multiplyAt(const ViewAccess::Coordinates &start,
 ThreadBlock::Results ThreadBlock::prepare(const ViewAccess::Coordinates &start,
                                           const Bool &active) const {
   Results results{start, active, {}};
-  for (const Fused &operand : fused) {
-    BlockView &view = results.fused.emplace_back(
-        ViewAccess(kernel, operand.op, operand.view), operand.access, start,
-        active, /*written=*/false);
+  for (const FusedView &operand : fused) {
+    BlockView &view =
+        results.fused.emplace_back(operand.at(kernel, start, active));
     for (const Offsets &point : resultPoints)
       view.request(offsetsOf(operand.view, point));
   }

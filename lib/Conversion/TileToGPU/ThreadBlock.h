@@ -59,15 +59,9 @@ private:
   std::vector<Offsets> points(bool reducing) const;
   void findTerms();
 
-  struct Fused {
-    tile::ViewOp op;
-    View view;
-    BlockAccess access;
-  };
-
   tile::DirectOp op;
   std::array<ViewAccess, 3> views;
-  std::vector<Fused> fused;
+  std::vector<FusedView> fused;
   std::vector<Offsets> resultPoints;
   /// By lag. A block that does not slide has only lag 0.
   std::vector<std::vector<Term>> terms;

@@ -10,8 +10,7 @@ using namespace nnmlir;
 
 ThreadCopy::ThreadCopy(GpuKernel &kernel, tile::CopyOp op, const View &view,
                        AxisRole role, const SidePlan &side)
-    : kernel(kernel), access(kernel, op.getView().getDefiningOp<tile::ViewOp>(),
-                             side.loadedView(view)),
+    : kernel(kernel), access(kernel, op.getView(), side.loadedView(view)),
       taps(access, role), plan(side.copy), strips(side.strips),
       bytes(byteWidth(view.type)), tileBytes(side.bytes / plan.tiles),
       tapRole(otherSide(role)), loadRows(plan.alongK ? 1 : plan.vector),

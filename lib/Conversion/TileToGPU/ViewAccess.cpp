@@ -33,8 +33,13 @@ std::pair<Int, Int> Divisor::divide(const Int &dividend) const {
           select(exact, rest, rest - divisor)};
 }
 
-ViewAccess::ViewAccess(GpuKernel &kernel, tile::ViewOp op, const View &view)
-    : kernel(kernel), view(view), op(op) {
+View nnmlir::viewOf(Value value) {
+  tile::Symbols symbols;
+  return *tile::readView(value.getDefiningOp<tile::ViewOp>(), symbols);
+}
+
+ViewAccess::ViewAccess(GpuKernel &kernel, Value value, const View &view)
+    : kernel(kernel), view(view), op(value.getDefiningOp<tile::ViewOp>()) {
   View original = *tile::readView(op, symbols);
   auto countBefore = [&](const Axis &axis, auto predicate) {
     return llvm::count_if(ArrayRef(original.axes).take_front(axis.origin),

@@ -46,10 +46,13 @@ struct ByteOffset {
   Int total() const { return variable + constant; }
 };
 
+/// What the result of a tile.view says.
+View viewOf(mlir::Value value);
+
 class ViewAccess {
 public:
-  /// `view` is the op's view, simplified or not.
-  ViewAccess(GpuKernel &kernel, tile::ViewOp op, const View &view);
+  /// `view` is viewOf(value), simplified or not.
+  ViewAccess(GpuKernel &kernel, mlir::Value value, const View &view);
 
   /// A value per axis of the view.
   using Coordinates = llvm::SmallVector<Int>;
