@@ -28,6 +28,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/BandTaps.cpp
   TileToGPU/BlockView.cpp
   TileToGPU/BoxCopy.cpp
+  TileToGPU/CacheAhead.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp

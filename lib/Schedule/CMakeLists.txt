@@ -17,6 +17,7 @@ nn_add_library(NNSchedule
   Halo.cpp
   ImplicitGemm.cpp
   KernelPlan.cpp
+  LookAhead.cpp
   OpSchedule.cpp
   PackedGroups.cpp
   Phases.cpp

@@ -35,6 +35,9 @@ static constexpr double kDrawClocks = 820;
 static constexpr double kRingMissClocks = 710;
 static constexpr double kAheadMissShare = 0.074;
 static constexpr double kAheadStepClocks = 2.3;
+/// What it leaves of the time that gathering threads wait, and what it adds to
+/// their steps.
+static constexpr double kAheadWaitShare = 0.7, kAheadGatherClocks = 20;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
 static constexpr double kMultiplyShare = 0.84;
@@ -279,6 +282,7 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     return windowClocks(schedule, plan);
   Fill fill;
   fill.missing = missClocks(gemm, schedule);
+  double waitShare = schedule.ahead ? kAheadWaitShare : 1;
   double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
@@ -325,9 +329,10 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
         lines * kGatherLineClocks;
     fill.loading += threads->folded ? 0 : lines * kGatherMissClocks;
     fill.waiting +=
-        warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
-                 kGatherLoadClocks * threads->loadsPerRow +
-                 (threads->fan ? kFanClocks * real(schedule.taps) : 0));
+        warps *
+        (waitShare * kGatherLatencyClocks / real(threads->groupsInFlight) +
+         kGatherLoadClocks * threads->loadsPerRow +
+         (threads->fan ? kFanClocks * real(schedule.taps) : 0));
     if (threads->linesPerLoad > 16)
       fill.cache += lines * kScatteredLineClocks;
     linesInFlight += threads->folded ? lines / threads->loadsPerRow : lines;
@@ -336,16 +341,17 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   // Each of two warpgroups waits for its loads, four warps at a time.
   if (warpsAtWork > 0)
     fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
-  double staying =
-      kGatherStayClocks * linesInFlight * kLineBytes / cacheLeftBytes(plan);
+  double staying = waitShare * kGatherStayClocks * linesInFlight * kLineBytes /
+                   cacheLeftBytes(plan);
   fill.waiting =
       plan.producers == 1
           ? staying
-          : contend({(issuing + forwarding +
-                      std::max(fill.waiting,
-                               issuing > 0 ? kAsyncLatencyClocks : 0)) /
-                         2,
-                     staying});
+          : contend(
+                {(issuing + forwarding +
+                  std::max(fill.waiting,
+                           issuing > 0 ? waitShare * kAsyncLatencyClocks : 0)) /
+                     2,
+                 staying});
   return fill;
 }
 
@@ -372,8 +378,10 @@ static double stepClocks(const Work &work, const Schedule &schedule,
                        : 0;
   return (pairedSide(schedule) ? kPairStepClocks : 0) + picking +
          (schedule.gather ? kGatherStepClocks : 0) +
-         (schedule.ahead ? kAheadStepClocks : 0) + kSharedPowerShare * shared +
-         kCachePowerShare * cache +
+         (!schedule.ahead   ? 0
+          : schedule.gather ? kAheadGatherClocks
+                            : kAheadStepClocks) +
+         kSharedPowerShare * shared + kCachePowerShare * cache +
          contend({kMultiplyShare * work.multiplyClocks, shared, fill.waiting,
                   fill.loading, cache, lap / real(schedule.stages)},
                  kStepSharpness);

@@ -57,8 +57,6 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
                           RingOperand &operand) {
   if (operand.halo && !operand.halo->isImage)
     return refused("a halo needs a filter that TMA can load");
-  if (operand.multicast && operand.copies > 1)
-    return refused("threads cannot share the phases of a halo");
   int64_t &rows = side == GemmM ? schedule.tileM : schedule.tileN, tile = rows,
           waves = side == GemmM ? schedule.wavesM : schedule.wavesN,
           parts = operand.multicast ? 2 : 1;
@@ -75,6 +73,7 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
     return refused("the tile would end within what threads gather at once");
   operand.boxes = {plan->inner, plan->outer, plan->width,
                    plan->inner == GemmK ? plan->rows : schedule.tileK};
+  plan->copyRows = operand.rows;
   operand.gather = std::move(*plan);
   return {};
 }

@@ -115,8 +115,6 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                    " warpgroups to multiply, but got ", plan.consumers);
   if (schedule.queue && (schedule.gather || schedule.indexBits != 32))
     return refused("a queue needs gather=0 and index=32");
-  if (schedule.ahead && (schedule.gather || schedule.splits > 1))
-    return refused("ahead=1 needs gather=0, and no split");
   // The producers take alternate steps. One that skips a lap of a stage relies
   // on the stages being released in order.
   if (plan.producers == 2 && schedule.stages % 2 != 0 && schedule.teams > 1)
@@ -140,6 +138,12 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   if (schedule.async && plan.a.asyncVector + plan.b.asyncVector == 0)
     return refused("async=1 needs an operand that TMA cannot load, with "
                    "aligned runs of 4 bytes or more");
+  if (schedule.ahead) {
+    Result<LookAhead> ahead = planLookAhead(a, b, !plan.a.isLoadedByTma(),
+                                            !plan.b.isLoadedByTma(), schedule);
+    NN_TRY(ahead);
+    plan.ahead = *ahead;
+  }
   shareRegisters(schedule, sums, plan);
   NN_TRY(placeOperands(a, schedule, chip, plan));
   if (schedule.store != StoreMethod::Direct)

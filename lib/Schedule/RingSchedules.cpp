@@ -25,7 +25,8 @@ static constexpr int64_t kShallowBytes = 128 * 1024;
 static constexpr int64_t kFewestQueuedRounds = 6;
 /// Each tap of a halo has code of its own, and no more than these were timed.
 static constexpr int64_t kMostHaloTaps = 25;
-/// Where fewer workgroups share a tile, looking ahead was seen to gain nothing.
+/// Where fewer workgroups share a tile, looking ahead was seen to gain nothing,
+/// unless threads gather.
 static constexpr int64_t kFewestAheadSharers = 4;
 
 /// The steps of a halo are long, so a shorter one can have more stages.
@@ -132,15 +133,17 @@ bool Ranker::addRingStores(const Schedule &schedule) {
 /// larger then has a workgroup for each of its tiles, which gathers it once.
 void Ranker::addRingVariants(Schedule schedule) {
   const Gemm &applied = planner.applied(schedule);
-  Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B;
+  Factor smaller = fastSide(applied, schedule) == GemmM ? Factor::A : Factor::B,
+         larger = smaller == Factor::A ? Factor::B : Factor::A;
   int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits),
           sharers = tilesAlong(applied, schedule, fastSide(applied, schedule));
   auto addLookingAhead = [&](Schedule early) {
     early.ahead = 1;
-    if (rounds > 1 && sharers >= kFewestAheadSharers && early.phases == 1)
+    if (early.gather
+            ? early.resident != larger
+            : rounds > 1 && sharers >= kFewestAheadSharers && early.phases == 1)
       addRingStores(early);
   };
-  Factor larger = smaller == Factor::A ? Factor::B : Factor::A;
   for (Factor resident : {Factor::None, smaller, larger}) {
     if ((resident != Factor::None && rounds == 1) ||
         (resident == larger && (!schedule.gather || sharers == 1)))
@@ -154,7 +157,8 @@ void Ranker::addRingVariants(Schedule schedule) {
     for (Factor multicast : {Factor::A, Factor::B}) {
       Schedule paired = schedule;
       paired.multicast = multicast;
-      addRingStores(paired);
+      if (addRingStores(paired) && paired.gather)
+        addLookingAhead(paired);
     }
     Schedule queued = schedule;
     queued.queue = 1;

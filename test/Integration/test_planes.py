@@ -69,6 +69,14 @@ PAIRED = [
 ]
 PAIRED_WEIGHTS = [replace(conv, c=200, k=232, direction=BACKWARD_WEIGHT) for conv in PAIRED]
 PAIRED_HALOS = [replace(PAIRED[0], n=50, axes=(same(side),) * 2) for side in (7, 14)]
+# Even and odd lines, whose phases each have a tile.
+PAIRED_PHASES = [replace(PAIRED[0], n=70, c=48, axes=(same(side, 3, 2),) * 2) for side in (35, 28)]
+# A last step that is short; then planes at a stride, in groups, and of a dynamic count.
+AHEAD = [
+    *PAIRED,
+    replace(pointwise(150, 136, 232, 27, 27), axes=(Axis(27, 1, 2),) * 2),
+    pointwise(100, 144, 464, 17, 17, groups=2, dynamic="n"),
+]
 
 CASES = [
     ("256x128x64,stages=3,waves=2x1,gather=1,swap=1,store=staged", RUNS),
@@ -100,6 +108,10 @@ CASES = [
     ("128x128x64,stages=4,waves=1x2,gather=1,async=1,multicast=b,splits=50", PAIRED_WEIGHTS[:2]),
     ("128x192x64,stages=4,waves=2x1,gather=1,taps=3,multicast=a", [FANS[2], FANS[4], FANS[-1]]),
     ("128x192x144,stages=4,waves=2x1,gather=1,pack=1,halo=9,swap=1,multicast=b", PAIRED_HALOS),
+    ("128x160x144,waves=2x1,gather=1,pack=1,halo=9,swap=1,multicast=b,store=staged", PAIRED_PHASES),
+    ("128x64x96,stages=4,teams=2,gather=1,pack=1,halo=3,multicast=a", PAIRED_PHASES),
+    ("128x128x64,stages=4,waves=2x1,gather=1,swap=1,ahead=1,store=staged", AHEAD),
+    ("128x64x64,stages=4,gather=1,async=1,ahead=1,multicast=a", AHEAD[:2]),
     ("128x196x64,stages=3,waves=2x1,gather=1,async=1,swap=1,resident=b,store=planes", RUNS[-2:]),
     ("128x128x64,stages=4,teams=2,gather=1,swap=1,resident=b,store=staged", PAIRED),
     ("128x169x64,stages=3,waves=2x1,gather=1,swap=1,store=planes", [pointwise(9, 72, 72, 13, 13)]),
@@ -120,6 +132,7 @@ def test_code(runner, fields, convs):
         ptx = clean_ptx(runner, fields, conv)
         assert bool(re.search(r"cp\.async\.c[ag]", ptx)) == ("async" in fields)
         assert ("cp.async.bulk.global.shared" in ptx) == ("planes" in fields)
+        assert ("cp.async.bulk.prefetch.L2" in ptx) == ("ahead" in fields)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +141,9 @@ def test_code(runner, fields, convs):
         (RUNS[0], "128x64x64,async=1", "only with gather=1"),
         (RUNS[0], "128x64x64,stages=3,teams=2,gather=1", "even number of stages"),
         (PLANES_196[0], "128x64x64,gather=1,async=1", "aligned runs of 4 bytes"),
+        (PAIRED_HALOS[0], "128x64x64,gather=1,pack=1,ahead=1", "ahead=1 needs one tap"),
+        (pointwise(1, 64, 32, 35, 35), "128x32x64,gather=1,ahead=1", "of several images"),
+        (pointwise(4, 64, 32, 99, 99), "128x32x64,gather=1,ahead=1", "of at most 16 tiles"),
         (RUNS[0], "64x192x64,gather=1,taps=3", "needs a 16-bit weight gradient"),
         (FANS[0], "64x160x64,gather=1,taps=5", "with so many taps"),
         (FANS[0], "64x128x64,gather=1,taps=3", "a multiple of 32 channels times 3 taps"),

@@ -10,6 +10,7 @@
 
 #include "nn-mlir/Schedule/GatherPlan.h"
 #include "nn-mlir/Schedule/Halo.h"
+#include "nn-mlir/Schedule/LookAhead.h"
 #include "nn-mlir/Schedule/Schedule.h"
 #include "nn-mlir/Schedule/TensorMapPlan.h"
 #include "nn-mlir/Schedule/WindowPlan.h"
@@ -51,6 +52,8 @@ struct RingOperand {
   /// The workgroups whose threads each load a part of the rows, and send it to
   /// the other. `gather` and `boxes` are of one part.
   int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
+  /// What a part has of each copy.
+  int64_t partBytes() const { return bytes / copies / parts(); }
   /// Those of a part, and how many of them a warp's cp.async spans. The cache
   /// takes its time by the line, and longer runs touch fewer.
   int64_t asyncBoxes() const {
@@ -64,6 +67,7 @@ struct RingOperand {
 struct RingPlan {
   RingOperand a, b;
   std::optional<WindowPlan> window;
+  std::optional<LookAhead> ahead;
   /// For StoreMethod::Tma.
   TensorMapPlan c;
   /// The warpgroups that multiply lie between those that produce. Of those

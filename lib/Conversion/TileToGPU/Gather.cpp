@@ -179,7 +179,7 @@ void Gather::store(const Rows &rows, const Int &destination,
         kernel.storeShared(fromWords(b, chunkOf(rows, row, {copy, column}),
                                      rawType(b, kChunkBytes)),
                            (own ^ (offsetOfRow(row) ^ column * bytes)) +
-                               copy * plan.rows * rowBytes);
+                               copy * plan.copyRows * rowBytes);
 }
 
 void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,

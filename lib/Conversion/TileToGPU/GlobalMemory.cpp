@@ -150,3 +150,10 @@ void GlobalMemory::copyFromShared(Value shared, const Int &bytes,
         /*byteMask=*/Value());
   });
 }
+
+void GlobalMemory::cache(const Int &bytes, const Place &place) const {
+  ifThen(b, valid & place.steady & place.varying, [&] {
+    NVVM::CpAsyncBulkPrefetchOp::create(b, pointer(place), bytes.as(b, 32),
+                                        /*l2CacheHint=*/Value());
+  });
+}

@@ -55,6 +55,8 @@ public:
   /// bytes.
   void copyFromShared(mlir::Value shared, const Int &bytes,
                       const Place &place) const;
+  /// Has TMA bring such a run into the L2 cache.
+  void cache(const Int &bytes, const Place &place) const;
 
 private:
   mlir::Value bufferOffset(const Place &place) const;

@@ -17,6 +17,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CacheAhead.h"
 #include "Gather.h"
 #include "ImageWindow.h"
 #include "Lowerings.h"
@@ -77,6 +78,12 @@ private:
     ifThen(b, equal(kernel.lane, 0) & condition,
            [&] { mbarrier::arrive(b, barrier); });
   }
+  /// Without `gather`, one thread produces anyway.
+  void onOneProducer(function_ref<void()> body) {
+    if (!schedule.gather)
+      return body();
+    ifThen(b, equal(kernel.wave, 0), [&] { ifThen(b, electLane(b), body); });
+  }
   Cursor unpack(ValueRange values) { return {{b, values[0]}, {b, values[1]}}; }
   Values pack(const Cursor &cursor) {
     return {cursor.stage.value(b), cursor.phase.value(b)};
@@ -106,7 +113,7 @@ private:
   /// Where this workgroup's threads write their rows of an operand.
   Int partOf(const RingOperand &operand, const Step &step) {
     return bufferOf(operand, step.k, step.cursor) +
-           (operand.parts() > 1 ? rank() * (operand.bytes / 2) : 0);
+           (operand.parts() > 1 ? rank() * operand.partBytes() : 0);
   }
   bool expectsBytes() const { return mapA || mapB || isPaired(); }
 
@@ -117,7 +124,6 @@ private:
   void acquire(const Cursor &cursor, function_ref<void()> fill);
   std::vector<OperandLoads> tmaLoads();
   void issue(ArrayRef<OperandLoads> loads, const Step &step);
-  void cacheAhead(ArrayRef<OperandLoads> loads, const Int &k);
   void forward(const RingOperand &operand, const Step &step);
   void gather(const Step &step);
   void loadWindow(const Step &step);
@@ -270,31 +276,6 @@ void Ring::straightenTiles() {
   });
 }
 
-/// Past the end of its tile, a workgroup looks a round of tiles further on.
-/// That need not be where it goes next: every tile has some that prepare it.
-void Ring::cacheAhead(ArrayRef<OperandLoads> loads, const Int &k) {
-  constexpr int64_t kSteps = 8;
-  size_t large = plan.a.elementCount() < plan.b.elementCount() ? 1 : 0,
-         small = 1 - large;
-  std::array tile = {schedule.tileM, schedule.tileN};
-  auto tileOf = [&](size_t operand) {
-    return kernel.index(pipeline.getCopy(operand).getRow()) / tile[operand];
-  };
-  Int end = kernel.index(pipeline.getEnd()),
-      steps = ceilDiv(end - kernel.index(pipeline.getBegin()), schedule.tileK),
-      later = k + min(steps, kSteps) * schedule.tileK,
-      sharers = ceilDiv(loads[small].length(), tile[small]),
-      round = ceilDiv({b, gpu::GridDimOp::create(b, gpu::Dimension::x)},
-                      sharers * plan.a.flatExtent(AxisRole::Batch));
-  Bool inTile = less(later, end);
-  Int number = tileOf(large) + select(inTile, 0, round),
-      column = select(inTile, later, later - steps * schedule.tileK);
-  ifThen(b,
-         less(number, ceilDiv(loads[large].length(), tile[large])) &
-             equal((column / schedule.tileK + number) % sharers, tileOf(small)),
-         [&] { loads[large].cache(number * tile[large], column); });
-}
-
 /// Sends this workgroup's part of an operand to the other of its pair.
 void Ring::forward(const RingOperand &operand, const Step &step) {
   // Past those of the consumers.
@@ -309,15 +290,18 @@ void Ring::forward(const RingOperand &operand, const Step &step) {
         return NVVM::MapaOp::create(b, clusterPointerType(b), own,
                                     (rank() ^ 1).as(b, 32));
       };
-      Value part = kernel.sharedPointer(partOf(operand, step));
       // The op takes a barrier in the cluster as if it were the workgroup's.
-      Value landed = LLVM::IntToPtrOp::create(
-          b, part.getType(),
-          LLVM::PtrToIntOp::create(b, b.getI32Type(),
-                                   ofOther(full(step.cursor.stage)))
-              .getResult());
-      NVVM::CpAsyncBulkSharedCTAToSharedClusterOp::create(
-          b, ofOther(part), part, landed, Int(operand.bytes / 2).as(b, 32));
+      Value own = full(step.cursor.stage),
+            landed = LLVM::IntToPtrOp::create(
+                b, own.getType(),
+                LLVM::PtrToIntOp::create(b, b.getI32Type(), ofOther(own))
+                    .getResult());
+      for (int64_t copy = 0; copy < operand.copies; ++copy) {
+        Value part = kernel.sharedPointer(partOf(operand, step) +
+                                          copy * 2 * operand.partBytes());
+        NVVM::CpAsyncBulkSharedCTAToSharedClusterOp::create(
+            b, ofOther(part), part, landed, Int(operand.partBytes()).as(b, 32));
+      }
     });
   });
 }
@@ -376,18 +360,18 @@ Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
   std::vector<OperandLoads> loads =
       schedule.gather || ring.window ? std::vector<OperandLoads>() : tmaLoads();
   auto [begin, end] = range();
-  return forLoop(b, begin, end, schedule.tileK, cursor,
-                 [&](Int k, ValueRange carried) {
-                   Step step{k, unpack(carried), isFirst};
-                   acquire(step.cursor, [&] {
-                     ring.window       ? loadWindow(step)
-                     : schedule.gather ? gather(step)
-                                       : issue(loads, step);
-                   });
-                   if (schedule.ahead)
-                     cacheAhead(loads, k);
-                   return pack(next(step.cursor));
-                 });
+  return forLoop(
+      b, begin, end, schedule.tileK, cursor, [&](Int k, ValueRange carried) {
+        Step step{k, unpack(carried), isFirst};
+        acquire(step.cursor, [&] {
+          ring.window       ? loadWindow(step)
+          : schedule.gather ? gather(step)
+                            : issue(loads, step);
+        });
+        if (schedule.ahead)
+          onOneProducer([&] { cacheAhead(kernel, pipeline, plan, loads, k); });
+        return pack(next(step.cursor));
+      });
 }
 
 void Ring::produceTiles() {

@@ -1,0 +1,78 @@
+//===- CacheAhead.cpp - Steps that reach the L2 cache early ---------------===//
+
+#include "CacheAhead.h"
+#include "GlobalMemory.h"
+
+using namespace mlir;
+using namespace nnmlir;
+using enum AxisRole;
+
+/// For the step at `k` of a tile of so many rows.
+static void cacheRuns(const ViewAccess &access, const PlaneRuns &runs,
+                      AxisRole side, const Int &row, int64_t rows,
+                      const Int &k) {
+  constexpr int64_t kChunkBytes = PlaneRuns::kChunkBytes;
+  GlobalMemory memory(access.kernel, access.op, /*written=*/false, {});
+  int64_t channels = access.kernel.schedule.tileK,
+          share = ceilDiv(runs.chunksOf(channels), runs.pixels);
+  Int chunks = runs.chunksOf(min(access.length(GemmK) - k, channels)),
+      end = min(row + rows, access.length(side));
+  auto cacheImage = [&](const Int &first) {
+    Int from = max(row - first, 0) * share,
+        to = min(min(end - first, runs.pixels) * share, chunks),
+        start = access.origin().offset.total() + access.offsetOf(side, first) +
+                k * runs.strideBytes;
+    memory.cache(
+        (to - from) * kChunkBytes,
+        {{(start & -kChunkBytes) + from * kChunkBytes}, less(from, to)});
+  };
+  forEach(access.kernel.b, row / runs.pixels * runs.pixels, end, runs.pixels,
+          cacheImage);
+}
+
+/// Past the end of its tile, a workgroup looks a round of tiles further on.
+/// That need not be where it goes next: every tile has some that prepare it.
+void nnmlir::cacheAhead(GpuKernel &kernel, tile::PipelineOp pipeline,
+                        const KernelPlan &plan, ArrayRef<OperandLoads> loads,
+                        const Int &k) {
+  Emitter &b = kernel.b;
+  const Schedule &schedule = kernel.schedule;
+  const LookAhead &ahead = *std::get<RingPlan>(plan.details).ahead;
+  size_t large = ahead.side == GemmN ? 1 : 0, small = 1 - large;
+  std::array tile = {schedule.tileM, schedule.tileN};
+  std::optional<ViewAccess> planes;
+  if (ahead.runs)
+    planes.emplace(kernel, pipeline.getCopy(large).getView(),
+                   large == 0 ? plan.a : plan.b);
+  auto tileOf = [&](size_t operand) {
+    return kernel.index(pipeline.getCopy(operand).getRow()) / tile[operand];
+  };
+  auto tilesOf = [&](size_t operand) {
+    const View &view = operand == 0 ? plan.a : plan.b;
+    return ceilDiv(
+        loads.empty()
+            ? ViewAccess(kernel, pipeline.getCopy(operand).getView(), view)
+                  .length(operand == 0 ? GemmM : GemmN)
+            : loads[operand].length(),
+        tile[operand]);
+  };
+  Int end = kernel.index(pipeline.getEnd()),
+      steps = ceilDiv(end - kernel.index(pipeline.getBegin()), schedule.tileK),
+      later = k + min(steps, ahead.steps) * schedule.tileK,
+      sharers = tilesOf(small),
+      round = ceilDiv({b, gpu::GridDimOp::create(b, gpu::Dimension::x)},
+                      sharers * plan.a.flatExtent(Batch));
+  Bool inTile = less(later, end);
+  Int number = tileOf(large) + select(inTile, 0, round),
+      column = select(inTile, later, later - steps * schedule.tileK);
+  ifThen(b,
+         less(number, tilesOf(large)) &
+             equal((column / schedule.tileK + number) % sharers, tileOf(small)),
+         [&] {
+           if (planes)
+             cacheRuns(*planes, *ahead.runs, ahead.side, number * tile[large],
+                       tile[large], column);
+           else
+             loads[large].cache(number * tile[large], column);
+         });
+}
