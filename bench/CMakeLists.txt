@@ -12,3 +12,6 @@ nn_add_program(nn-code-profile CodeProfile.cpp ${PROJECT_SOURCE_DIR}/tools/nn-ru
   USES NNEmulator NNProblem)
 target_include_directories(nn-code-profile PRIVATE ${PROJECT_SOURCE_DIR}/tools/nn-run)
 nn_link_llvm(nn-code-profile Support)
+
+# fit_cost.py links it with a copy of the cost model.
+nn_add_library(NNCostProbe CostProbe.cpp USES NNSchedule)
