@@ -35,6 +35,7 @@ nn_add_library(NNSchedule
   Swizzle.cpp
   Tail.cpp
   TapFan.cpp
+  TapShift.cpp
   TensorMapPlan.cpp
   TileOrder.cpp
   View.cpp

@@ -89,7 +89,9 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
     padForGather(result, schedule);
   else if (schedule.copy == CopyMethod::Tma)
     padForTensorMaps(result, schedule);
-  if (schedule.phases > 1)
+  if (schedule.shiftsTaps())
+    arrangeForShifts(result, schedule);
+  else if (schedule.phases > 1)
     arrangeForPhases(result, schedule);
   else if (schedule.halo > 1)
     arrangeForHalo(result, schedule);
@@ -174,12 +176,12 @@ static View simplifyWithout(View view, AxisRole absent) {
   return simplify(std::move(view));
 }
 
-/// Direct kernels and windows go by the axes as they are.
+/// Direct kernels, windows and shifted taps go by the axes as they are.
 static View operandView(View view, AxisRole absent, const Schedule &schedule) {
-  if (!schedule.isDirect() && !schedule.window)
+  if (!schedule.isDirect() && !schedule.window && !schedule.shiftsTaps())
     return simplifyWithout(std::move(view), absent);
   for (size_t i = 0; i < view.axes.size(); ++i) {
-    if (schedule.window && view.axes[i].role == absent)
+    if (!schedule.isDirect() && view.axes[i].role == absent)
       view.axes[i] = {};
     view.axes[i].origin = i;
   }
@@ -293,7 +295,8 @@ GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
                           haloAxes(original, schedule.halo).empty()),
       lacksFan(schedule.taps > 1 && !schedule.window &&
                (fanTaps(prepareOperands(original, schedule)) != schedule.taps ||
-                (schedule.gather && byteWidth(original.b.type) != 2))),
+                (schedule.copy == CopyMethod::Tma &&
+                 byteWidth(original.b.type) != 2))),
       whole(gemm.a, gemm.b, gemm.c, schedule) {}
 
 GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
@@ -334,7 +337,8 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   Variant &variant = variantOf(schedule);
   if (variant.lacksFan)
     return refused(
-        "taps=", schedule.taps, " needs a ", schedule.gather ? "16-bit " : "",
+        "taps=", schedule.taps, " needs a ",
+        schedule.copy == CopyMethod::Tma ? "16-bit " : "",
         "weight gradient "
         "with so many taps that overlap along a line of static size, ",
         kFewestChannels, " channels or more, and more pixels than taps");

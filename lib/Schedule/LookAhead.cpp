@@ -24,8 +24,14 @@ static std::optional<PlaneRuns> findRuns(const View &view, AxisRole side,
           view.axes,
           [](const Axis &axis) { return axis.clipped || axis.isPadded(); }) ||
       !std::ranges::all_of(view.dims, [&](const ViewDim &dim) {
-        return view.isAxis(dim) && dim.stride.isStatic();
+        return (view.isAxis(dim) || &dim == view.soleDim(own[0])) &&
+               dim.stride.isStatic();
       }))
+    return std::nullopt;
+  // Only the images may have an end of their own to check.
+  if (const ViewDim *images = view.soleDim(own[0]);
+      !images ||
+      std::ranges::count(images->coefficients, 0) + 1 != std::ssize(view.axes))
     return std::nullopt;
   int64_t bytes = byteWidth(view.type);
   PlaneRuns runs{.strideBytes = view.typicalStride(summed[0]) * bytes,

@@ -32,6 +32,7 @@ private:
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
   void addFanShapes(const Instruction &instruction);
+  void addShiftShapes(const Instruction &instruction);
   void addWindowShapes(const Instruction &instruction);
   void addPhaseShapes(const Instruction &instruction, bool gather, bool pack);
   void addPlaneShapes(const Instruction &instruction, bool gather, bool pack);

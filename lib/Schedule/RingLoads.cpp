@@ -17,9 +17,16 @@ static constexpr int64_t kMaxIm2colRows = 1024;
 static TensorMapPlan operandBox(const View &view, AxisRole side,
                                 const Schedule &schedule) {
   int64_t rows = side == GemmM ? schedule.tileM : schedule.tileN;
-  if (innerStride(view, GemmK) != 1 && innerStride(view, side) == 1)
-    return {side, GemmK, 128 / byteWidth(view.type), schedule.tapK()};
-  return {GemmK, side, schedule.tapK(), rows > kMaxBoxRows ? rows / 2 : rows};
+  if (innerStride(view, GemmK) == 1 || innerStride(view, side) != 1)
+    return {GemmK, side, schedule.tapK(), rows > kMaxBoxRows ? rows / 2 : rows};
+  // Narrow boxes can spare the runs of a side their padding.
+  std::vector<size_t> axes = view.axesOf(side);
+  const Size &run = view.axes[axes.back()].extent;
+  bool mayBeNarrow = axes.size() > 1 && !schedule.gather && run.isStatic() &&
+                     run.factor % kNarrowBox == 0 && byteWidth(view.type) == 2;
+  return {side, GemmK,
+          mayBeNarrow ? boxWidthFor(run.factor) : 128 / byteWidth(view.type),
+          schedule.tapK()};
 }
 
 static Result<TensorMapPlan> planOperand(const View &view, AxisRole side,
@@ -30,8 +37,9 @@ static Result<TensorMapPlan> planOperand(const View &view, AxisRole side,
     if (byteWidth(view.type) != 2)
       return refused("wgmma cannot transpose ", name,
                      ", whose elements are not 16 bits wide");
-    int64_t waveRows = side == GemmM ? schedule.tileM / schedule.wavesM
-                                     : schedule.tileN / schedule.wavesN;
+    int64_t waveRows = schedule.waveRows(side == GemmM);
+    if (waveRows % box.width != 0)
+      box.width = kNarrowBox;
     if (waveRows % box.width != 0)
       return refused("expected a warpgroup's rows of the transposed ", name,
                      " to be a multiple of ", box.width);
@@ -130,6 +138,17 @@ Status nnmlir::planWindowLoads(const View &a, const View &b,
   return {};
 }
 
+static Status planShiftedLoads(const View &view, AxisRole side,
+                               const Schedule &schedule, RingOperand &operand) {
+  Result<ShiftedOperand> shifted = planShifts(view, side, schedule);
+  NN_TRY(shifted);
+  operand.boxes = std::move(shifted->boxes);
+  operand.shift = shifted->shift;
+  operand.bytes = operand.shift ? operand.shift->bytesTo(operand.rows)
+                                : operand.rows * schedule.tileK * 2;
+  return {};
+}
+
 Status nnmlir::planLoads(const View &whole, AxisRole side, Schedule schedule,
                          RingOperand &operand) {
   (side == GemmM ? schedule.tileM : schedule.tileN) /= operand.phases;
@@ -137,6 +156,8 @@ Status nnmlir::planLoads(const View &whole, AxisRole side, Schedule schedule,
   operand.resident = schedule.resident == factor;
   operand.multicast = schedule.multicast == factor;
   operand.rows = side == GemmM ? schedule.tileM : schedule.tileN;
+  if (schedule.shiftsTaps())
+    return planShiftedLoads(whole, side, schedule, operand);
   if (schedule.halo > 1) {
     Result<HaloOperand> halo = schedule.phases > 1
                                    ? planPhases(whole, side, schedule)

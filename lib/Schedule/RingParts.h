@@ -7,7 +7,6 @@
 
 namespace nnmlir {
 
-inline constexpr int64_t kMaxBoxRows = 256;
 /// A swizzle repeats after so many rows, and at most so many bytes. Boxes must
 /// start with a period.
 inline constexpr int64_t kSwizzleRows = 8, kSwizzlePeriodBytes = 1024;

@@ -91,7 +91,11 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                                   const Schedule &schedule, const Chip &chip,
                                   const Instruction &instruction) {
   int64_t rowBytes = schedule.tapK() * byteWidth(a.type);
-  if (rowBytes != 32 && rowBytes != 64 && rowBytes != 128)
+  if (schedule.shiftsTaps() && schedule.tileK % instruction.k != 0)
+    return refused("expected the tile's k (", schedule.tileK,
+                   ") to be a multiple of ", instruction.k);
+  if (!schedule.shiftsTaps() && rowBytes != 32 && rowBytes != 64 &&
+      rowBytes != 128)
     return refused("expected the tile's k (", schedule.tileK,
                    ") to take 32, 64 or 128 bytes",
                    schedule.halo > 1 ? " for each tap" : "");
@@ -103,8 +107,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   // ptxas wants one instruction to fit the registers that a thread starts with.
   if (columns / plan.b.phases > (plan.producers == 2 ? 200 : 256) ||
       (isInteger(a.type) && columns % 16 != 0) ||
-      std::max(schedule.window ? 0 : schedule.tileM / plan.a.phases,
-               schedule.tileN / plan.b.phases) > 2 * kMaxBoxRows)
+      (!schedule.window && !schedule.shiftsTaps() &&
+       std::max(schedule.tileM / plan.a.phases,
+                schedule.tileN / plan.b.phases) > 2 * kMaxBoxRows))
     return refused("wgmma has no shape for a tile of ", schedule.tileM, "x",
                    schedule.tileN);
 

@@ -5,6 +5,7 @@
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
+#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -195,6 +196,49 @@ void Ranker::addFanShapes(const Instruction &instruction) {
       }
 }
 
+/// The two steps whose runs are the longest, and so load the least margin.
+static std::vector<int64_t> shiftedSteps(int64_t line) {
+  std::vector<int64_t> steps = {64, 80, 96, 48, 112, 128};
+  auto runOf = [&](int64_t step) {
+    return std::min<int64_t>(std::gcd(line, step), 16);
+  };
+  std::ranges::stable_sort(steps, std::greater(), runOf);
+  steps.resize(2);
+  std::erase_if(steps, [&](int64_t step) { return runOf(step) == 1; });
+  return steps;
+}
+
+void Ranker::addShiftShapes(const Instruction &instruction) {
+  Gemm prepared = prepareOperands(gemm, {.taps = 2});
+  int64_t taps = fanTaps(prepared);
+  if (taps == 1 || taps > kMaxHalo || byteWidth(gemm.b.type) != 2 ||
+      prepared.b.typicalStride(prepared.b.axesOf(GemmN).back()) != 1)
+    return;
+  auto extentOf = [&](AxisRole role) {
+    return prepared.axes()[prepared.b.movingAxesOf(role).back()].extent.typical;
+  };
+  int64_t span = taps * boxWidthFor(extentOf(GemmN));
+  if (span > kMaxBoxRows)
+    span = taps * kNarrowBox;
+  auto addShape = [&](int64_t rows, int64_t columns, bool swap) {
+    for (auto [m, n, teams] :
+         {std::tuple(2, 1, 1), {1, 2, 1}, {3, 1, 1}, {1, 3, 1}, {1, 1, 2}})
+      for (int64_t step : shiftedSteps(extentOf(GemmK))) {
+        Schedule schedule = start(
+            instruction, {rows * m, columns * n, m, n, teams}, 2 * step, swap);
+        schedule.copy = CopyMethod::Tma;
+        schedule.taps = taps;
+        if (std::max(schedule.tileM, schedule.tileN) <= kMaxTile &&
+            !overhangs(gemm, schedule, {rows, columns, 1, 1}, schedule.tileK))
+          addRingVariants(schedule);
+      }
+  };
+  for (int64_t filters : {64, 128})
+    addShape(filters, span, /*swap=*/false);
+  for (int64_t filters : {32, 64, 96, 128})
+    addShape(taps * 64, filters, /*swap=*/true);
+}
+
 /// The wider a tile, the more products each word of its windows feeds.
 void Ranker::addWindowShapes(const Instruction &instruction) {
   Gemm prepared = prepareOperands(gemm, {.window = 1});
@@ -297,8 +341,10 @@ static bool wastesMuch(const Gemm &gemm, const Gemm &padded) {
 void Ranker::addRingSchedules(const Instruction &instruction) {
   size_t before = found.size();
   addRingShapes(instruction, /*gather=*/false, /*pack=*/false);
+  bool needsNoHelp = found.size() > before;
+  addShiftShapes(instruction);
   Schedule plain{.tileK = 32 / byteWidth(gemm.a.type), .copy = CopyMethod::Tma};
-  if (found.size() > before && !wastesMuch(gemm, planner.applied(plain)))
+  if (needsNoHelp && !wastesMuch(gemm, planner.applied(plain)))
     return;
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
   addFanShapes(instruction);

@@ -188,12 +188,11 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    ") to divide its threads (", schedule.threads, ")");
   if (schedule.fetch && schedule.store != StoreMethod::Tma)
     return refused("expected 'fetch' only in a schedule with store=tma");
-  if (!schedule.gather &&
-      (schedule.async || (schedule.taps > 1 && !schedule.window &&
-                          schedule.copy == CopyMethod::Tma)))
+  if (schedule.async && !schedule.gather)
+    return refused("expected 'async' only with gather=1");
+  if (schedule.shiftsTaps() && (schedule.halo > 1 || schedule.pack))
     return refused(
-        "expected 'async' and, with copy=tma and no 'window', 'taps' only "
-        "with gather=1");
+        "expected 'taps' with no 'halo' or 'pack', where TMA loads them");
   if (schedule.window &&
       (!schedule.swap || schedule.gather || schedule.pack || schedule.queue ||
        schedule.ahead || schedule.halo > 1 ||

@@ -1,6 +1,7 @@
 //===- TapFan.cpp - Taps that share a load of pixels ----------------------===//
 
 #include "nn-mlir/Schedule/TapFan.h"
+#include "nn-mlir/Schedule/TensorMapPlan.h"
 #include "nn-mlir/Target/BitMap.h"
 
 #include <algorithm>
@@ -22,12 +23,8 @@ struct FanAxes {
 } // namespace
 
 static std::optional<FanAxes> findAxes(const View &view, AxisRole side) {
-  auto moving = [&](AxisRole role) {
-    std::vector<size_t> axes = view.axesOf(role);
-    std::erase_if(axes, [&](size_t i) { return view.axes[i].extent == 1; });
-    return axes;
-  };
-  std::vector<size_t> reduction = moving(GemmK), own = moving(side);
+  std::vector<size_t> reduction = view.movingAxesOf(GemmK),
+                      own = view.movingAxesOf(side);
   if (reduction.empty() || own.size() < 2)
     return std::nullopt;
   size_t pixel = reduction.back(), tap = own[own.size() - 2],
@@ -66,7 +63,11 @@ int64_t nnmlir::fanWidth(const Schedule &schedule) {
           waves = schedule.swap ? schedule.wavesM : schedule.wavesN;
   if (schedule.copy != CopyMethod::Tma)
     return ceilDiv(rows, schedule.taps);
-  return rows % (64 * schedule.taps) == 0 && rows / waves % 64 == 0 ? 64 : 32;
+  bool isWide =
+      rows % (kWideBox * schedule.taps) == 0 &&
+      rows / waves % (kWideBox * (schedule.shiftsTaps() ? schedule.taps : 1)) ==
+          0;
+  return isWide ? kWideBox : kNarrowBox;
 }
 
 void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
@@ -76,6 +77,8 @@ void nnmlir::arrangeForFan(Gemm &gemm, const Schedule &schedule) {
     return;
   int64_t width = fanWidth(schedule),
           channels = gemm.axes()[axes->channel].extent.factor;
+  if (schedule.shiftsTaps())
+    width = std::min(width, boxWidthFor(channels));
   for (View *view : gemm.views()) {
     if (Axis &pixel = view->axes[axes->pixel];
         axes->line > pixel.extent.factor && schedule.gather)

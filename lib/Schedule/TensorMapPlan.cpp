@@ -8,6 +8,8 @@
 #include "nn-mlir/Schedule/TensorMapPlan.h"
 
 #include <algorithm>
+#include <numeric>
+#include <span>
 #include <utility>
 
 using namespace nnmlir;
@@ -127,6 +129,34 @@ static Status planIm2col(const View &view, std::vector<const ViewDim *> rest,
   return {};
 }
 
+/// Of all dimensions but the contiguous one.
+static Status checkStrides(const View &view,
+                           const std::vector<const ViewDim *> &dims) {
+  int64_t bytes = byteWidth(view.type);
+  bool aligned = view.alignmentBytes % 16 == 0;
+  for (const ViewDim *dim : dims) {
+    int64_t strideBytes = saturatingMul(dim->stride.typical, bytes);
+    if (strideBytes <= 0 || strideBytes >= kMaxStrideBytes)
+      return refused("a stride is out of range");
+    aligned &= dim->stride.factor * bytes % 16 == 0;
+  }
+  if (!aligned)
+    return refused("its rows are not aligned to 16 bytes");
+  return {};
+}
+
+static Status checkCoordinates(const View &view, const TensorMapPlan &plan) {
+  if (plan.dims.size() > kMaxRank)
+    return refused("it has more than ", kMaxRank, " dimensions");
+  for (const TensorMapDim &dim : plan.dims) {
+    IndexRange range = view.range(dim.index);
+    if (std::max({dim.index.extent.typical, range.highest, -range.lowest}) >
+        kMaxCoordinate)
+      return refused("a coordinate does not fit 32 bits");
+  }
+  return {};
+}
+
 Result<TensorMapPlan> nnmlir::planTensorMap(const View &view, AxisRole inner,
                                             AxisRole outer, int64_t width,
                                             int64_t rows, bool overlap) {
@@ -140,20 +170,11 @@ Result<TensorMapPlan> nnmlir::planTensorMap(const View &view, AxisRole inner,
     if (const ViewDim *dim = view.soleDim(axis);
         view.axes[axis].granule != 1 && !(dim && view.isAxis(*dim)))
       return refused("the padding of its reduction would not read as 0");
-  int64_t bytes = byteWidth(view.type);
   std::vector<const ViewDim *> rest;
-  bool aligned = view.alignmentBytes % 16 == 0;
-  for (const ViewDim &dim : view.dims) {
-    if (&dim == contiguous)
-      continue;
-    int64_t strideBytes = saturatingMul(dim.stride.typical, bytes);
-    if (strideBytes <= 0 || strideBytes >= kMaxStrideBytes)
-      return refused("a stride is out of range");
-    aligned &= dim.stride.factor * bytes % 16 == 0;
-    rest.push_back(&dim);
-  }
-  if (!aligned)
-    return refused("its rows are not aligned to 16 bytes");
+  for (const ViewDim &dim : view.dims)
+    if (&dim != contiguous)
+      rest.push_back(&dim);
+  NN_TRY(checkStrides(view, rest));
   std::ranges::stable_sort(
       rest, {}, [](const ViewDim *dim) { return dim->stride.typical; });
 
@@ -161,13 +182,43 @@ Result<TensorMapPlan> nnmlir::planTensorMap(const View &view, AxisRole inner,
   plan.dims.push_back({*contiguous});
   if (overlap || !planTiled(view, rest, plan))
     NN_TRY(planIm2col(view, rest, plan));
-  if (plan.dims.size() > kMaxRank)
-    return refused("it has more than ", kMaxRank, " dimensions");
-  for (const TensorMapDim &dim : plan.dims) {
-    IndexRange range = view.range(dim.index);
-    if (std::max({dim.index.extent.typical, range.highest, -range.lowest}) >
-        kMaxCoordinate)
-      return refused("a coordinate does not fit 32 bits");
-  }
+  NN_TRY(checkCoordinates(view, plan));
+  return plan;
+}
+
+Result<TensorMapPlan> nnmlir::planBoxMap(const View &view, AxisRole inner,
+                                         AxisRole outer,
+                                         const std::vector<BoxExtent> &box) {
+  const ViewDim &row = *box.front().dim;
+  if (row.stride != 1)
+    return refused("its rows are not contiguous");
+  // The axis that runs along a row moves by whole boxes.
+  int64_t multiple = row.offset;
+  for (size_t axis = 0; axis < view.axes.size(); ++axis)
+    if (view.axes[axis].extent != 1 &&
+        (view.axes[axis].role != inner || row.coefficients[axis] != 1))
+      multiple = std::gcd(multiple, row.coefficients[axis]);
+  if (multiple * byteWidth(view.type) % 16 != 0)
+    return refused("its rows are not aligned to 16 bytes");
+
+  TensorMapPlan plan{inner, outer,   box.front().count,  1,
+                     false, {{row}}, {box.front().count}};
+  std::vector<const ViewDim *> rest;
+  auto add = [&](const ViewDim &dim, int64_t count) {
+    rest.push_back(&dim);
+    plan.dims.push_back({dim});
+    plan.box.push_back(count);
+    plan.rows *= count;
+  };
+  for (auto [dim, count] : std::span(box).subspan(1))
+    add(*dim, count);
+  for (const ViewDim &dim : view.dims)
+    if (std::ranges::count(box, &dim, &BoxExtent::dim) == 0 &&
+        (dim.extent != 1 || view.isBounded(dim)))
+      add(dim, 1);
+  if (std::ranges::max(plan.box) > kMaxBoxRows)
+    return refused("a box is longer than ", kMaxBoxRows);
+  NN_TRY(checkStrides(view, rest));
+  NN_TRY(checkCoordinates(view, plan));
   return plan;
 }

@@ -39,6 +39,12 @@ std::vector<size_t> View::axesOf(AxisRole role) const {
   return positions;
 }
 
+std::vector<size_t> View::movingAxesOf(AxisRole role) const {
+  std::vector<size_t> positions = axesOf(role);
+  std::erase_if(positions, [&](size_t i) { return axes[i].extent == 1; });
+  return positions;
+}
+
 int64_t View::flatExtent(AxisRole role) const {
   int64_t product = 1;
   for (const Axis &axis : axes)

@@ -49,17 +49,11 @@ struct WindowAxes {
 };
 } // namespace
 
-static std::vector<size_t> movingAxes(const View &view, AxisRole role) {
-  std::vector<size_t> axes = view.axesOf(role);
-  std::erase_if(axes, [&](size_t i) { return view.axes[i].extent == 1; });
-  return axes;
-}
-
 /// A plane is as many of the reduction's axes as lie end to end in B.
 static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
                                                   const Schedule &schedule) {
-  std::vector<size_t> summed = movingAxes(b, GemmK),
-                      filters = movingAxes(b, GemmN), own = a.axesOf(GemmM);
+  std::vector<size_t> summed = b.movingAxesOf(GemmK),
+                      filters = b.movingAxesOf(GemmN), own = a.axesOf(GemmM);
   size_t inPlane = 0;
   for (int64_t run = 1; inPlane < std::min<size_t>(summed.size(), 2);
        ++inPlane) {
@@ -72,7 +66,7 @@ static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
     return axis.granule == 1 && !axis.clipped;
   };
   if (inPlane == 0 || summed.size() > inPlane + 1 || filters.size() != 1 ||
-      movingAxes(a, GemmK).size() != summed.size() ||
+      a.movingAxesOf(GemmK).size() != summed.size() ||
       own.size() < (schedule.taps > 1 ? 4 : 3) || byteWidth(a.type) != 2 ||
       !std::ranges::all_of(a.axes, isPlain) ||
       !std::ranges::all_of(b.axes, isPlain))
@@ -80,7 +74,7 @@ static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
                    "whose planes are contiguous and of a static size");
   std::array<WindowAxes, 2> found;
   for (size_t i : {0, 1}) {
-    summed = movingAxes(i == 0 ? a : b, GemmK);
+    summed = (i == 0 ? a : b).movingAxesOf(GemmK);
     found[i].pixel = summed.back();
     if (inPlane == 2)
       found[i].row = summed[summed.size() - 2];

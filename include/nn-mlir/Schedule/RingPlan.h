@@ -12,7 +12,7 @@
 #include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Schedule/LookAhead.h"
 #include "nn-mlir/Schedule/Schedule.h"
-#include "nn-mlir/Schedule/TensorMapPlan.h"
+#include "nn-mlir/Schedule/TapShift.h"
 #include "nn-mlir/Schedule/WindowPlan.h"
 #include "nn-mlir/Target/Chip.h"
 
@@ -34,6 +34,7 @@ struct RingOperand {
   TensorMapPlan boxes;
   std::optional<GatherPlan> gather;
   std::optional<HaloOperand> halo;
+  std::optional<TapShift> shift;
   /// The positions of the tile's side that one row serves.
   int64_t phases = 1;
   /// The rows along the operand's side that a step loads, and in how many
@@ -120,7 +121,7 @@ Result<int64_t> planeOf(const View &c);
 /// the result is.
 Result<size_t> fetchedOperand(std::span<const View> fused, const View &c);
 
-/// Takes simplified views, but for the operands of a window.
+/// Takes simplified views, but for the operands of a window or of shifted taps.
 Result<RingPlan> planRing(const View &a, const View &b, const View &c,
                           const Schedule &schedule, const Chip &chip,
                           const Instruction &instruction);

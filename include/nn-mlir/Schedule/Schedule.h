@@ -110,8 +110,8 @@ struct Schedule {
   /// `async`: with 1 and `gather`, threads use cp.async for any operand that
   /// has aligned runs of 4 bytes or more.
   int64_t async = 0;
-  /// `taps`: above 1, with `gather` or `window` or on AMD's matrix cores, so
-  /// many taps of a weight gradient share each load of the image.
+  /// `taps`: above 1, with copy=tma or on AMD's matrix cores, so many
+  /// taps of a weight gradient share each load of the image.
   int64_t taps = 1;
   /// `fill`: with 1, the residues of a stride that have no taps get no tiles.
   /// The others write their zeros.
@@ -143,6 +143,14 @@ struct Schedule {
   /// Whether the GEMM's axes are put in gatherAxisOrder.
   bool ordersAxes() const {
     return gather || window || taps > 1 || (pack && copy != CopyMethod::Tma);
+  }
+  /// Whether TMA loads the image for all the `taps`, into boxes of channels.
+  bool shiftsTaps() const {
+    return taps > 1 && copy == CopyMethod::Tma && !gather && !window;
+  }
+  /// A wave's share of the tile's rows of A, or of B.
+  int64_t waveRows(bool ofA) const {
+    return ofA ? tileM / wavesM : tileN / wavesN;
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }

@@ -38,6 +38,17 @@ struct TensorMapPlan {
 /// Coordinates are signed 32-bit integers, and boxes overshoot a little.
 inline constexpr int64_t kMaxCoordinate = (int64_t{1} << 31) - 4096;
 inline constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
+inline constexpr int64_t kMaxBoxRows = 256;
+
+/// The elements in a row of a box that wgmma transposes.
+inline constexpr int64_t kWideBox = 64, kNarrowBox = 32;
+/// For runs of a length that is padded to whole boxes. TMA takes longer over
+/// narrow ones, so they must save a tenth.
+inline int64_t boxWidthFor(int64_t run) {
+  int64_t narrow = ceilDiv(run, kNarrowBox) * kNarrowBox,
+          wide = ceilDiv(run, kWideBox) * kWideBox;
+  return 10 * (wide - narrow) > narrow ? kNarrowBox : kWideBox;
+}
 
 /// Im2col corners lie in [-limit, limit), and offsets in [0, 2 * limit).
 int64_t im2colCornerLimit(size_t spatialDims);
@@ -48,6 +59,16 @@ int64_t im2colCornerLimit(size_t spatialDims);
 Result<TensorMapPlan> planTensorMap(const View &view, AxisRole inner,
                                     AxisRole outer, int64_t width, int64_t rows,
                                     bool overlap = false);
+
+struct BoxExtent {
+  const ViewDim *dim;
+  int64_t count;
+};
+/// Plans boxes that take so much of some dimensions of any view, and 1 of the
+/// others. The first is a row, which starts at a multiple of its length.
+Result<TensorMapPlan> planBoxMap(const View &view, AxisRole inner,
+                                 AxisRole outer,
+                                 const std::vector<BoxExtent> &box);
 
 } // namespace nnmlir
 

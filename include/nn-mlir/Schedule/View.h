@@ -92,6 +92,8 @@ struct View {
 
   /// The positions in `axes` of one role's axes, outermost first.
   std::vector<size_t> axesOf(AxisRole role) const;
+  /// Those of them whose extent is not 1.
+  std::vector<size_t> movingAxesOf(AxisRole role) const;
   /// The typical length of one role's flattened axes, with their padding.
   int64_t flatExtent(AxisRole role) const;
   /// What that length is a multiple of at every launch.

@@ -18,13 +18,14 @@ static void cacheRuns(const ViewAccess &access, const PlaneRuns &runs,
   Int chunks = runs.chunksOf(min(access.length(GemmK) - k, channels)),
       end = min(row + rows, access.length(side));
   auto cacheImage = [&](const Int &first) {
+    ViewAccess::Part image = access.locate(side, first, 0, 0);
     Int from = max(row - first, 0) * share,
         to = min(min(end - first, runs.pixels) * share, chunks),
-        start = access.origin().offset.total() + access.offsetOf(side, first) +
+        start = (access.origin().offset + image.offset).total() +
                 k * runs.strideBytes;
-    memory.cache(
-        (to - from) * kChunkBytes,
-        {{(start & -kChunkBytes) + from * kChunkBytes}, less(from, to)});
+    memory.cache((to - from) * kChunkBytes,
+                 {{(start & -kChunkBytes) + from * kChunkBytes},
+                  image.valid & less(from, to)});
   };
   forEach(access.kernel.b, row / runs.pixels * runs.pixels, end, runs.pixels,
           cacheImage);

@@ -14,7 +14,9 @@ OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
 SmallVector<ViewAccess::Coordinates>
 OperandLoads::boxesAt(const Int &first) const {
   SmallVector<ViewAccess::Coordinates> boxes;
-  int64_t step = map.plan.inner == side ? map.plan.width : map.plan.rows;
+  int64_t step = operand.shift            ? operand.shift->span()
+                 : map.plan.inner == side ? map.plan.width
+                                          : map.plan.rows;
   for (int64_t tile = 0; tile < operand.copies; ++tile)
     for (int64_t offset = 0; offset < operand.rows; offset += step) {
       // A box wholly past the end feeds only sums that are dropped. It repeats

@@ -51,9 +51,14 @@ Value WarpgroupMma::descriptor(const RingOperand &operand, const Int &start,
   int64_t bytes = byteWidth(plan.a.type), boxRowBytes = map.width * bytes;
   bool transposed = map.inner != AxisRole::GemmK;
   int64_t tapK = kernel.schedule.tapK();
-  int64_t offset = (row + firstRowOfTap(operand, k / tapK)) * tapK * bytes +
+  auto bytesTo = [&](int64_t position) {
+    return operand.shift ? operand.shift->bytesTo(position)
+                         : position * tapK * bytes;
+  };
+  int64_t offset = bytesTo(row + firstRowOfTap(operand, k / tapK)) +
                    k % tapK * (transposed ? boxRowBytes : bytes);
-  int64_t leading = transposed ? map.rows * boxRowBytes / 16 : 1,
+  int64_t leading =
+              transposed ? (bytesTo(row + map.width) - bytesTo(row)) / 16 : 1,
           stride = 8 * boxRowBytes / 16;
   // Straightened rows are shorter than they were, and their groups as far
   // apart.
@@ -76,6 +81,10 @@ static NVVM::WGMMATypes wgmmaType(ElementType type) {
 /// Of the warpgroup's rows of an operand, in a descriptor's units.
 Int WarpgroupMma::startOf(const RingOperand &operand, const Int &first,
                           const Int &buffer) const {
+  if (operand.shift)
+    return base +
+           first / operand.shift->span() * (operand.shift->boxBytes / 16) +
+           buffer / 16;
   int64_t rowUnits =
       (ring.window ? operand.boxes.width : kernel.schedule.tapK()) *
       byteWidth(plan.a.type) / 16;

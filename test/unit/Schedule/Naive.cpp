@@ -80,6 +80,19 @@ void Matrix::forEach(
                });
 }
 
+int64_t nnmlir::loadedAt(const TensorMapPlan &map, const Point &coordinates,
+                         int64_t place) {
+  int64_t address = 0;
+  for (size_t i = 0; i < map.dims.size(); place /= map.box[i++]) {
+    const ViewDim &dim = map.dims[i].index;
+    int64_t index = indexAt(dim, coordinates) + place % map.box[i];
+    if (index < 0 || index >= dim.extent.factor)
+      return kOutside;
+    address += index * dim.stride.factor;
+  }
+  return place == 0 ? address : kOutside;
+}
+
 View nnmlir::atLaunch(View view, const View &original, int64_t excess) {
   std::array<int64_t, 64> values{};
   auto note = [&](const Size &size) {

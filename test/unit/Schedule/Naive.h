@@ -5,6 +5,7 @@
 
 #include "../Problem/TestProblems.h"
 #include "nn-mlir/Schedule/Gemm.h"
+#include "nn-mlir/Schedule/TensorMapPlan.h"
 
 #include <functional>
 
@@ -37,6 +38,10 @@ struct Matrix {
   void forEach(int64_t rowStep, int64_t columnStep,
                const std::function<void(int64_t, int64_t, int64_t)> &) const;
 };
+
+/// What TMA brings to a place in the box at some coordinates.
+int64_t loadedAt(const TensorMapPlan &map, const Point &coordinates,
+                 int64_t place);
 
 /// The view at a launch where the run-time extents are `excess` above typical.
 /// `original` is the view from drawView that `view` was derived from.

@@ -9,20 +9,6 @@ using enum AxisRole;
 static constexpr int64_t kChunk = SkewedPlanes::kChunk,
                          kBoxRows = WindowPlan::kChannels;
 
-/// What TMA brings to a place in the box at some coordinates.
-static int64_t loadedAt(const TensorMapPlan &map, const Point &coordinates,
-                        int64_t place) {
-  int64_t address = 0;
-  for (size_t i = 0; i < map.dims.size(); place /= map.box[i++]) {
-    const ViewDim &dim = map.dims[i].index;
-    int64_t index = indexAt(dim, coordinates) + place % map.box[i];
-    if (index < 0 || index >= dim.extent.factor)
-      return kOutside;
-    address += index * dim.stride.factor;
-  }
-  return place == 0 ? address : kOutside;
-}
-
 static void expectMapFits(const TensorMapPlan &map, const View &view) {
   int64_t last = 0;
   for (const TensorMapDim &dim : map.dims) {
