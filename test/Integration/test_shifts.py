@@ -1,6 +1,7 @@
 """Weight gradients in channels last whose taps share a box, and boxes of 32 channels."""
 
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -102,6 +103,13 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
 
 PLAIN = weights(64, same(14))
 THREE = "64x192x64,taps=3"
+
+
+def test_a_step_with_more_images_than_the_batch_keeps_them_all(nn_run):
+    options = "--target", "sm_90", "--schedule", schedule_of(THREE), "--emit", "tile"
+    text = nn_run(PLAIN.line(), *options).stdout
+    # Runs of 2 pixels from 32 images.
+    assert re.search(r"tile\.pipeline %c0\w* to %c(\d+)", text)[1] == str(32 * 11 * 14)
 
 
 @pytest.mark.parametrize(

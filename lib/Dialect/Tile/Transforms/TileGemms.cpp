@@ -196,7 +196,8 @@ void GemmTiler::launch(gpu::GPUFuncOp kernel, const Int &workgroups,
 /// Keeps the values i of each clipped axis with 0 <= step * i + rest < extent.
 void GemmTiler::clipAxes(MutableArrayRef<AxisValues> values) const {
   for (size_t i : gemm.a.axesOf(GemmK)) {
-    const ViewDim *dim = findClip(gemm, i);
+    // An axis that a schedule adds must keep its extent, bounded or not.
+    const ViewDim *dim = gemm.axes()[i].clipped ? findClip(gemm, i) : nullptr;
     if (!dim)
       continue;
     Int rest = dim->offset;
