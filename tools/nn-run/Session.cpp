@@ -272,9 +272,18 @@ Status Session::launchOnGpu(const Trial &trial, const Invoker &invoker) {
   return awaitGpu(gpu, [&] { return resident->launch(invoker); });
 }
 
+/// A card that is timed without a pause reaches its power limit, and an H100
+/// then made later schedules look up to 15% slower. So where they are compared,
+/// it rests for a little longer than it ran.
 Status Session::timeOnGpu(const Invoker &invoker, Outcome &outcome) {
-  return awaitGpu(invoker.device(),
-                  [&] { return resident->time(invoker, outcome); });
+  constexpr double kRestPerCall = 300, kLongestMicroseconds = 100'000;
+  NN_TRY(awaitGpu(invoker.device(),
+                  [&] { return resident->time(invoker, outcome); }));
+  if (options.schedules.best > 1 && outcome.timing)
+    std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(
+        std::min(kRestPerCall * outcome.timing->microseconds,
+                 kLongestMicroseconds)));
+  return {};
 }
 
 Status Session::runOnGpu(const Trial &trial, const Invoker &invoker,

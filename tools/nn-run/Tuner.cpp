@@ -3,8 +3,6 @@
 #include "Tuner.h"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 using namespace nnmlir;
 
@@ -13,16 +11,6 @@ static std::string faultOf(const Outcome &candidate) {
   if (candidate.isWrong())
     return "wrong result: " + candidate.verdict->mismatch;
   return candidate.error ? candidate.error->message : "";
-}
-
-/// A card that is timed without a pause reaches its power limit, and an H100
-/// then made the later candidates look up to 15% slower. So it rests for a
-/// little longer than it ran.
-static void restAfter(const Outcome &candidate) {
-  constexpr double kRestPerCall = 300, kLongestMicroseconds = 100'000;
-  std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(
-      std::min(kRestPerCall * candidate.timing->microseconds,
-               kLongestMicroseconds)));
 }
 
 static std::optional<size_t> findWinner(std::span<Outcome> candidates,
@@ -35,10 +23,8 @@ static std::optional<size_t> findWinner(std::span<Outcome> candidates,
   // Of equal times, the one that the cost model prefers wins.
   std::vector<std::pair<double, size_t>> ranking;
   for (size_t i = 0; i < candidates.size() && !rig.isGpuLost(); ++i) {
-    if (candidates[i].succeeded() && attempt(rig.time, i)) {
+    if (candidates[i].succeeded() && attempt(rig.time, i))
       ranking.emplace_back(candidates[i].timing->microseconds, i);
-      restAfter(candidates[i]);
-    }
     rig.showProgress(i);
   }
   std::ranges::sort(ranking);
