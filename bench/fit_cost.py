@@ -1,8 +1,9 @@
 """Fits constants of the cost model to timings from `nn-run --bench --json --schedule all`.
 
-The fit lowers the error of the logarithm among each layer's good schedules. Only their order
-matters, so most of a layer's mean error is free. Each constant is drawn towards its present value,
-which stands for the timings that it was fitted to before. The shapes of held_out.txt are left out.
+The fit lowers the error of the logarithm among each layer's good schedules, and the time that the
+model's choice loses. Only their order matters, so most of a layer's mean error is free. Each
+constant is drawn towards its present value, which stands for the timings that it was fitted to
+before. The shapes of held_out.txt are left out.
 
   fit_cost.py sweep.jsonl --constants 'Gather|Async' --write
 """
@@ -29,6 +30,8 @@ Floats = NDArray[np.float64]
 # The share of a layer's mean error that is free, and the error past which it counts less.
 FREE_SHARE = 0.85
 OUTLIER = 0.06
+# Estimates that are this close share a choice, which gives its loss a slope.
+CLOSE = 0.015
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,21 @@ class Timings:
     layers: dict[str, list[int]]
 
     def errors(self, estimates: Floats) -> Floats:
+        """Per timing. Past OUTLIER, the square grows only as the error does."""
         errors = np.log(estimates / self.times)
         for own in self.layers.values():
             weights = (self.times[own].min() / self.times[own]) ** 2
             errors[own] -= FREE_SHARE * np.average(errors[own], weights=weights)
             errors[own] *= weights
-        return errors
+        return np.asarray(errors / (1 + (errors / OUTLIER) ** 2) ** 0.25)
+
+    def regrets(self, estimates: Floats) -> Floats:
+        """Per layer, the root of the share of time that is lost."""
+        lost = []
+        for own in self.layers.values():
+            odds = (estimates[own].min() / estimates[own]) ** (1 / CLOSE)
+            lost.append(np.average(np.log(self.times[own] / self.times[own].min()), weights=odds))
+        return np.sqrt(np.array(lost) + CLOSE)
 
     def losses(self, estimates: Floats) -> Floats:
         """Per layer, the time of the model's choice over the fastest."""
@@ -84,17 +96,20 @@ def read_timings(files: Sequence[Path], probe: CostProbe) -> Timings:
     return Timings(np.array(times), layers)
 
 
-def minimise(errors: Callable[[Floats], Floats], count: int, stiffness: float) -> Floats:
-    """From 0, by damped Gauss-Newton steps on a Huber loss."""
-    nudge, rounds = 1e-3, 25
+def minimise(residuals: Callable[[Floats], Floats], count: int) -> Floats:
+    """The sum of their squares, from 0, by the method of Levenberg and Marquardt."""
+    nudge, rounds, damping = 1e-3, 30, 1.0
     point = np.zeros(count)
+    now = residuals(point)
     for _ in range(rounds):
-        now = errors(point)
-        slopes = np.array([(errors(point + step) - now) / nudge for step in nudge * np.eye(count)])
-        weighted = slopes * (OUTLIER / np.maximum(abs(now), OUTLIER))
-        curvature = weighted @ slopes.T + stiffness * np.eye(count)
-        step = np.linalg.solve(curvature, weighted @ now + stiffness * point)
-        point -= np.clip(0.5 * step, -0.3, 0.3)
+        slopes = np.array([(residuals(point + x) - now) / nudge for x in nudge * np.eye(count)])
+        while damping < 1e4:
+            step = np.linalg.solve(slopes @ slopes.T + damping * np.eye(count), slopes @ now)
+            after = residuals(point - step)
+            if after @ after < now @ now:
+                point, now, damping = point - step, after, damping / 3
+                break
+            damping *= 4
     return point
 
 
@@ -118,10 +133,12 @@ def fit(args: argparse.Namespace, probe: CostProbe) -> None:
             probe.set(constant, value)
         return probe.estimate()
 
-    def errors(logarithms: Floats) -> Floats:
-        return timings.errors(estimate(present * np.exp(logarithms)))
+    def residuals(logarithms: Floats) -> Floats:
+        estimates = estimate(present * np.exp(logarithms))
+        pull = args.stiffness**0.5 * logarithms
+        return np.concatenate([timings.errors(estimates), timings.regrets(estimates), pull])
 
-    best = present * np.exp(minimise(errors, len(free), args.stiffness))
+    best = present * np.exp(minimise(residuals, len(free)))
     fitted = np.array([float(f"{value:.2g}") for value in best])
     changed = {c: value for c, value in zip(free, fitted, strict=True) if value != c.value}
     for constant, value in changed.items():
@@ -140,7 +157,7 @@ def main() -> None:
     add = parser.add_argument
     add("files", type=Path, nargs="+", help="each from one card")
     add("--constants", type=re.compile, required=True, help="matches names: RingCost_kPairStep")
-    add("--stiffness", type=float, default=0.05, help="the pull towards the present values")
+    add("--stiffness", type=float, default=0.2, help="the pull towards the present values")
     add("--write", action="store_true", help="put the new values in the sources")
     add("--bin-dir", type=Path, default=DEFAULT_BIN_DIR, help="of a build of these sources")
     args = parser.parse_args()
