@@ -5,6 +5,7 @@
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 using namespace nnmlir;
@@ -18,12 +19,15 @@ static constexpr double kRingTileClocks = 250;
 static constexpr double kLoneTeamClocks = 660;
 static constexpr double kRingLatencyClocks = 180;
 static constexpr double kTmaRowClocks = 1;
+/// What a row adds to that, where it has half a line of a transposed operand,
+/// and where it crosses into a second line.
+static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 0.32;
 static constexpr double kTmaBoxClocks = 5.1;
-static constexpr double kTmaIm2colBoxClocks = 32;
+static constexpr double kTmaIm2colBoxClocks = 22;
 static constexpr double kFilledRowCost = 2.6;
 static constexpr double kFilledChannelCost = 6.4;
 /// Of a transposed tile that holds several taps, and so nearly the same lines.
-static constexpr double kRepeatedRowCost = 0.88;
+static constexpr double kRepeatedRowCost = 0.78;
 /// Where some compute units are idle, the others get more of the L2 cache and
 /// of the power.
 static constexpr double kIdleUnitShare = 0.24;
@@ -34,10 +38,8 @@ static constexpr double kDrawClocks = 820;
 /// is left where workgroups look ahead.
 static constexpr double kRingMissClocks = 710;
 static constexpr double kAheadMissShare = 0.074;
-static constexpr double kAheadStepClocks = 2.3;
-/// What it leaves of the time that gathering threads wait, and what it adds to
-/// their steps.
-static constexpr double kAheadWaitShare = 0.7, kAheadGatherClocks = 20;
+/// What that adds to a step, with TMA and where threads gather.
+static constexpr double kAheadStepClocks = 2.3, kAheadGatherClocks = 17;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
 static constexpr double kMultiplyShare = 0.84;
@@ -52,16 +54,18 @@ static constexpr double kSharedOperandLineClocks = 1;
 static constexpr double kQueuedOperandLineClocks = 2.4;
 static constexpr double kSmallOperandLineClocks = 0.57;
 static constexpr double kSpreadLineClocks = 0.28;
+/// What narrow rows add, and rows that cross into a second line.
+static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.18;
 static constexpr double kStoredLineClocks = 0.16;
 
 // Of pairs of workgroups.
 static constexpr double kPairStartClocks = 240;
 static constexpr double kPairStepClocks = 65;
 /// What sending half of a gathered operand adds to its latency.
-static constexpr double kForwardClocks = 260;
+static constexpr double kForwardClocks = 200;
 /// What it takes of the threads' time, and of shared memory's for each line.
-static constexpr double kForwardWaitClocks = 100;
-static constexpr double kForwardLineClocks = 2;
+static constexpr double kForwardWaitClocks = 84;
+static constexpr double kForwardLineClocks = 1.7;
 
 // Of stores.
 /// The share of one team's stores that holds up the other's products.
@@ -75,35 +79,35 @@ static constexpr double kTmaStoreBytesPerClock = 27;
 static constexpr double kStorePieceClocks = 6.4;
 static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
-static constexpr double kPlaneStoreClocks = 8.6;
+static constexpr double kPlaneStoreClocks = 4.5;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector in which a tile has every second element.
 static constexpr double kAlternateSectorClocks = 2;
 /// The share of their stores that tiles with phases were seen to wait for.
-static constexpr double kPhaseStoreShare = 0.25;
+static constexpr double kPhaseStoreShare = 0.51;
 
 // Of threads that gather.
-static constexpr double kGatherStartClocks = 600;
-static constexpr double kGatherStepClocks = 56;
+static constexpr double kGatherStartClocks = 380;
+static constexpr double kGatherStepClocks = 130;
 /// What a line costs the L2 cache. A folded row mostly finds its lines in the
 /// first.
-static constexpr double kGatherMissClocks = 0.4;
+static constexpr double kGatherMissClocks = 0.43;
 /// What it costs besides, where each lane has a line of its own.
-static constexpr double kScatteredLineClocks = 0.63;
+static constexpr double kScatteredLineClocks = 0.57;
 /// How long a line that is in flight takes up the first.
-static constexpr double kGatherStayClocks = 740;
-static constexpr double kGatherLatencyClocks = 840;
-static constexpr double kGatherLoadClocks = 10;
-static constexpr double kGatherLineClocks = 1.1;
+static constexpr double kGatherStayClocks = 660;
+static constexpr double kGatherLatencyClocks = 660;
+static constexpr double kGatherLoadClocks = 12;
+static constexpr double kGatherLineClocks = 0.9;
 /// Of each tap's share of a group of rows.
-static constexpr double kFanClocks = 45;
+static constexpr double kFanClocks = 37;
 
 // Of cp.async.
-static constexpr double kAsyncLatencyClocks = 1300;
-static constexpr double kAsyncIssueClocks = 10;
-static constexpr double kAsyncLineClocks = 0.76;
-static constexpr double kAsyncCacheShare = 0.84;
+static constexpr double kAsyncLatencyClocks = 810;
+static constexpr double kAsyncIssueClocks = 14;
+static constexpr double kAsyncLineClocks = 0.61;
+static constexpr double kAsyncCacheShare = 1.9;
 
 // Of windows.
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
@@ -182,6 +186,18 @@ static double sharedSectorClocks(const Gemm &gemm, const Work &work,
                     : 0;
 }
 
+static bool isNarrow(const TensorMapPlan &map) {
+  return map.inner != GemmK && map.width == kNarrowBox;
+}
+
+/// The share of a box's rows that cross from one line of the cache to the next.
+static double crossingShare(const View &view, const TensorMapPlan &map) {
+  int64_t bytes = byteWidth(view.type), rowBytes = map.width * bytes,
+          alignedBytes =
+              std::gcd(rowBytes, map.dims[1].index.stride.typical * bytes);
+  return real(rowBytes - alignedBytes) / kLineBytes;
+}
+
 /// TMA works a row of a box at a time, and is slower where it must fill in.
 static double tmaClocks(const View &view, const RingOperand &operand,
                         AxisRole side, int64_t tile) {
@@ -192,7 +208,9 @@ static double tmaClocks(const View &view, const RingOperand &operand,
   double rowBytes = real(map.width * byteWidth(view.type)),
          rows = real(operand.bytes) / rowBytes;
   int64_t channels = map.dims[0].index.extent.typical;
-  double share = 1 + kFilledChannelCost * filled(channels, map.width);
+  double share = 1 + kFilledChannelCost * filled(channels, map.width) +
+                 kCrossingRowCost * crossingShare(view, map) +
+                 (isNarrow(map) ? kNarrowRowCost : 0);
   if (map.inner != side)
     share += kFilledRowCost * filled(view.flatExtent(side), tile);
   else if (map.im2col)
@@ -282,7 +300,6 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     return windowClocks(schedule, plan);
   Fill fill;
   fill.missing = missClocks(gemm, schedule);
-  double waitShare = schedule.ahead ? kAheadWaitShare : 1;
   double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
@@ -312,9 +329,11 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
       continue;
     }
     if (!threads) {
-      fill.cache += (operand->multicast ? 0.5 : share) *
-                    lineClocks(gemm, schedule, side) * real(operand->bytes) /
-                    kLineBytes;
+      fill.cache +=
+          (operand->multicast ? 0.5 : share) *
+          lineClocks(gemm, schedule, side) * real(operand->bytes) / kLineBytes *
+          (1 + kCrossingLineCost * crossingShare(*view, operand->boxes) +
+           (isNarrow(operand->boxes) ? kNarrowLineCost : 0));
       fill.loading +=
           share * tmaClocks(*view, *operand, side,
                             (side == GemmM ? schedule.tileM : schedule.tileN) /
@@ -329,10 +348,9 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
         lines * kGatherLineClocks;
     fill.loading += threads->folded ? 0 : lines * kGatherMissClocks;
     fill.waiting +=
-        warps *
-        (waitShare * kGatherLatencyClocks / real(threads->groupsInFlight) +
-         kGatherLoadClocks * threads->loadsPerRow +
-         (threads->fan ? kFanClocks * real(schedule.taps) : 0));
+        warps * (kGatherLatencyClocks / real(threads->groupsInFlight) +
+                 kGatherLoadClocks * threads->loadsPerRow +
+                 (threads->fan ? kFanClocks * real(schedule.taps) : 0));
     if (threads->linesPerLoad > 16)
       fill.cache += lines * kScatteredLineClocks;
     linesInFlight += threads->folded ? lines / threads->loadsPerRow : lines;
@@ -341,17 +359,16 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   // Each of two warpgroups waits for its loads, four warps at a time.
   if (warpsAtWork > 0)
     fill.waiting *= std::ceil(warpsAtWork / 4) / warpsAtWork;
-  double staying = waitShare * kGatherStayClocks * linesInFlight * kLineBytes /
-                   cacheLeftBytes(plan);
+  double staying =
+      kGatherStayClocks * linesInFlight * kLineBytes / cacheLeftBytes(plan);
   fill.waiting =
       plan.producers == 1
           ? staying
-          : contend(
-                {(issuing + forwarding +
-                  std::max(fill.waiting,
-                           issuing > 0 ? waitShare * kAsyncLatencyClocks : 0)) /
-                     2,
-                 staying});
+          : contend({(issuing + forwarding +
+                      std::max(fill.waiting,
+                               issuing > 0 ? kAsyncLatencyClocks : 0)) /
+                         2,
+                     staying});
   return fill;
 }
 
