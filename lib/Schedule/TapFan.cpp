@@ -152,10 +152,11 @@ Result<Strips> nnmlir::planStrips(const View &view, AxisRole side,
                    ") to be a power of two times ", schedule.taps, " taps");
   if (!axes || view.axes[axes->tap].extent != schedule.taps ||
       view.axes[axes->channel].paddedExtent() != width ||
-      view.axes[axes->pixel].isPadded() || view.dims[axes->dim].stride != 1)
+      view.axes[axes->pixel].isPadded() ||
+      !view.dims[axes->dim].stride.isStatic())
     return refused("taps=", schedule.taps,
                    " needs boxes of channels inside the taps, and without "
-                   "copy=tma, contiguous lines");
+                   "copy=tma, pixels at a static distance");
   const ViewDim &line = view.dims[axes->dim];
   Strips strips{view,
                 line.extent.factor,
@@ -164,8 +165,10 @@ Result<Strips> nnmlir::planStrips(const View &view, AxisRole side,
                 line.coefficients[axes->pixel],
                 line.offset,
                 line.coefficients[axes->tap]};
-  strips.widest = std::gcd(
-      std::gcd(view.alignmentBytes, 16) / byteWidth(view.type), strips.line);
+  strips.spacing = line.stride.factor;
+  if (strips.spacing == 1)
+    strips.widest = std::gcd(
+        std::gcd(view.alignmentBytes, 16) / byteWidth(view.type), strips.line);
   for (const ViewDim &dim : view.dims)
     if (&dim != &line)
       strips.widest = std::gcd(strips.widest, dim.stride.factor);

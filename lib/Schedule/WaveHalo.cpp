@@ -54,7 +54,7 @@ Status nnmlir::addHalo(SidePlan &side) {
   if (side.marginRows() > side.loadedRows)
     return refused("expected the halo's margin (", side.marginRows(),
                    " rows) to be at most the tile's ", side.loadedRows);
-  int64_t loadRows = copy.alongK ? 1 : copy.vector,
+  int64_t loadRows = copy.rowsPerLoad(),
           more = loadRows *
                  ceilDiv(side.marginRows(), copy.threadsDown * loadRows);
   copy.rowCount += more;
@@ -64,14 +64,20 @@ Status nnmlir::addHalo(SidePlan &side) {
 
 Status nnmlir::planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
                              int64_t threads) {
-  int64_t length =
-      std::min(std::gcd(side.strips->pixels, kWidestAccessBytes / bytes),
-               side.loadedRows * columns / threads);
+  // Where channels are last, a load takes up to four, and a strip the rest.
+  bool alongK = side.strips->spacing == 1 || side.copy.alongK;
+  int64_t perThread = side.loadedRows * columns / threads,
+          widest = alongK ? 1 : side.copy.vector,
+          length = std::min(
+              std::gcd(side.strips->pixels, kWidestAccessBytes / bytes),
+              std::max(perThread / std::min<int64_t>(widest, 4),
+                       std::min(perThread, 4 / bytes)));
   if (length * bytes < 4)
     return refused("without copy=tma, taps need a word of pixels for each "
                    "thread, and lines of whole words");
   int64_t down = threads * length / columns;
-  side.copy = {.vector = length,
+  side.copy = {.vector = alongK ? length : std::min(widest, perThread / length),
+               .alongK = alongK,
                .run = length,
                .threadsDown = down,
                .threadsAcross = threads / down,

@@ -197,8 +197,9 @@ static int64_t copyRegisters(const WaveViews::Operand &operand, int64_t bytes,
   if (!plan.stripLoads.empty()) {
     int64_t words = 0;
     for (const Strips::Load &load : plan.stripLoads)
-      words += ceilDiv(load.length * bytes, 4);
-    return plan.rowCount * (words + 2) + plan.stripTaps * plan.run * bytes / 4 +
+      words += ceilDiv(load.length * plan.rowsPerLoad() * bytes, 4);
+    return plan.rowCount / plan.rowsPerLoad() * (words + 2) +
+           plan.stripTaps * plan.run * bytes / 4 +
            (plan.loadCount() + 4) * schedule.indexBits / 32;
   }
   int64_t words = ceilDiv(plan.vector * bytes, 4);
@@ -348,7 +349,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
                       plan.storeVector);
     NN_TRY(planSideCopy(side, operand, bytes, columns, plan.threads, byWave,
                         chip));
-    if (woven && !byWave)
+    if (woven && !byWave && !side.strips)
       groupLoads(side.copy, bytes);
     if (side.halo)
       NN_TRY(addHalo(side));

@@ -115,9 +115,6 @@ void Ranker::addSharing(Schedule schedule, const Schedule &sharing,
 }
 
 void Ranker::addStripShapes(const Instruction &instruction, bool swap) {
-  if (const ViewDim *line = gemm.b.soleDim(gemm.b.axesOf(GemmK).back());
-      !line || line->stride != 1)
-    return;
   int64_t taps = fanTaps(prepareOperands(gemm, {.gather = 1}));
   if (taps == 1 || taps > kMaxHalo)
     return;

@@ -40,6 +40,13 @@ THREE_TAPS = [
     gradient(same(24), dynamic="n,h"),
     replace(gradient(same(8)), axes=(same(3), same(3), same(8)), layouts=("NCDHW",) * 3),
 ]
+# Loads of 4, 2 and 1 channels; and pixels that are apart, with no channels between them.
+THREE_TAPS += [replace(conv, layouts=NHWC) for conv in THREE_TAPS[:8]]
+THREE_TAPS += [
+    gradient(same(16), c=42, layouts=NHWC, dynamic="n,h"),
+    gradient(same(16), layouts=NHWC, views={INPUT: View((4004, 790, 44, 1), 2)}),
+    gradient(same(16), views={INPUT: View((8000, 190, 35, 2))}),
+]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +62,7 @@ def test_other_filters_and_types(runner):
     convs += [gradient(same(16), type="bf16")]
     if runner.target.startswith("gfx9"):
         convs.append(gradient(same(7), type="f32"))
-    for conv in convs:
+    for conv in convs + [replace(conv, layouts=NHWC) for conv in convs]:
         step = 16 if conv.type == "f32" else 32
         runner.verify([conv], "--schedule", strips(runner, conv, step=step))
 
@@ -73,10 +80,11 @@ def test_sweep(runner, pytestconfig):
             continue
         if last.output % 2:
             last = replace(last, input=last.input + last.stride)
+        letters = conv.spatial_letters
         conv = replace(
             conv,
             axes=(*conv.axes[:-1], last),
-            layouts=(f"NC{conv.spatial_letters}",) * 3,
+            layouts=((f"NC{letters}", f"N{letters}C")[conv.k % 2],) * 3,
             type=THREE_TAPS[0].type,
             views={},
             dynamic="",
@@ -90,21 +98,24 @@ def test_sweep(runner, pytestconfig):
 
 
 @pytest.mark.parametrize("width", [same(14), same(16), same(28, 3, 2), Axis(10, 3)])
-def test_a_wild_value_reaches_only_the_taps_that_meet_it(runner, width):
-    conv = gradient(width, c=48, k=16)
+@pytest.mark.parametrize("layouts", [NCHW, NHWC])
+def test_a_wild_value_reaches_only_the_taps_that_meet_it(runner, width, layouts):
+    conv = gradient(width, c=48, k=16, layouts=layouts)
     check_wild_values(runner, conv, "--schedule", strips(runner, conv))
 
 
-def test_a_strip_is_loaded_once_a_step_ahead_and_banks_do_not_conflict(runner):
-    conv = gradient(same(32), Axis(16), c=32, k=32)
+@pytest.mark.parametrize(("layouts", "share"), [(NCHW, 0.6), (NHWC, 0.8)])
+def test_a_strip_is_loaded_once_a_step_ahead_and_banks_do_not_conflict(runner, layouts, share):
+    conv = gradient(same(32), Axis(16), c=32, k=32, layouts=layouts)
     shared = strips(runner, conv, step=64)
     ((loop, step),) = loops(runner, [conv], "--schedule", shared)
     ((apart, _),) = loops(runner, [conv], "--schedule", shared.replace("taps=3", "taps=1"))
     assert loop["lds_conflict_cycles"] == 0
     assert loop["load_lead_multiply_adds"] >= step
     assert loop["multiply_adds"] == apart["multiply_adds"]
-    # Ten pixels stand for three times eight, beside eight of the other operand.
-    assert loop["global_bytes"] < 0.6 * apart["global_bytes"]
+    # Ten pixels stand for three times eight, beside eight of the other operand. In channels last,
+    # a strip can be as short as two.
+    assert loop["global_bytes"] < share * apart["global_bytes"]
 
 
 def test_they_are_the_default_for_lines_of_whole_words(runner):
@@ -112,15 +123,15 @@ def test_they_are_the_default_for_lines_of_whole_words(runner):
         conv = replace(square(256, 64, 64, side, 3), direction=BACKWARD_WEIGHT, layouts=layouts)
         return runner.succeed(conv, "--list-schedules").splitlines()[0]
 
-    assert "taps=3" in default(56, NCHW)
-    assert "taps" not in default(55, NCHW) + default(56, NHWC)
+    for layouts in (NCHW, NHWC):
+        assert "taps=3" in default(56, layouts)
+        assert "taps" not in default(55, layouts)
 
 
 @pytest.mark.targets("gfx942")
 @pytest.mark.parametrize(
     ("conv", "fields", "reason"),
     [
-        (gradient(same(16), layouts=NHWC), "32x96x32", "contiguous lines"),
         (gradient(same(7)), "32x96x32", "lines of whole words"),
         (gradient(same(16)), "32x160x32", "a power of two times 3 taps"),
         (gradient(same(16), dynamic="w"), "32x96x32", "a line of static size"),

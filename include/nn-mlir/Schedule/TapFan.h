@@ -9,7 +9,8 @@
 // The channels are cut into boxes, and a tile has all the taps of each.
 //
 // Without copy=tma, a thread's pixels are a strip of one line. It loads what
-// any tap reads of that, and picks each tap's pixels from its own registers.
+// any tap reads of that, and picks each tap's pixels from its own registers. In
+// channels last, it does so for a few channels at a time.
 //
 //===----------------------------------------------------------------------===//
 
@@ -58,8 +59,9 @@ struct Strips {
   /// The length of a line of the image, and the pixels along it.
   int64_t line = 0, pixels = 0;
   int64_t taps = 1, stride = 1, first = 0, gap = 1;
-  /// The elements of the widest aligned load.
-  int64_t widest = 1;
+  /// The elements between neighbours in a line, and the most pixels in one
+  /// aligned load.
+  int64_t spacing = 1, widest = 1;
 
   /// What a tap reads along the line.
   int64_t indexOf(int64_t pixel, int64_t tap) const {

@@ -54,9 +54,11 @@ struct CopyPlan {
       rows.images[bit] ^= reversalOfThread.images[bit];
     return rows;
   }
+  int64_t rowsPerLoad() const { return alongK ? 1 : vector; }
   int64_t loadCount() const {
-    return stripLoads.empty() ? tiles * rowCount * columnCount / vector
-                              : rowCount * std::ssize(stripLoads);
+    return stripLoads.empty()
+               ? tiles * rowCount * columnCount / vector
+               : rowCount / rowsPerLoad() * std::ssize(stripLoads);
   }
   int64_t writeCount() const {
     return stripTaps * tiles * rowCount * columnCount /

@@ -13,7 +13,7 @@ ThreadCopy::ThreadCopy(GpuKernel &kernel, tile::CopyOp op, const View &view,
     : kernel(kernel), access(kernel, op.getView(), side.loadedView(view)),
       taps(access, role), plan(side.copy), strips(side.strips),
       bytes(byteWidth(view.type)), tileBytes(side.bytes / plan.tiles),
-      tapRole(otherSide(role)), loadRows(plan.alongK ? 1 : plan.vector),
+      tapRole(otherSide(role)), loadRows(plan.rowsPerLoad()),
       loadColumns(plan.alongK ? plan.vector : 1),
       offsetOfPlace(side.placeOfRow.inverse().then(side.offsetOfRow)),
       offsetOfColumn(side.offsetOfColumn),
@@ -85,7 +85,7 @@ ThreadCopy::locateStrip(const Column &first) const {
   SmallVector<Column, 4> columns;
   for (const Strips::Load &load : plan.stripLoads) {
     Column &column = columns.emplace_back(first);
-    column.offset.constant += load.start * bytes;
+    column.offset.constant += load.start * strips->spacing * bytes;
     if (!load.isInside)
       column.valid =
           column.valid &
@@ -124,7 +124,7 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
                                     /*isUniform=*/false);
   };
   for (size_t j = 0; j < plan.columns.size();
-       j += plan.together * loadColumns) {
+       j += strips ? plan.run : plan.together * loadColumns) {
     SmallVector<Column, 4> columns;
     for (int64_t n = 0; n < plan.together; ++n)
       columns.push_back(locate(j + n * loadColumns));
@@ -183,9 +183,13 @@ void ThreadCopy::writeStrip(ValueRange loaded, const Int &buffer,
       int64_t index = strips->indexOf(pixel, tap);
       auto load = std::prev(std::ranges::upper_bound(plan.stripLoads, index, {},
                                                      &Strips::Load::start));
-      int64_t offset = (index - load->start) * bytes, end = offset + bytes;
-      pieces.push_back({words[load - plan.stripLoads.begin()], offset,
-                        end == load->length * bytes || end % 4 == 0});
+      int64_t offset =
+                  (index - load->start + static_cast<int64_t>(i) % loadRows) *
+                  bytes,
+              end = offset + bytes;
+      pieces.push_back(
+          {words[load - plan.stripLoads.begin()], offset,
+           end == load->length * loadRows * bytes || end % 4 == 0});
     }
     kernel.storeShared(
         fromWords(kernel.b, join(kernel.b, pieces, bytes),
@@ -224,10 +228,10 @@ void ThreadCopy::refillStrips(Values &loaded, const Int &k, const Int &buffer,
   forEachLoad(k, 0,
               [&](const GlobalMemory &memory, const GlobalMemory::Place &place,
                   size_t i, size_t j) {
-                if (j == 0)
-                  writeStrip(ArrayRef(loaded).slice(i * count, count), buffer,
-                             i);
-                loaded[i * count + j] = memory.load(loadBytes(j), place);
+                size_t first = i / loadRows * count;
+                for (size_t row = i; row < i + loadRows && j == 0; ++row)
+                  writeStrip(ArrayRef(loaded).slice(first, count), buffer, row);
+                loaded[first + j] = memory.load(loadBytes(j), place);
                 if (j + 1 == count)
                   pause();
               });

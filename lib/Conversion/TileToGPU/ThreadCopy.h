@@ -35,7 +35,8 @@ private:
       const GlobalMemory &, const GlobalMemory::Place &, size_t i, size_t j)>;
   void forEachLoad(const Int &k, int64_t tile, Visitor visit) const;
   int64_t loadBytes(size_t j) const {
-    return bytes * (strips ? plan.stripLoads[j].length : plan.vector);
+    return bytes *
+           (strips ? plan.stripLoads[j].length * loadRows : plan.vector);
   }
   void writeStrip(mlir::ValueRange loaded, const Int &buffer, size_t i) const;
   Piece pieceOf(mlir::ValueRange words, size_t i) const;
