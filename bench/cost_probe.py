@@ -46,7 +46,8 @@ def write_constants(values: dict[Constant, float]) -> None:
     for constant in sorted(values, key=lambda constant: constant.span, reverse=True):
         text = constant.file.read_text()
         start, end = constant.span
-        constant.file.write_text(f"{text[:start]}{values[constant]:.12g}{text[end:]}")
+        number = np.format_float_positional(float(values[constant]), trim="-")
+        constant.file.write_text(text[:start] + number + text[end:])
 
 
 def compiler_of(build: Path) -> str:
