@@ -6,7 +6,8 @@
 // where that row belongs to another line. Unlike a halo, this multiplies no
 // pixel by the zeros of padding, so a NaN reaches only the taps that meet it.
 //
-// The channels are cut into boxes, and a tile has all the taps of each.
+// The channels are cut into boxes, and a tile has all the taps of each. Where
+// TMA loads those, see TapShift.h.
 //
 // Without copy=tma, a thread's pixels are a strip of one line. It loads what
 // any tap reads of that, and picks each tap's pixels from its own registers. In
