@@ -55,7 +55,7 @@ class Timings:
         for own in self.layers.values():
             odds = (estimates[own].min() / estimates[own]) ** (1 / CLOSE)
             lost.append(np.average(np.log(self.times[own] / self.times[own].min()), weights=odds))
-        return np.sqrt(np.array(lost) + CLOSE)
+        return np.asarray(np.sqrt(np.array(lost) + CLOSE))
 
     def losses(self, estimates: Floats) -> Floats:
         """Per layer, the time of the model's choice over the fastest."""

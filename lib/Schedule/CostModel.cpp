@@ -39,6 +39,8 @@ static constexpr double kUnevenCost = 0.3;
 /// What it loses, besides, where those workgroups look ahead, and so drift
 /// apart.
 static constexpr double kDriftCost = 0.012;
+/// What it loses where TMA looks ahead in planes, a line of each at a time.
+static constexpr double kAheadPlaneCost = 0.12;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
@@ -158,6 +160,8 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   bool streamsA = fastSide(gemm, schedule) == GemmN;
   const View &streamed = streamsA ? gemm.a : gemm.b;
   const RingOperand &loads = streamsA ? ring.a : ring.b;
+  if (schedule.ahead && loads.isLoadedByTma() && loads.boxes.inner != GemmK)
+    cost += kAheadPlaneCost;
   int64_t bytes = byteWidth(streamed.type);
   bool partial = loads.isLoadedByTma() && loads.boxes.width * bytes < 128 &&
                  loads.boxes.dims[0].index.extent.typical > loads.boxes.width;

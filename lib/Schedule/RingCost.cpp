@@ -107,7 +107,7 @@ static constexpr double kFanClocks = 37;
 static constexpr double kAsyncLatencyClocks = 810;
 static constexpr double kAsyncIssueClocks = 14;
 static constexpr double kAsyncLineClocks = 0.61;
-static constexpr double kAsyncCacheShare = 1.9;
+static constexpr double kAsyncCacheShare = 1.3;
 
 // Of windows.
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
