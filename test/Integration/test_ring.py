@@ -165,6 +165,15 @@ def verify_with(runner, fields, convs):
     runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
 
 
+def verify_those_that_fit(runner, convs, schedule):
+    """Gives their count."""
+    options = "--target", runner.target, "--verify", "--schedule", schedule, "--jobs", runner.jobs
+    batch = runner.nn_run.batch([conv.line() for conv in convs], *options)
+    fitting = [x for (x,) in batch.records if "does not fit" not in x.get("error", "")]
+    assert [x for x in fitting if not x.get("verified")] == []
+    return len(fitting)
+
+
 def clean_ptx(runner, fields, conv):
     """The kernel's text, once ptxas has found no spill and no lost speed in it."""
     run = assemble(runner, conv, "--schedule", schedule_of(fields, conv))

@@ -10,7 +10,7 @@ from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, Axis, Con
 from sweep import draw_axis
 from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values
-from test_ring import clean_ptx, refusal_of, schedule_of, verify_with
+from test_ring import clean_ptx, refusal_of, schedule_of, verify_those_that_fit, verify_with
 
 
 def weights(c, width, height=None, k=72, **more):
@@ -86,11 +86,7 @@ def test_random_geometry(runner, taps, step):
         if width.filter == taps:
             convs.append(weights(rng.choice((16, 72, 128)), width, draw_axis(rng, 20)))
     schedule = schedule_of(f"{64 * taps}x32x{step},taps={taps},swap=1,splits=3")
-    options = "--target", "sm_90", "--verify", "--schedule", schedule, "--jobs", runner.jobs
-    batch = runner.nn_run.batch([conv.line() for conv in convs], *options)
-    fitting = [x for (x,) in batch.records if "does not fit" not in x.get("error", "")]
-    assert len(fitting) >= 8
-    assert [x for x in fitting if not x.get("verified")] == []
+    assert verify_those_that_fit(runner, convs, schedule) >= 8
 
 
 @pytest.mark.parametrize("width", [same(14), same(16), same(64), Axis(22, 3)])

@@ -12,7 +12,7 @@ from oracle import convolve, round_to
 from sweep import draw_axis
 from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values, small_integers
-from test_ring import clean_ptx, refusal_of, schedule_of, verify_with
+from test_ring import clean_ptx, refusal_of, schedule_of, verify_those_that_fit, verify_with
 
 
 def weights(c, width, height=None, k=72, **more):
@@ -109,11 +109,7 @@ def test_random_geometry(runner, taps):
         if width.filter == taps:
             convs.append(weights(rng.choice((16, 72, 136)), width, draw_axis(rng, 20)))
     schedule = schedule_of(f"{128 * taps}x32x64,waves=2x1,taps={taps},splits=3,{WINDOW}")
-    options = "--target", "sm_90", "--verify", "--schedule", schedule, "--jobs", runner.jobs
-    batch = runner.nn_run.batch([conv.line() for conv in convs], *options)
-    fitting = [x for (x,) in batch.records if "does not fit" not in x.get("error", "")]
-    assert len(fitting) >= 10
-    assert [x for x in fitting if not x.get("verified")] == []
+    assert verify_those_that_fit(runner, convs, schedule) >= 10
 
 
 @pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(11, 3)])
