@@ -124,6 +124,11 @@ class Conv:
         return math.prod(axis.filter for axis in self.axes)
 
     @property
+    def geometry(self) -> tuple[int, int, tuple[Axis, ...], int]:
+        """What makes two layers the same, whatever their batch, type, layout and direction."""
+        return self.c, self.k, self.axes, self.groups
+
+    @property
     def result_role(self) -> int:
         return RESULT_ROLE[self.direction]
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from conv import Conv, parse_layer, read_workload
+from conv import parse_layer, read_workload
 from cost_probe import CostProbe, write_constants
 from nn_run import DEFAULT_BIN_DIR
 
@@ -67,19 +67,15 @@ class Timings:
         )
 
 
-def shape_of(conv: Conv) -> object:
-    return conv.c, conv.k, conv.axes, conv.groups
-
-
 def read_timings(files: Sequence[Path], probe: CostProbe) -> Timings:
-    held_out = {shape_of(layer.conv) for layer in read_workload("held_out")}
+    held_out = {layer.conv.geometry for layer in read_workload("held_out")}
     times: list[float] = []
     layers: dict[str, list[int]] = {}
     left_out: Counter[str] = Counter()
     for file in files:
         for record in map(json.loads, file.read_text().splitlines()):
             problem = record["problem"]
-            if shape_of(parse_layer(problem).conv) in held_out:
+            if parse_layer(problem).conv.geometry in held_out:
                 left_out["it has the shape of a held-out layer"] += 1
             elif record["status"] != "ok" or "time_us" not in record:
                 left_out["it has no time"] += 1

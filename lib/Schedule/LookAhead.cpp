@@ -20,18 +20,18 @@ static std::optional<PlaneRuns> findRuns(const View &view, AxisRole side,
   std::vector<size_t> summed = view.axesOf(GemmK), own = view.axesOf(side);
   if (summed.size() != 1 || own.size() < 2 ||
       view.alignmentBytes % PlaneRuns::kChunkBytes != 0 ||
-      std::ranges::any_of(
-          view.axes,
-          [](const Axis &axis) { return axis.clipped || axis.isPadded(); }) ||
-      !std::ranges::all_of(view.dims, [&](const ViewDim &dim) {
-        return (view.isAxis(dim) || &dim == view.soleDim(own[0])) &&
-               dim.stride.isStatic();
+      std::ranges::any_of(view.axes, [](const Axis &axis) {
+        return axis.clipped || axis.isPadded();
       }))
     return std::nullopt;
   // Only the images may have an end of their own to check.
-  if (const ViewDim *images = view.soleDim(own[0]);
-      !images ||
-      std::ranges::count(images->coefficients, 0) + 1 != std::ssize(view.axes))
+  const ViewDim *images = view.soleDim(own[0]);
+  if (!images ||
+      std::ranges::count(images->coefficients, 0) + 1 !=
+          std::ssize(view.axes) ||
+      !std::ranges::all_of(view.dims, [&](const ViewDim &dim) {
+        return (&dim == images || view.isAxis(dim)) && dim.stride.isStatic();
+      }))
     return std::nullopt;
   int64_t bytes = byteWidth(view.type);
   PlaneRuns runs{.strideBytes = view.typicalStride(summed[0]) * bytes,

@@ -59,13 +59,13 @@ int64_t nnmlir::fanTaps(const Gemm &gemm) {
 }
 
 int64_t nnmlir::fanWidth(const Schedule &schedule) {
-  int64_t rows = schedule.swap ? schedule.tileM : schedule.tileN,
-          waves = schedule.swap ? schedule.wavesM : schedule.wavesN;
+  int64_t rows = schedule.swap ? schedule.tileM : schedule.tileN;
   if (schedule.copy != CopyMethod::Tma)
     return ceilDiv(rows, schedule.taps);
   bool isWide =
       rows % (kWideBox * schedule.taps) == 0 &&
-      rows / waves % (kWideBox * (schedule.shiftsTaps() ? schedule.taps : 1)) ==
+      schedule.waveRows(schedule.swap) %
+              (kWideBox * (schedule.shiftsTaps() ? schedule.taps : 1)) ==
           0;
   return isWide ? kWideBox : kNarrowBox;
 }

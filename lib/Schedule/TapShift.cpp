@@ -9,6 +9,12 @@
 using namespace nnmlir;
 using enum AxisRole;
 
+/// The dimension along which an axis steps by 1, if it moves no other.
+static const ViewDim *unitDimOf(const View &view, size_t axis) {
+  const ViewDim *dim = view.soleDim(axis);
+  return dim && dim->coefficients[axis] == 1 ? dim : nullptr;
+}
+
 /// The innermost axis of which a step can take so many values. They divide it,
 /// or what lies past its end is 0 in both operands.
 static std::optional<size_t>
@@ -16,8 +22,8 @@ findAcross(const Gemm &gemm, const std::vector<size_t> &axes, int64_t count) {
   for (size_t i = axes.size(); i-- > 0;) {
     const Size &extent = gemm.axes()[axes[i]].extent;
     auto fits = [&](const View *view) {
-      const ViewDim *dim = view->soleDim(axes[i]);
-      return dim && dim->coefficients[axes[i]] == 1 && extent.isStatic() &&
+      const ViewDim *dim = unitDimOf(*view, axes[i]);
+      return dim && extent.isStatic() &&
              (extent.factor % count == 0 || view->isAxis(*dim));
     };
     if (fits(&gemm.a) && fits(&gemm.b))
@@ -53,12 +59,6 @@ void nnmlir::arrangeForShifts(Gemm &gemm, const Schedule &schedule) {
   splitOff(gemm, pixel, run);
   if (runs > 1)
     splitOff(gemm, *across, runs);
-}
-
-/// The dimension along which an axis steps by 1, if it moves no other.
-static const ViewDim *unitDimOf(const View &view, size_t axis) {
-  const ViewDim *dim = view.soleDim(axis);
-  return dim && dim->coefficients[axis] == 1 ? dim : nullptr;
 }
 
 /// The axes of a step, the slowest first.

@@ -177,10 +177,7 @@ def test_the_peer_survives_an_error_and_a_crash():
 
 
 def test_the_fitted_and_the_held_out_layers_share_no_shape():
-    fit, held_out = (
-        {(x.conv.c, x.conv.k, x.conv.axes, x.conv.groups) for x in read_workload(name)}
-        for name in ("fit", "held_out")
-    )
+    fit, held_out = ({x.conv.geometry for x in read_workload(name)} for name in ("fit", "held_out"))
     assert min(len(fit), len(held_out)) >= 30
     assert not fit & held_out
 

@@ -38,24 +38,20 @@ void nnmlir::cacheAhead(GpuKernel &kernel, tile::PipelineOp pipeline,
                         const Int &k) {
   Emitter &b = kernel.b;
   const Schedule &schedule = kernel.schedule;
-  const LookAhead &ahead = *std::get<RingPlan>(plan.details).ahead;
+  const auto &ring = std::get<RingPlan>(plan.details);
+  const LookAhead &ahead = *ring.ahead;
   size_t large = ahead.side == GemmN ? 1 : 0, small = 1 - large;
   std::array tile = {schedule.tileM, schedule.tileN};
-  std::optional<ViewAccess> planes;
-  if (ahead.runs)
-    planes.emplace(kernel, pipeline.getCopy(large).getView(),
-                   large == 0 ? plan.a : plan.b);
+  std::array views = {ViewAccess(kernel, pipeline.getCopy(0).getView(),
+                                 loadedView(plan.a, ring.a)),
+                      ViewAccess(kernel, pipeline.getCopy(1).getView(),
+                                 loadedView(plan.b, ring.b))};
   auto tileOf = [&](size_t operand) {
     return kernel.index(pipeline.getCopy(operand).getRow()) / tile[operand];
   };
   auto tilesOf = [&](size_t operand) {
-    const View &view = operand == 0 ? plan.a : plan.b;
-    return ceilDiv(
-        loads.empty()
-            ? ViewAccess(kernel, pipeline.getCopy(operand).getView(), view)
-                  .length(operand == 0 ? GemmM : GemmN)
-            : loads[operand].length(),
-        tile[operand]);
+    return ceilDiv(views[operand].length(operand == 0 ? GemmM : GemmN),
+                   tile[operand]);
   };
   Int end = kernel.index(pipeline.getEnd()),
       steps = ceilDiv(end - kernel.index(pipeline.getBegin()), schedule.tileK),
@@ -70,9 +66,9 @@ void nnmlir::cacheAhead(GpuKernel &kernel, tile::PipelineOp pipeline,
          less(number, tilesOf(large)) &
              equal((column / schedule.tileK + number) % sharers, tileOf(small)),
          [&] {
-           if (planes)
-             cacheRuns(*planes, *ahead.runs, ahead.side, number * tile[large],
-                       tile[large], column);
+           if (ahead.runs)
+             cacheRuns(views[large], *ahead.runs, ahead.side,
+                       number * tile[large], tile[large], column);
            else
              loads[large].cache(number * tile[large], column);
          });

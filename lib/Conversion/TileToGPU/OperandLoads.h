@@ -21,7 +21,6 @@ public:
   void issue(const Int &k, const Int &buffer, mlir::Value barrier) const;
   /// Brings the step at `k` of the tile at `row` into the L2 cache.
   void cache(const Int &row, const Int &k) const;
-  Int length() const { return access.length(side); }
 
   const RingOperand &operand;
 
