@@ -38,9 +38,12 @@ nn_add_mlir_library(NNConversions
   TileToGPU/GpuKernel.cpp
   TileToGPU/ImageWindow.cpp
   TileToGPU/OperandLoads.cpp
+  TileToGPU/PickedImage.cpp
+  TileToGPU/PickedProducts.cpp
   TileToGPU/PlaneStore.cpp
   TileToGPU/ResultWriter.cpp
   TileToGPU/RingPipeline.cpp
+  TileToGPU/Slab.cpp
   TileToGPU/Slide.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp

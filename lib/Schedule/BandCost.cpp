@@ -8,27 +8,27 @@ using namespace nnmlir;
 
 /// What the first-level cache takes: for a line that is loaded or stored, and
 /// for a turn of shared memory.
-static constexpr double kLoadClocks = 0.56, kStoreClocks = 1.4,
-                        kTurnClocks = 0.74;
+static constexpr double kLoadClocks = 0.36, kStoreClocks = 1.2,
+                        kTurnClocks = 0.71;
 /// On NVIDIA a load holds a line of that cache for so long. It has what the
 /// workgroups leave of shared memory, and this much more.
-static constexpr double kMissClocks = 1800, kLeastCacheBytes = 28 << 10;
+static constexpr double kMissClocks = 2300, kLeastCacheBytes = 28 << 10;
 /// With their stalls: for a channel of a unit, and for a product.
-static constexpr double kCopyInstructions = 9.7, kProductInstructions = 1.8;
+static constexpr double kCopyInstructions = 5.5, kProductInstructions = 1.8;
 /// What the barriers cost a workgroup that has a compute unit to itself.
-static constexpr double kBarrierCost = 0.26;
+static constexpr double kBarrierCost = 0.27;
 /// A tile's least time, and what each of a wave's instructions adds to that.
-static constexpr double kTileClocks = 620, kAloneClocks = 1.9;
-static constexpr double kSharpness = 2.3;
+static constexpr double kTileClocks = 560, kAloneClocks = 3.3;
+static constexpr double kSharpness = 1.6;
 /// Once: for a round of workgroups, for 128 bytes that are cleared, for a word
 /// of the table, and for a tap of a weight gradient.
-static constexpr double kStartClocks = 450, kClearClocks = 0.47,
-                        kTableClocks = 0.093, kDiagonalClocks = 1.3;
+static constexpr double kStartClocks = 350, kClearClocks = 0.34,
+                        kTableClocks = 0.1, kDiagonalClocks = 1;
 /// The share of the last tiles' time in which main memory is idle.
-static constexpr double kDrainShare = 0.5;
+static constexpr double kDrainShare = 0.48;
 /// What main memory loses for each 100 kB that a workgroup loads at once, and
 /// its bytes for a run of stores that shares a sector.
-static constexpr double kBurstCost = 0.26, kRaggedBytes = 76;
+static constexpr double kBurstCost = 0.42, kRaggedBytes = 120;
 
 namespace {
 /// What a workgroup's copy of one box takes.

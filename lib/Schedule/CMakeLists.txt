@@ -21,6 +21,9 @@ nn_add_library(NNSchedule
   OpSchedule.cpp
   PackedGroups.cpp
   Phases.cpp
+  PickCost.cpp
+  PickPlan.cpp
+  PickSchedules.cpp
   PlanarBox.cpp
   RingCost.cpp
   RingLoads.cpp
@@ -32,6 +35,9 @@ nn_add_library(NNSchedule
   Scheduler.cpp
   SkewedPlanes.cpp
   SkippedTaps.cpp
+  SlabCost.cpp
+  SlabPlan.cpp
+  SlabSchedules.cpp
   Swizzle.cpp
   Tail.cpp
   TapFan.cpp

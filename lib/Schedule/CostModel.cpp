@@ -45,8 +45,6 @@ static constexpr double kAheadPlaneCost = 0.12;
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
 static constexpr double kPartialLoadCost = 0.23;
-/// What it loses where blocks slide, and so have fewer loads in flight.
-static constexpr double kSlideCost = 0.06;
 /// On AMD, clocks are a guess but bytes are counted. So a share of the cache's
 /// time counts even where something else is the limit, as it does on Hopper.
 static constexpr PerVendor kCacheShare = {0, 0.25};
@@ -174,7 +172,8 @@ static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
                            const KernelPlan &plan, const Chip &chip,
                            double units) {
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
-    return directClocks(gemm, schedule, plan, *direct, chip, units);
+    return (direct->slabs ? slabClocks : directClocks)(gemm, schedule, plan,
+                                                       *direct, chip, units);
   Work work = countWork(gemm, schedule, plan);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     return ringClocks(gemm, work, schedule, plan, *ring, units);
@@ -201,9 +200,9 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
     bytes += ringWasteBytes(gemm, schedule, plan.c, *ring);
   else if (bands)
     bytes += bandWasteBytes(gemm, *bands, chip, bytes);
-  else if (schedule.slide)
-    bytes *= 1 + kSlideCost;
-  else if (!schedule.isDirect() && chip.vendor == Vendor::Nvidia)
+  else if (schedule.isDirect())
+    bytes *= 1 + directWasteShare(schedule, plan);
+  else if (chip.vendor == Vendor::Nvidia)
     bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
   double time =
       kLaunchMicroseconds(chip) + aloneClocks / (chip.clockGHz * 1e3) +
@@ -227,7 +226,7 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
         kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
             bytesPerMicrosecond;
-  if (schedule.splits > 1 && schedule.isDirect() && !bands)
+  if (schedule.splits > 1 && schedule.isDirect() && !bands && !schedule.slab)
     time += directSumMicroseconds(schedule, plan);
   if (schedule.splits > 1 && !schedule.isDirect() &&
       gemm.c.typicalStride(resultAxisOrder(gemm.c).back()) > 1)

@@ -51,7 +51,7 @@ inline double contend(std::initializer_list<double> clocks) {
 inline double contend(std::initializer_list<double> clocks, double sharpness) {
   double sum = 0;
   for (double value : clocks)
-    sum += std::pow(value, sharpness);
+    sum += value > 0 ? std::pow(value, sharpness) : 0;
   return std::pow(sum, 1 / sharpness);
 }
 
@@ -59,6 +59,13 @@ inline double contend(std::initializer_list<double> clocks, double sharpness) {
 double touchedElements(const View &view);
 /// The bounds that a load must check.
 double countChecks(const View &view);
+
+/// Of one step. The threads that copy and those that pick each need their time,
+/// and nothing hides the last.
+struct PickClocks {
+  double cacheLines = 0, shared = 0, copying = 0, picking = 0, draining = 0;
+};
+PickClocks pickClocks(const Schedule &schedule, const RingPlan &ring);
 
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.
@@ -77,6 +84,12 @@ double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
 double directClocks(const Gemm &gemm, const Schedule &schedule,
                     const KernelPlan &kernel, const DirectPlan &plan,
                     const Chip &chip, double units);
+double slabClocks(const Gemm &gemm, const Schedule &schedule,
+                  const KernelPlan &kernel, const DirectPlan &plan,
+                  const Chip &chip, double units);
+/// The products of a direct kernel's block. One that is masked counts twice.
+double blockProducts(const Gemm &gemm, const Schedule &schedule,
+                     const DirectPlan &plan);
 /// Main memory's time overlaps the first of these alone.
 struct KernelClocks {
   double steady, alone;
@@ -87,6 +100,8 @@ KernelClocks bandClocks(const Gemm &gemm, const Schedule &schedule,
 /// What main memory loses where bands move so many bytes.
 double bandWasteBytes(const Gemm &gemm, const BandPlan &plan, const Chip &chip,
                       double bytes);
+/// The share that main memory loses to a direct kernel's accesses.
+double directWasteShare(const Schedule &schedule, const KernelPlan &kernel);
 /// What a direct kernel's parts cost beyond those of one with tiles.
 double directSumMicroseconds(const Schedule &schedule,
                              const KernelPlan &kernel);

@@ -7,45 +7,52 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr double kBlockInstructions = 16;
-static constexpr double kBlockStepInstructions = 98;
-static constexpr double kBlockAccessInstructions = 2.4;
-static constexpr double kBlockUnpackInstructions = 1.4;
-static constexpr double kBlockProductInstructions = 0.41;
+static constexpr double kBlockInstructions = 7.9;
+static constexpr double kBlockStepInstructions = 38;
+static constexpr double kBlockAccessInstructions = 4.4;
+static constexpr double kBlockUnpackInstructions = 1.5;
+static constexpr double kBlockProductInstructions = 0.45;
 /// A block with this many products takes twice as long for each, since its code
 /// outgrows the instruction cache.
-static constexpr double kBlockLongProducts = 4000;
+static constexpr double kBlockLongProducts = 5100;
 /// Fewer resident waves leave a SIMD idle while they wait.
-static constexpr double kBlockStallWaves = 3.7;
-static constexpr double kBlockLineClocks = 0.18;
-static constexpr double kBlockStoreCost = 3.4;
-static constexpr double kBlockStoreSectorCost = 3.2;
-static constexpr double kBlockLoadSectorCost = 0.6;
-static constexpr double kBlockLatencyClocks = 47;
-static constexpr double kBlockAloneClocks = 2.6;
+static constexpr double kBlockStallWaves = 4.9;
+static constexpr double kBlockLineClocks = 0.12;
+static constexpr double kBlockStoreCost = 1.5;
+static constexpr double kBlockStoreSectorCost = 14;
+static constexpr double kBlockLoadSectorCost = 0.19;
+static constexpr double kBlockLatencyClocks = 40;
+static constexpr double kBlockAloneClocks = 3.1;
+/// Of each wave that a compute unit starts at first.
+static constexpr double kStartWaveClocks = 41;
 /// Of each halving of the sharers.
-static constexpr double kShareInstructions = 6.8;
-static constexpr double kShareSumInstructions = 1.4;
-static constexpr double kShareClocks = 650;
+static constexpr double kShareInstructions = 11;
+static constexpr double kShareSumInstructions = 1.1;
+static constexpr double kShareClocks = 690;
 /// What the second kernel takes beyond its bytes, for each part and for each
 /// million partial sums.
-static constexpr double kSharePartMicroseconds = 0.0029;
-static constexpr double kShareSumsMicroseconds = 3.5;
+static constexpr double kSharePartMicroseconds = 0.0019;
+static constexpr double kShareSumsMicroseconds = 3.1;
 /// Of a slide: once, for each walk, for each step, and for each lag of a step.
 static constexpr double kSlideInstructions = 29;
-static constexpr double kSlideWalkInstructions = 30;
-static constexpr double kSlideStepInstructions = 14;
-static constexpr double kSlideLagInstructions = 1.7;
-static constexpr double kSlideAccessInstructions = 1.9;
-static constexpr double kSlideUnpackInstructions = 2.4;
-static constexpr double kSlideProductInstructions = 0.72;
-static constexpr double kSlideMoveInstructions = 0.95;
-static constexpr double kSlideStallWaves = 2.1;
-static constexpr double kSlideLineClocks = 0.36;
+static constexpr double kSlideWalkInstructions = 37;
+static constexpr double kSlideStepInstructions = 42;
+static constexpr double kSlideLagInstructions = 1.6;
+static constexpr double kSlideAccessInstructions = 2.4;
+static constexpr double kSlideUnpackInstructions = 4.2;
+static constexpr double kSlideProductInstructions = 0.69;
+static constexpr double kSlideMoveInstructions = 1.3;
+static constexpr double kSlideStallWaves = 2;
+static constexpr double kSlideLineClocks = 0.19;
 /// What a step waits for its loads, were they issued one step before.
-static constexpr double kSlideLatencyClocks = 730;
-static constexpr double kSlideAloneClocks = 2.6;
-static constexpr double kSlideStartClocks = 280;
+static constexpr double kSlideLatencyClocks = 1000;
+static constexpr double kSlideAloneClocks = 1.6;
+static constexpr double kSlideStartClocks = 300;
+
+/// What main memory loses where blocks slide, and so have fewer loads in
+/// flight; where a workgroup reads half of each sector; and with slabs.
+static constexpr double kSlideCost = 0.064, kHalfSectorCost = 0.75,
+                        kSlabCost = 0.011;
 
 /// How far apart in a view the neighbouring blocks of an axis are.
 static double stepBytes(const View &view, const Schedule &schedule,
@@ -97,6 +104,27 @@ static double linesPerAccess(const View &view, const Schedule &schedule,
   return lines;
 }
 
+double nnmlir::blockProducts(const Gemm &gemm, const Schedule &schedule,
+                             const DirectPlan &plan) {
+  // A product is masked unless the block has all the axes that decide it. Then
+  // those outside the filter are left out.
+  bool masked = false;
+  double inside = 1;
+  for (size_t axis : gemm.a.axesOf(GemmK)) {
+    const ViewDim *clip = findClip(gemm, axis);
+    if (!clip)
+      continue;
+    inside *= real(clip->extent.typical);
+    for (size_t other = 0; other < schedule.block.size(); ++other)
+      if (clip->coefficients[other] != 0) {
+        int64_t extent = gemm.axes()[other].extent.typical;
+        masked |= extent > schedule.block[other];
+        inside /= real(extent);
+      }
+  }
+  return real(plan.multiplies) * (masked ? 2 : std::min(inside, 1.0));
+}
+
 namespace {
 /// What one wave does.
 struct WaveWork {
@@ -138,7 +166,7 @@ private:
   std::array<const View *, 3> views;
   /// The blocks of the reduction that a thread takes.
   double turns = 1;
-  /// Per block or step. One that is masked counts twice.
+  /// Per block or step.
   double products;
   /// The share of the waves that store, and what sharing adds.
   double storing, shareInstructions, shareClocks;
@@ -149,27 +177,12 @@ DirectCost::DirectCost(const Gemm &gemm, const Schedule &schedule,
                        const KernelPlan &kernel, const DirectPlan &plan,
                        const Chip &chip)
     : schedule(schedule), plan(plan), chip(chip),
-      views{&kernel.a, &kernel.b, &kernel.c} {
-  // A product is masked unless the block has all the axes that decide it. Then
-  // those outside the filter are left out.
-  bool masked = false;
-  double inside = 1;
-  for (size_t axis : gemm.a.axesOf(GemmK)) {
+      views{&kernel.a, &kernel.b, &kernel.c},
+      products(blockProducts(gemm, schedule, plan)) {
+  for (size_t axis : gemm.a.axesOf(GemmK))
     turns *=
         real(ceilDiv(gemm.axes()[axis].extent.typical, schedule.block[axis]));
-    const ViewDim *clip = findClip(gemm, axis);
-    if (!clip)
-      continue;
-    inside *= real(clip->extent.typical);
-    for (size_t other = 0; other < schedule.block.size(); ++other)
-      if (clip->coefficients[other] != 0) {
-        int64_t extent = gemm.axes()[other].extent.typical;
-        masked |= extent > schedule.block[other];
-        inside /= real(extent);
-      }
-  }
   turns = std::ceil(turns / real(schedule.splits * schedule.sharers));
-  products = real(plan.multiplies) * (masked ? 2 : std::min(inside, 1.0));
   // The first sharer stores, and a wave may have none.
   storing =
       std::max(plan.sharersAdjoin
@@ -246,11 +259,31 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
          rounds = std::max(1.0, waves / resident);
   if (plan.slide)
     rounds = std::ceil(rounds);
-  return contend(
-      {waves * work.instructions * issueClocks(chip) *
-           (1 + (plan.slide ? kSlideStallWaves : kBlockStallWaves) / resident),
-       waves * work.lines * (plan.slide ? kSlideLineClocks : kBlockLineClocks),
-       rounds * work.alone});
+  return kStartWaveClocks * std::min(waves, resident) +
+         contend({waves * work.instructions * issueClocks(chip) *
+                      (1 + (plan.slide ? kSlideStallWaves : kBlockStallWaves) /
+                               resident),
+                  waves * work.lines *
+                      (plan.slide ? kSlideLineClocks : kBlockLineClocks),
+                  rounds * work.alone});
+}
+
+double nnmlir::directWasteShare(const Schedule &schedule,
+                                const KernelPlan &kernel) {
+  const auto &plan = std::get<DirectPlan>(kernel.details);
+  if (plan.slabs)
+    return kSlabCost;
+  double share = plan.slide ? kSlideCost : 0;
+  if (plan.sharersAdjoin || plan.digits.empty() ||
+      plan.digits[0] == DirectPlan::kPart)
+    return share;
+  double runBytes = real(plan.threads / schedule.sharers) *
+                    stepBytes(kernel.b, schedule, plan.digits[0]);
+  bool isPart =
+      runBytes > 0 && runBytes < reductionStepBytes(kernel.b, schedule);
+  return share +
+         (isPart ? kHalfSectorCost * std::max(kSectorBytes / runBytes - 1, 0.0)
+                 : 0);
 }
 
 double nnmlir::directSumMicroseconds(const Schedule &schedule,

@@ -139,6 +139,12 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
     plan.slide = *slide;
   }
 
+  if (schedule.slab) {
+    Result<SlabPlan> slabs = planSlabs(a, b, c, schedule);
+    NN_TRY(slabs);
+    plan.slabs = *slabs;
+  }
+
   plan.accesses = {planAccess(a, schedule, /*written=*/false),
                    planAccess(b, schedule, /*written=*/false),
                    planAccess(c, schedule, /*written=*/true)};
@@ -153,5 +159,7 @@ Result<DirectPlan> nnmlir::planDirect(const View &a, const View &b,
   orderDigits(*largest, schedule, plan);
   if (schedule.sharers > 1)
     plan.sharedBytes = plan.sums * plan.threads / 2 * 4;
+  if (plan.slabs)
+    plan.sharedBytes = std::max(plan.sharedBytes, plan.slabs->endBytes);
   return plan;
 }

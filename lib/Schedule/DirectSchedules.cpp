@@ -171,4 +171,6 @@ void Ranker::addDirectSchedules() {
   }
   if (!isDone())
     addSlides();
+  if (!isDone())
+    addSlabSchedules();
 }

@@ -81,6 +81,10 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
     if (findClip(result, axis))
       for (View *view : result.views())
         view->axes[axis].clipped = true;
+  if (schedule.picks) {
+    arrangeForPicks(result, schedule);
+    return result;
+  }
   if (schedule.window)
     arrangeForWindow(result, schedule);
   else if (schedule.taps > 1)
@@ -135,6 +139,15 @@ View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
 }
 
 int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
+  if (schedule.slab) {
+    Result<SlabPlan> slabs = planSlabs(gemm.a, gemm.b, gemm.c, schedule);
+    return slabs ? slabs->countWorkgroups<int64_t>(
+                       schedule,
+                       [&](size_t axis) {
+                         return gemm.axes()[axis].extent.typical;
+                       })
+                 : 1;
+  }
   if (schedule.isDirect()) {
     // A workgroup of bands has one block of channels, and loops over the rest.
     bool bands = schedule.hasBands();
@@ -291,7 +304,7 @@ GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
       lacksHalo(schedule.phases > 1
                     ? countPhases(original) !=
                           PhaseCounts{schedule.phases, schedule.halo}
-                    : schedule.halo > 1 &&
+                    : schedule.halo > 1 && !schedule.picks &&
                           haloAxes(original, schedule.halo).empty()),
       lacksFan(schedule.taps > 1 && !schedule.window &&
                (fanTaps(prepareOperands(original, schedule)) != schedule.taps ||
@@ -307,8 +320,8 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
       .try_emplace({schedule.isDirect(), schedule.swap, schedule.gather,
                     schedule.pack, schedule.halo, schedule.groups,
                     schedule.fill, schedule.taps, schedule.phases,
-                    schedule.window, schedule.taps > 1 ? fanWidth(schedule) : 0,
-                    step},
+                    schedule.window, schedule.picks > 0,
+                    schedule.taps > 1 ? fanWidth(schedule) : 0, step},
                    gemm, schedule)
       .first->second;
 }
@@ -318,7 +331,7 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   if (instruction && instruction->operands == OperandKind::TF32 && !gemm.tf32)
     return refused(instruction->name, " needs a problem that allows TF32");
   if (schedule.pack)
-    NN_TRY(packedOperand(gemm));
+    NN_TRY(packed ? *packed : packed.emplace(packedOperand(gemm)));
   if (schedule.fetch && schedule.splits > 1)
     return refused("fetch=1 needs the whole reduction in every tile");
   if (schedule.fetch)

@@ -34,6 +34,8 @@ private:
   void addFanShapes(const Instruction &instruction);
   void addShiftShapes(const Instruction &instruction);
   void addWindowShapes(const Instruction &instruction);
+  void addPickShapes(const Instruction &instruction, bool pack);
+  void addPickBuffers(Schedule schedule);
   void addPhaseShapes(const Instruction &instruction, bool gather, bool pack);
   void addPlaneShapes(const Instruction &instruction, bool gather, bool pack);
   void addRingLoads(Schedule schedule);
@@ -62,6 +64,8 @@ private:
   double addBlock(const std::vector<int64_t> &block, int64_t slide);
   void growBlock(std::vector<int64_t> block, int64_t slide = 0);
   void addSlides();
+  void addSlabSchedules();
+  void addSlabSizes(const std::vector<int64_t> &block, const SlabPlan &plan);
 
   const Gemm &gemm;
   const Chip &chip;

@@ -127,6 +127,11 @@ static constexpr double kWindowReadClocks = 1.6;
 static constexpr double kStraightenClocks = 0.73, kOddRowCost = 1.7,
                         kStraightenSharedClocks = 0.72;
 
+// Of picks.
+static constexpr double kPickLatencyClocks = 400, kPickPairClocks = 30;
+/// The share of their stores that such tiles were seen to wait for.
+static constexpr double kPickStoreShare = 1.1;
+
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
 static double storedSectors(const View &c, AxisRole side, int64_t runs,
@@ -227,6 +232,7 @@ struct Fill {
   double loading = 0, shared = 0, waiting = 0, cache = 0;
   /// What main memory adds to the latency.
   double missing = 0;
+  PickClocks picks;
 };
 } // namespace
 
@@ -304,9 +310,16 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
     const std::optional<GatherPlan> &threads = operand->gather;
-    double share = operand->resident ? residentShare : 1;
+    double share = (operand->resident ? residentShare : 1) *
+                   real(schedule.stagesPerStep());
     if (share == 0)
       continue;
+    if (operand->isPicked) {
+      fill.picks = pickClocks(schedule, plan);
+      fill.cache += lineClocks(gemm, schedule, side) * fill.picks.cacheLines;
+      fill.shared += fill.picks.shared;
+      continue;
+    }
     if (operand->parts() > 1) {
       fill.missing += kForwardClocks;
       fill.shared += kForwardLineClocks * real(operand->bytes / 2) / kLineBytes;
@@ -330,7 +343,7 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
     }
     if (!threads) {
       fill.cache +=
-          (operand->multicast ? 0.5 : share) *
+          (operand->multicast ? 0.5 : 1) * share *
           lineClocks(gemm, schedule, side) * real(operand->bytes) / kLineBytes *
           (1 + kCrossingLineCost * crossingShare(*view, operand->boxes) +
            (isNarrow(operand->boxes) ? kNarrowLineCost : 0));
@@ -377,14 +390,20 @@ static double stepClocks(const Work &work, const Schedule &schedule,
                          double movedBytes) {
   // Each wgmma reads its 64 rows of A and all its rows of B.
   const auto &ring = std::get<RingPlan>(kernel.details);
-  double reads = real(schedule.tileM / ring.a.phases / 64 *
-                      ((ring.window ? 0 : 64 * schedule.wavesN) +
-                       schedule.tileN / ring.b.phases)) *
-                 ring.tapShare(schedule) *
-                 real(schedule.tileK * byteWidth(kernel.a.type));
+  double reads =
+      real(schedule.tileM / ring.a.phases / 64 *
+           ((schedule.holdsAInRegisters() ? 0 : 64 * schedule.wavesN) +
+            schedule.tileN / ring.b.phases)) *
+      ring.tapShare(schedule) * real(schedule.tileK * byteWidth(kernel.a.type));
   // A stage is filled, multiplied, and released only after the next one is.
-  double lap = kRingLatencyClocks + fill.missing + fill.loading +
-               2 * fill.waiting + 2 * work.multiplyClocks;
+  double taken = real(schedule.stagesPerStep()),
+         lap = taken * kRingLatencyClocks + fill.loading + 2 * fill.waiting +
+               2 * work.multiplyClocks + (schedule.picks ? 0 : fill.missing),
+         imageLap = schedule.picks
+                        ? (kPickLatencyClocks + fill.missing +
+                           fill.picks.copying + work.multiplyClocks) /
+                              real(schedule.picks)
+                        : 0;
   double shared = reads / kSharedBytesPerClock + fill.shared,
          cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
                                   std::max(work.steps, 1.0);
@@ -393,14 +412,18 @@ static double stepClocks(const Work &work, const Schedule &schedule,
                                                  ring.tapShare(schedule) *
                                                  real(ring.window->words)
                        : 0;
-  return (pairedSide(schedule) ? kPairStepClocks : 0) + picking +
+  return (!pairedSide(schedule) ? 0
+          : schedule.picks      ? taken * kPickPairClocks
+                                : kPairStepClocks) +
+         picking + fill.picks.draining +
          (schedule.gather ? kGatherStepClocks : 0) +
          (!schedule.ahead   ? 0
           : schedule.gather ? kAheadGatherClocks
                             : kAheadStepClocks) +
          kSharedPowerShare * shared + kCachePowerShare * cache +
          contend({kMultiplyShare * work.multiplyClocks, shared, fill.waiting,
-                  fill.loading, cache, lap / real(schedule.stages)},
+                  fill.loading, cache, lap / real(schedule.stages), imageLap,
+                  fill.picks.copying, fill.picks.picking},
                  kStepSharpness);
 }
 
@@ -450,8 +473,10 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN),
-         store = kRingTileClocks +
-                 storing * (schedule.phases > 1 ? kPhaseStoreShare : 1);
+         store =
+             kRingTileClocks + storing * (schedule.phases > 1 ? kPhaseStoreShare
+                                          : schedule.picks    ? kPickStoreShare
+                                                              : 1);
   double round = contend(
       {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,

@@ -81,7 +81,6 @@ static Status planThreads(const View &view, AxisRole side, Schedule schedule,
     return refused("the tile would end within what threads gather at once");
   operand.boxes = {plan->inner, plan->outer, plan->width,
                    plan->inner == GemmK ? plan->rows : schedule.tileK};
-  plan->copyRows = operand.rows;
   operand.gather = std::move(*plan);
   return {};
 }
@@ -135,6 +134,19 @@ Status nnmlir::planWindowLoads(const View &a, const View &b,
             .multicast = schedule.multicast == Factor::B,
             .bytes = schedule.tileN * window->gradientMap.width * 2};
   plan.window = std::move(*window);
+  return {};
+}
+
+Status nnmlir::planPickedLoads(const View &a, const View &b,
+                               const Schedule &schedule, RingPlan &plan) {
+  Result<PickPlan> picks = planPicks(a, schedule);
+  NN_TRY(picks);
+  NN_TRY(planLoads(b, GemmN, schedule, plan.b));
+  if (plan.b.halo && plan.b.halo->isImage)
+    return refused("picks need the image as A");
+  plan.b.bytes /= std::exchange(plan.b.copies, 1);
+  plan.a = {.bytes = picks->rowBytes(schedule.tapK()), .isPicked = true};
+  plan.picks = std::move(*picks);
   return {};
 }
 

@@ -19,6 +19,10 @@ Status planLoads(const View &whole, AxisRole side, Schedule schedule,
 Status planWindowLoads(const View &a, const View &b, const Schedule &schedule,
                        RingPlan &plan);
 
+/// The same for a picked image and its filter.
+Status planPickedLoads(const View &a, const View &b, const Schedule &schedule,
+                       RingPlan &plan);
+
 /// For a store through shared memory, once the operands have their places.
 Status planStore(const View &c, const Schedule &schedule, const Chip &chip,
                  RingPlan &plan);

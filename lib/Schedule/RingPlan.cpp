@@ -24,8 +24,8 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
     }
   if (plan.consumers == 1 && !(waits && sums > 96))
     return;
-  // So do those that straighten a window.
-  if (plan.window && sums <= 128) {
+  // So do those that straighten a window, or copy planes.
+  if (schedule.holdsAInRegisters() && sums <= 128 && !plan.isCramped) {
     plan.producerRegisters = plan.consumers == 2 ? 72 : 56;
     plan.consumerRegisters = plan.consumers == 2 ? 216 : 152;
     return;
@@ -42,9 +42,10 @@ static Status placeOperands(const View &a, const Schedule &schedule,
     operand->strideBytes =
         ceilDiv(operand->bytes, kSwizzlePeriodBytes) * kSwizzlePeriodBytes;
     if (operand->resident)
-      plan.residentBytes = saturatingMul(
-          ceilDiv(a.flatExtent(GemmK), schedule.tileK), operand->strideBytes);
-    else
+      plan.residentBytes =
+          saturatingMul(ceilDiv(a.flatExtent(GemmK), schedule.stageK()),
+                        operand->strideBytes);
+    else if (!operand->isPicked)
       operand->offsetBytes = std::exchange(
           plan.stageBytes, plan.stageBytes + operand->strideBytes);
   }
@@ -53,9 +54,13 @@ static Status placeOperands(const View &a, const Schedule &schedule,
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (operand->resident)
       operand->offsetBytes = schedule.stages * plan.stageBytes;
-    else
+    else if (!operand->isPicked)
       operand->strideBytes = plan.stageBytes;
   plan.storeOffset = schedule.stages * plan.stageBytes + plan.residentBytes;
+  if (plan.a.isPicked) {
+    plan.a.offsetBytes = plan.storeOffset;
+    plan.storeOffset += schedule.picks * plan.a.strideBytes;
+  }
   return {};
 }
 
@@ -104,6 +109,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     NN_TRY(planPhaseSides(a, b, schedule, plan));
   plan.producers = schedule.gather ? 2 : 1;
   int64_t columns = wgmmaColumns(schedule);
+  plan.consumers = schedule.wavesM * schedule.wavesN * schedule.teams;
+  plan.isCramped = schedule.picks && plan.consumers == 3 && columns == 256 &&
+                   schedule.indexBits == 32 && !schedule.fetch;
   // ptxas wants one instruction to fit the registers that a thread starts with.
   if (columns / plan.b.phases > (plan.producers == 2 ? 200 : 256) ||
       (isInteger(a.type) && columns % 16 != 0) ||
@@ -113,7 +121,6 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("wgmma has no shape for a tile of ", schedule.tileM, "x",
                    schedule.tileN);
 
-  plan.consumers = schedule.wavesM * schedule.wavesN * schedule.teams;
   plan.threads = (plan.consumers + plan.producers) * kWarpgroupThreads;
   if (plan.consumers > 4 - plan.producers)
     return refused("expected at most ", 4 - plan.producers,
@@ -129,11 +136,13 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   int64_t mostSums =
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
   int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
-  if (sums > (plan.consumers == 3 ? 96 : mostSums))
+  if (sums > (plan.isCramped ? 128 : plan.consumers == 3 ? 96 : mostSums))
     return refused("a thread would hold ", sums, " sums, and spill");
 
   if (schedule.window) {
     NN_TRY(planWindowLoads(a, b, schedule, plan));
+  } else if (schedule.picks) {
+    NN_TRY(planPickedLoads(a, b, schedule, plan));
   } else {
     NN_TRY(planLoads(a, GemmM, schedule, plan.a));
     NN_TRY(planLoads(b, GemmN, schedule, plan.b));
@@ -161,10 +170,11 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
         schedule.stages * schedule.wavesM * plan.window->noteBytes;
   // A full and an empty barrier per stage, a turn per team, and a fetch per
   // warpgroup or, for a window, a landing per stage.
-  plan.queueOffset =
+  plan.pickBarrierOffset =
       plan.barrierOffset +
       8 * (2 * schedule.stages + schedule.teams +
            schedule.fetch * plan.consumers + schedule.window * schedule.stages);
+  plan.queueOffset = plan.pickBarrierOffset + 8 * (2 * schedule.picks);
   plan.sharedBytes =
       plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
   return plan;

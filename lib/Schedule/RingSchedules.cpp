@@ -349,9 +349,14 @@ void Ranker::addRingSchedules(const Instruction &instruction) {
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
   addFanShapes(instruction);
   addWindowShapes(instruction);
-  if (limits.allowsPack() && packedOperand(gemm))
+  bool mayPack = limits.allowsPack() && packedOperand(gemm);
+  if (mayPack)
     for (bool gather : {false, true})
       addRingShapes(instruction, gather, /*pack=*/true);
+  before = found.size();
+  addPickShapes(instruction, /*pack=*/false);
+  if (mayPack && found.size() == before)
+    addPickShapes(instruction, /*pack=*/true);
 }
 
 /// Whether a halo's step leaves room for its stages, with no resident operand.

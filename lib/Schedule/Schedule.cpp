@@ -37,6 +37,7 @@ static const std::vector<NumberField> &numberFields() {
       {"pack", {&Schedule::pack}, 0, 1},
       {"async", {&Schedule::async}, 0, 1},
       {"window", {&Schedule::window}, 0, 1},
+      {"picks", {&Schedule::picks}, 0, 8},
       {"taps", {&Schedule::taps}, 1, kMaxHalo},
       {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
@@ -45,6 +46,7 @@ static const std::vector<NumberField> &numberFields() {
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 512},
       {"sharers", {&Schedule::sharers}, 1, 256},
+      {"slab", {&Schedule::slab}, 0, kMaxTile},
       {"queue", {&Schedule::queue}, 0, 1},
       {"fetch", {&Schedule::fetch}, 0, 1},
       {"ahead", {&Schedule::ahead}, 0, 1},
@@ -172,10 +174,12 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                            .block = schedule.block,
                            .threads = schedule.threads,
                            .sharers = schedule.sharers,
-                           .slide = schedule.slide})
-    return refused("expected a schedule with a 'block' to have no other fields "
-                   "than 'threads', 'sharers', 'splits', 'index' and 'slide', "
-                   "which may have 'stages'");
+                           .slide = schedule.slide,
+                           .slab = schedule.slab})
+    return refused(
+        "expected a schedule with a 'block' to have no other fields "
+        "than 'threads', 'sharers', 'splits', 'index', 'slab' and 'slide', "
+        "which may have 'stages'");
   if (schedule.slide > std::ssize(schedule.block))
     return refused("expected the schedule's 'slide' (", schedule.slide,
                    ") to name one of the axes of a 'block'");
@@ -183,6 +187,8 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     return refused("expected 'threads' only in a schedule with a 'block'");
   if (!schedule.isDirect() && schedule.sharers > 1)
     return refused("expected 'sharers' only in a schedule with a 'block'");
+  if (!schedule.isDirect() && schedule.slab)
+    return refused("expected 'slab' only in a schedule with a 'block'");
   if (schedule.threads % schedule.sharers != 0)
     return refused("expected the schedule's 'sharers' (", schedule.sharers,
                    ") to divide its threads (", schedule.threads, ")");
@@ -201,6 +207,14 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     return refused("expected 'window' only with swap=1, and with no 'gather', "
                    "'pack', 'queue', 'ahead', "
                    "'halo', 'store' or 'resident'");
+  if (schedule.picks &&
+      (schedule.copy != CopyMethod::Tma || schedule.gather || schedule.window ||
+       schedule.taps > 1 || schedule.phases > 1 || schedule.queue ||
+       schedule.ahead || schedule.resident == Factor::A ||
+       schedule.multicast == Factor::A))
+    return refused("expected 'picks' only with copy=tma, with no 'gather', "
+                   "'window', 'taps', 'phases', 'queue' or 'ahead', and with "
+                   "only b as 'resident' or 'multicast'");
   if (schedule.phases > 1 &&
       (schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
        schedule.taps > 1 || schedule.fill || schedule.fetch || schedule.ahead))

@@ -49,7 +49,7 @@ Result<std::array<GemmPiece, 2>> nnmlir::cutTail(const Gemm &gemm,
   if (schedule.splits == 1)
     return refused("a tail needs 'splits' above 1");
   if (schedule.ordersAxes() || schedule.pack)
-    return refused("a tail cannot go with 'gather', 'pack' or 'taps'");
+    return refused("a tail cannot go with 'gather', 'pack', 'picks' or 'taps'");
   if (!std::ranges::all_of(gemm.views(), &View::isStatic))
     return refused("a tail needs a problem of static size");
   size_t axis = tailAxis(gemm);

@@ -113,6 +113,15 @@ const ViewDim *View::soleDim(size_t axis) const {
   return found;
 }
 
+const ViewDim *View::axisDim(size_t axis) const {
+  const ViewDim *dim = soleDim(axis);
+  return dim && dim->offset == 0 && dim->coefficients[axis] == 1 &&
+                 std::ranges::count(dim->coefficients, 0) + 1 ==
+                     std::ssize(axes)
+             ? dim
+             : nullptr;
+}
+
 int64_t View::typicalStride(size_t axis) const {
   int64_t stride = 0;
   for (const ViewDim &dim : dims)

@@ -12,6 +12,7 @@
 #define NN_MLIR_SCHEDULE_DIRECTPLAN_H
 
 #include "nn-mlir/Schedule/BlockAccess.h"
+#include "nn-mlir/Schedule/SlabPlan.h"
 
 #include <array>
 #include <optional>
@@ -56,6 +57,7 @@ struct DirectPlan {
   /// workgroup's blocks are.
   bool sharersAdjoin = false;
   std::optional<SlidePlan> slide;
+  std::optional<SlabPlan> slabs;
   /// Per block, or per step of a slide, as are the accesses.
   int64_t sums = 1, multiplies = 1;
   int64_t registers = 0;

@@ -32,8 +32,6 @@ struct GatherPlan {
   /// The rows of one step, in all its boxes. The phases of a halo are copies of
   /// those, and a lane takes its row in each.
   int64_t rows = 0, copies = 1;
-  /// From one copy to the next, which is more where two workgroups share them.
-  int64_t copyRows = 0;
   /// A group is as much as 32 rows. A warp fills one at a time, or waits for
   /// the loads of a few together.
   int64_t groups = 0, groupsInFlight = 1;

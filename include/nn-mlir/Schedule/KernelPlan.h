@@ -125,10 +125,11 @@ private:
   const Gemm &gemm;
   const Chip &chip;
   std::optional<Status> fillable;
+  std::optional<Result<size_t>> packed;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
-  /// `groups`, `fill`, `taps`, `phases`, `window`, the channels of their boxes,
-  /// and the step that TMA or a halo pads to.
-  std::map<std::array<int64_t, 12>, Variant> variants;
+  /// `groups`, `fill`, `taps`, `phases`, `window`, `picks`, the channels of
+  /// their boxes, and the step that TMA or a halo pads to.
+  std::map<std::array<int64_t, 13>, Variant> variants;
 };
 
 /// The kernel that adds up the parts of a split reduction.

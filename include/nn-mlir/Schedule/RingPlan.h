@@ -11,6 +11,7 @@
 #include "nn-mlir/Schedule/GatherPlan.h"
 #include "nn-mlir/Schedule/Halo.h"
 #include "nn-mlir/Schedule/LookAhead.h"
+#include "nn-mlir/Schedule/PickPlan.h"
 #include "nn-mlir/Schedule/Schedule.h"
 #include "nn-mlir/Schedule/TapShift.h"
 #include "nn-mlir/Schedule/WindowPlan.h"
@@ -48,8 +49,12 @@ struct RingOperand {
   /// Above 0, threads copy so many elements at a time by cp.async, and there is
   /// no `gather`.
   int64_t asyncVector = 0;
+  /// Such an operand has no boxes, and its buffers are a ring of their own.
+  bool isPicked = false;
 
-  bool isLoadedByTma() const { return !gather && asyncVector == 0; }
+  bool isLoadedByTma() const {
+    return !gather && asyncVector == 0 && !isPicked;
+  }
   /// The workgroups whose threads each load a part of the rows, and send it to
   /// the other. `gather` and `boxes` are of one part.
   int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
@@ -68,6 +73,7 @@ struct RingOperand {
 struct RingPlan {
   RingOperand a, b;
   std::optional<WindowPlan> window;
+  std::optional<PickPlan> picks;
   std::optional<LookAhead> ahead;
   /// For StoreMethod::Tma.
   TensorMapPlan c;
@@ -75,12 +81,15 @@ struct RingPlan {
   /// there are two where threads wait for their loads.
   int64_t consumers = 0, producers = 1;
   int64_t threads = 0;
+  /// Three warpgroups pick for 256 columns each, which leaves them few
+  /// registers. A product is then two instructions.
+  bool isCramped = false;
   /// What setmaxnreg gives each side; 0 where the even share is enough.
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
   /// Shared memory holds the stages (A, then B, in each), then a resident
-  /// operand, then the store buffers or a window's notes, the barriers and a
-  /// queue.
+  /// operand, a picked one, then the store buffers or a window's notes, the
+  /// barriers and a queue.
   int64_t stageBytes = 0, residentBytes = 0;
   /// The side along which a staged store's rows run. For gemmM, a warpgroup
   /// transposes its sums.
@@ -89,7 +98,8 @@ struct RingPlan {
   /// planes of so many.
   int64_t storeWidth = 0, storeElementBytes = 2;
   int64_t storeBuffers = 0, storeBufferBytes = 0;
-  int64_t storeOffset = 0, barrierOffset = 0, queueOffset = 0, sharedBytes = 0;
+  int64_t storeOffset = 0, barrierOffset = 0, pickBarrierOffset = 0,
+          queueOffset = 0, sharedBytes = 0;
 
   /// The share of a step's taps, or of a window's columns, that have products.
   double tapShare(const Schedule &schedule) const;

@@ -81,8 +81,9 @@ struct Schedule {
 
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
   /// direct kernel, which has no fields but this, `threads`, `sharers`,
-  /// `slide`, `stages`, `splits` and `index`. With `mma`, it is a workgroup's
-  /// tile of bands, and goes with `threads`, `parts`, `splits` and `index`.
+  /// `slab`, `slide`, `stages`, `splits` and `index`. With `mma`, it is a
+  /// workgroup's tile of bands, and goes with `threads`, `parts`, `splits` and
+  /// `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -130,6 +131,13 @@ struct Schedule {
   /// `parts`: with bands, so many workgroups have the same channels, and take
   /// turns at their tiles. A weight gradient has `splits` for that.
   int64_t parts = 1;
+  /// `picks`: above 0, with copy=tma, so many buffers hold the image as it lies
+  /// in its planes, and it reaches wgmma through registers. `halo` counts all
+  /// the taps, and a stage has the filter for one.
+  int64_t picks = 0;
+  /// `slab`: above 0, with a `block`, a workgroup has the planes of so many
+  /// groups in shared memory.
+  int64_t slab = 0;
 
   bool isDirect() const { return !block.empty(); }
   bool hasBands() const { return isDirect() && !instruction.empty(); }
@@ -142,18 +150,23 @@ struct Schedule {
   }
   /// Whether the GEMM's axes are put in gatherAxisOrder.
   bool ordersAxes() const {
-    return gather || window || taps > 1 || (pack && copy != CopyMethod::Tma);
+    return gather || window || picks || taps > 1 ||
+           (pack && copy != CopyMethod::Tma);
   }
   /// Whether TMA loads the image for all the `taps`, into boxes of channels.
   bool shiftsTaps() const {
     return taps > 1 && copy == CopyMethod::Tma && !gather && !window;
   }
+  bool holdsAInRegisters() const { return window || picks; }
   /// A wave's share of the tile's rows of A, or of B.
   int64_t waveRows(bool ofA) const {
     return ofA ? tileM / wavesM : tileN / wavesN;
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }
+  int64_t stagesPerStep() const { return picks ? halo : 1; }
+  /// The part that one stage has.
+  int64_t stageK() const { return tileK / stagesPerStep(); }
   bool operator==(const Schedule &) const = default;
 };
 

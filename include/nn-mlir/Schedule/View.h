@@ -109,6 +109,8 @@ struct View {
   bool involves(const ViewDim &dim, AxisRole role) const;
   /// The dimension whose index an axis moves, or null for none or several.
   const ViewDim *soleDim(size_t axis) const;
+  /// That dimension if its index is the axis, whatever their extents.
+  const ViewDim *axisDim(size_t axis) const;
 
   /// The typical distance in elements between neighbours along an axis.
   int64_t typicalStride(size_t axis) const;

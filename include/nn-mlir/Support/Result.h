@@ -11,18 +11,38 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
 namespace nnmlir {
 
-/// Joins the printed forms of `parts`.
+template <typename Part>
+concept PrintsAsText = std::is_convertible_v<const Part &, std::string_view>;
+template <typename Part>
+concept PrintsAsInteger = std::is_integral_v<Part> && sizeof(Part) > 1;
+
+/// Joins the printed forms of `parts`. The scheduler words thousands of
+/// refusals, so plain ones skip the stream, whose locale is slow to set up.
 template <typename... Parts>
 std::string concat(const Parts &...parts) {
-  std::ostringstream stream;
-  stream.imbue(std::locale::classic());
-  (stream << ... << parts);
-  return std::move(stream).str();
+  if constexpr (((PrintsAsText<Parts> || PrintsAsInteger<Parts>) && ...)) {
+    std::string text;
+    auto append = [&]<typename Part>(const Part &part) {
+      if constexpr (PrintsAsText<Part>)
+        text += std::string_view(part);
+      else
+        text += std::to_string(part);
+    };
+    (append(parts), ...);
+    return text;
+  } else {
+    std::ostringstream stream;
+    stream.imbue(std::locale::classic());
+    (stream << ... << parts);
+    return std::move(stream).str();
+  }
 }
 
 struct Error {

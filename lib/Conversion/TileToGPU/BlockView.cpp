@@ -21,10 +21,10 @@ Offsets nnmlir::offsetsOf(const View &view, const Offsets &point) {
 
 BlockView::BlockView(const ViewAccess &access, const BlockAccess &plan,
                      const ViewAccess::Coordinates &start, const Bool &active,
-                     bool written)
+                     bool written, const Slab *slab)
     : b(access.kernel.b), view(access.view), plan(plan),
       type(tile::ViewOp(access.op).getType().getElementType()), active(active),
-      memory(access.kernel, access.op, written, {}) {
+      memory(access.kernel, access.op, written, {}), slab(slab) {
   for (const ViewDim &dim : view.dims) {
     indices.push_back(ViewAccess::indexOf(dim, start));
     extents.push_back(access.size(dim.extent));
@@ -109,12 +109,15 @@ BlockView::Slot BlockView::request(const Offsets &offsets) {
   Values &words = vectors[slot.first];
   if (!words.empty())
     return slot;
-  if (excludes(offsets))
+  if (excludes(offsets)) {
     words = {Int(0).as(b, 32)};
-  else
-    words = toWords(b, memory.load(slot.width * byteWidth(view.type),
-                                   {offsetBytes(slot.first), active,
-                                    contains(slot.first)}));
+    return slot;
+  }
+  int64_t bytes = slot.width * byteWidth(view.type);
+  GlobalMemory::Place place{offsetBytes(slot.first), active,
+                            contains(slot.first)};
+  words =
+      toWords(b, slab ? slab->load(bytes, place) : memory.load(bytes, place));
   return slot;
 }
 
@@ -152,5 +155,7 @@ void BlockView::adopt(ArrayRef<Offsets> elements, ValueRange &words) {
 
 void BlockView::write(const Offsets &first, Value packed,
                       const Bool &wanted) const {
-  memory.store(packed, {offsetBytes(first), active, wanted & contains(first)});
+  GlobalMemory::Place place{offsetBytes(first), active,
+                            wanted & contains(first)};
+  slab ? slab->store(packed, place) : memory.store(packed, place);
 }

@@ -3,7 +3,7 @@
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_BLOCKVIEW_H
 #define NN_MLIR_CONVERSION_TILETOGPU_BLOCKVIEW_H
 
-#include "GlobalMemory.h"
+#include "Slab.h"
 
 #include <map>
 
@@ -19,7 +19,7 @@ class BlockView {
 public:
   BlockView(const ViewAccess &access, const BlockAccess &plan,
             const ViewAccess::Coordinates &start, const Bool &active,
-            bool written);
+            bool written, const Slab *slab = nullptr);
 
   /// An element's vector, and its own place there.
   struct Slot {
@@ -57,6 +57,8 @@ private:
   mlir::Type type;
   Bool active;
   GlobalMemory memory;
+  /// Takes its place if there is one.
+  const Slab *slab;
   llvm::SmallVector<Int> indices, extents, strideBytes;
   std::vector<std::optional<BlockStarts>> starts;
   Int startBytes;

@@ -22,7 +22,9 @@ private:
   Int blocksAlong(size_t axis) const {
     return ceilDiv(thread.extent(axis), block[axis]);
   }
-  Values reduce(const Int &first, int64_t takers);
+  Values reduce(const Int &first, int64_t takers, ValueRange initial);
+  Values reduceSlabs(const Int &firstGroup, const Int &part, const Int &sharer);
+  void emitSlab();
   Values addShares(ValueRange sums, const Int &sharer, const Int &column);
 
   GpuKernel &kernel;
@@ -45,10 +47,14 @@ DirectKernel::DirectKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
       plan(std::get<DirectPlan>(kernelPlan.details)), op(op),
       block(kernel.schedule.block),
       reduced(kernelPlan.a.axesOf(AxisRole::GemmK)),
-      thread(kernel, kernelPlan, op), start(kernelPlan.c.axes.size()) {}
+      thread(kernel, kernelPlan, op), start(kernelPlan.c.axes.size()) {
+  if (plan.slabs)
+    std::erase(reduced, plan.slabs->images);
+}
 
 /// Sums one thread's turns at the blocks of the reduction.
-Values DirectKernel::reduce(const Int &first, int64_t takers) {
+Values DirectKernel::reduce(const Int &first, int64_t takers,
+                            ValueRange initial) {
   SmallVector<Divisor> divisors;
   Int steps = 1;
   for (size_t axis : reduced) {
@@ -67,8 +73,70 @@ Values DirectKernel::reduce(const Int &first, int64_t takers) {
                       : thread.multiplyAt(own, sums);
   };
   return steps.is(1) && takers == 1
-             ? add(0, thread.zeros())
-             : forLoop(emitter, first, steps, takers, thread.zeros(), add);
+             ? add(0, initial)
+             : forLoop(emitter, first, steps, takers, initial, add);
+}
+
+/// The parts take turns at the images, and the sharers at the blocks of each.
+Values DirectKernel::reduceSlabs(const Int &firstGroup, const Int &part,
+                                 const Int &sharer) {
+  const Schedule &schedule = kernel.schedule;
+  std::optional<size_t> images = plan.slabs->images;
+  auto add = [&](Int image, ValueRange sums) {
+    ViewAccess::Coordinates first(start.size());
+    first[SlabPlan::kGroups] = firstGroup;
+    if (images)
+      first[*images] = start[*images] = image;
+    for (size_t view : {0, 1})
+      thread.useSlab(view, first).fill();
+    Slab::awaitFills(kernel);
+    Values after = ifThen(
+        emitter,
+        within(start[SlabPlan::kGroups], thread.extent(SlabPlan::kGroups)),
+        sums, [&] { return reduce(sharer, schedule.sharers, sums); });
+    kernel.barrier();
+    return after;
+  };
+  Values sums = forLoop(emitter, part, images ? thread.extent(*images) : 1,
+                        schedule.splits, thread.zeros(), add);
+  if (images)
+    start[*images] = 0;
+  return sums;
+}
+
+/// The threads take turns at the blocks of the result's slab.
+void DirectKernel::emitSlab() {
+  constexpr size_t kGroups = SlabPlan::kGroups;
+  int64_t size = kernel.schedule.slab;
+  Int groups = thread.extent(kGroups), slabs = ceilDiv(groups, size),
+      workgroup = kernel.index(op.getWorkgroup()),
+      firstGroup = workgroup % slabs * size;
+  start[kGroups] = firstGroup;
+  if (plan.slabs->images)
+    start[*plan.slabs->images] = workgroup / slabs;
+  thread.useSlab(0, start).fill();
+  const Slab &result = thread.useSlab(2, start);
+  Slab::awaitFills(kernel);
+
+  std::vector<size_t> digits = plan.digits;
+  std::erase(digits, kGroups);
+  std::erase(digits, plan.slabs->images);
+  Int count = ceilDiv(min(groups - firstGroup, size), block[kGroups]);
+  for (size_t axis : digits)
+    count = count * blocksAlong(axis);
+  Int own(emitter, gpu::ThreadIdOp::create(emitter, gpu::Dimension::x));
+  forEach(emitter, own, count, plan.threads, [&](Int number) {
+    for (size_t axis : digits) {
+      start[axis] = number % blocksAlong(axis) * block[axis];
+      number = number / blocksAlong(axis);
+    }
+    start[kGroups] = firstGroup + number * block[kGroups];
+    Values sums = reduce(0, 1, thread.zeros());
+    ThreadBlock::Results results = thread.prepare(start, /*active=*/true);
+    thread.store(results, sums);
+  });
+  kernel.barrier();
+  result.drain();
 }
 
 /// The upper half of the sharers hands its sums to the lower, until only the
@@ -103,6 +171,8 @@ Values DirectKernel::addShares(ValueRange sums, const Int &sharer,
 }
 
 void DirectKernel::emit() {
+  if (plan.slabs && !plan.slabs->sumsImages())
+    return emitSlab();
   int64_t parts = kernel.schedule.splits, sharers = kernel.schedule.sharers,
           columns = plan.threads / sharers;
   Int column(emitter, gpu::ThreadIdOp::create(emitter, gpu::Dimension::x)),
@@ -111,6 +181,22 @@ void DirectKernel::emit() {
     std::tie(sharer, column) =
         plan.sharersAdjoin ? std::pair(column % sharers, column / sharers)
                            : std::pair(column / columns, column % columns);
+  if (plan.slabs) {
+    constexpr size_t kGroups = SlabPlan::kGroups;
+    Int slabs = ceilDiv(thread.extent(kGroups), kernel.schedule.slab),
+        workgroup = kernel.index(op.getWorkgroup()),
+        firstGroup = workgroup % slabs * kernel.schedule.slab,
+        part = workgroup / slabs;
+    start[kGroups] = firstGroup + column * block[kGroups];
+    if (parts > 1)
+      start.back() = part;
+    Values sums =
+        addShares(reduceSlabs(firstGroup, part, sharer), sharer, column);
+    ThreadBlock::Results results = thread.prepare(
+        start,
+        equal(sharer, 0) & within(start[kGroups], thread.extent(kGroups)));
+    return thread.store(results, sums);
+  }
   Int number = kernel.index(op.getWorkgroup()) * columns + column, part;
   for (size_t axis : plan.digits) {
     Int digit;
@@ -127,8 +213,9 @@ void DirectKernel::emit() {
     slideBlock(thread, start, active, {});
     return;
   }
-  Values sums = addShares(reduce(part * sharers + sharer, parts * sharers),
-                          sharer, column);
+  Values sums = addShares(
+      reduce(part * sharers + sharer, parts * sharers, thread.zeros()), sharer,
+      column);
   ThreadBlock::Results results = thread.prepare(start, active);
   thread.store(results, sums);
 }

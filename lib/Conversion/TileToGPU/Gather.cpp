@@ -23,9 +23,9 @@ struct Rows {
 
 class Gather {
 public:
-  Gather(GpuKernel &kernel, tile::CopyOp copy, const GatherPlan &plan)
-      : kernel(kernel), plan(plan), view(plan.view),
-        access(kernel, copy.getView(), view),
+  Gather(GpuKernel &kernel, tile::CopyOp copy, const RingOperand &operand)
+      : kernel(kernel), operand(operand), plan(*operand.gather),
+        view(plan.view), access(kernel, copy.getView(), view),
         memory(kernel, access.op, /*written=*/false, {}),
         bytes(byteWidth(view.type)) {}
 
@@ -48,6 +48,7 @@ private:
   Bool isInAxis(const ViewAccess::Coordinates &start, int64_t column) const;
 
   GpuKernel &kernel;
+  const RingOperand &operand;
   const GatherPlan &plan;
   const View &view;
   ViewAccess access;
@@ -179,7 +180,7 @@ void Gather::store(const Rows &rows, const Int &destination,
         kernel.storeShared(fromWords(b, chunkOf(rows, row, {copy, column}),
                                      rawType(b, kChunkBytes)),
                            (own ^ (offsetOfRow(row) ^ column * bytes)) +
-                               copy * plan.copyRows * rowBytes);
+                               copy * operand.rows * rowBytes);
 }
 
 void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
@@ -216,10 +217,11 @@ void Gather::spread(const Rows &rows, const Int &boxes, const Int &firstRow,
 }
 
 void nnmlir::gatherStep(GpuKernel &kernel, tile::CopyOp copy,
-                        const GatherPlan &plan, const Int &firstRow,
+                        const RingOperand &operand, const Int &firstRow,
                         const Int &k, const Int &buffer, int64_t firstWarp) {
   Emitter &b = kernel.b;
-  Gather gather(kernel, copy, plan);
+  const GatherPlan &plan = *operand.gather;
+  Gather gather(kernel, copy, operand);
   int64_t bytes = byteWidth(plan.view.type), tileK = kernel.schedule.tileK,
           shared = plan.sharedRows, span = plan.groupsInFlight * kWarps;
   int64_t taps = plan.fan ? std::ssize(plan.fan->taps) : 1,

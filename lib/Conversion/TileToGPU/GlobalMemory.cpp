@@ -47,42 +47,6 @@ Value GlobalMemory::pointer(const Place &place) const {
                  place.offset.constant);
 }
 
-/// LLVM has no predicated load, and ptxas leaves a branch around each one.
-static Value loadIf(Emitter &b, Value condition, Type type, Value pointer) {
-  int64_t bytes = bytesOf(type), words = ceilDiv(bytes, 4);
-  std::string registers, outputs, ties;
-  for (int64_t i = 0; i < words; ++i) {
-    registers += concat(i == 0 ? "$" : ", $", i);
-    outputs += "=r,";
-    ties += concat(",", i);
-  }
-  std::string text =
-      concat("@$", words, " ld.global.",
-             words > 1 ? concat("v", words, ".b32 {", registers, "}")
-                       : concat("u", 8 * bytes, " $0"),
-             ", [$", words + 1, "];");
-  Values operands = {condition, pointer};
-  operands.append(words, Int(0).as(b, 32));
-  Type word = b.getI32Type();
-  Value loaded =
-      LLVM::InlineAsmOp::create(
-          b,
-          words > 1 ? LLVM::LLVMStructType::getLiteral(
-                          b.getContext(), SmallVector<Type>(words, word))
-                    : word,
-          operands, text, outputs + "b,l" + ties,
-          /*has_side_effects=*/true, /*is_align_stack=*/false,
-          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-          /*operand_attrs=*/nullptr)
-          .getRes();
-  if (words == 1)
-    return loaded;
-  Values parts;
-  for (int64_t i = 0; i < words; ++i)
-    parts.push_back(LLVM::ExtractValueOp::create(b, loaded, i));
-  return fromWords(b, parts, type);
-}
-
 Value GlobalMemory::load(int64_t bytes, const Place &place) const {
   Type type = rawType(b, bytes);
   // Widening belongs to the load; later, it would cost an instruction.
@@ -140,6 +104,25 @@ void GlobalMemory::copyAsync(Value shared, int64_t bytes, const Place &place,
                           bytes == 16 ? NVVM::LoadCacheModifierKind::CG
                                       : NVVM::LoadCacheModifierKind::CA,
                           size.as(b, 32));
+}
+
+void GlobalMemory::copyChunkIf(const Bool &wanted, Value shared,
+                               int64_t sharedOffset, const Place &place,
+                               const Int &readBytes) const {
+  Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), shared);
+  Int size = select(place.steady & (valid & place.varying), readBytes, 0);
+  Values operands = {wanted.value(b), address, pointer(place)};
+  bool isWhole = size.is(16);
+  if (!isWhole)
+    operands.push_back(size.as(b, 32));
+  LLVM::InlineAsmOp::create(b, TypeRange(), operands,
+                            concat("@$0 cp.async.cg.shared.global [$1+",
+                                   sharedOffset, "], [$2], 16",
+                                   isWhole ? ";" : ", $3;"),
+                            concat("b,r,l", isWhole ? "" : ",r", ",~{memory}"),
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+                            /*operand_attrs=*/nullptr);
 }
 
 void GlobalMemory::copyFromShared(Value shared, const Int &bytes,

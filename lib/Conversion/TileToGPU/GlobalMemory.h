@@ -51,6 +51,9 @@ public:
   /// On NVIDIA, only the first `readBytes` need be there. The rest are zeros.
   void copyAsync(mlir::Value shared, int64_t bytes, const Place &place,
                  const Int &readBytes) const;
+  /// The same for 16 bytes on NVIDIA, with no branch, and only where `wanted`.
+  void copyChunkIf(const Bool &wanted, mlir::Value shared, int64_t sharedOffset,
+                   const Place &place, const Int &readBytes) const;
   /// Starts a bulk copy by TMA. Its ends and its size are multiples of 16
   /// bytes.
   void copyFromShared(mlir::Value shared, const Int &bytes,

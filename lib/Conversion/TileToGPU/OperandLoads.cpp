@@ -44,9 +44,14 @@ void OperandLoads::issue(const Int &k, const Int &buffer, Value barrier) const {
   int64_t boxBytes =
               map.plan.width * map.plan.rows * byteWidth(access.view.type),
           offset = 0;
+  const Schedule &schedule = access.kernel.schedule;
+  Int step =
+      schedule.picks ? k / schedule.tileK * schedule.tapK() : k / schedule.halo;
   for (ViewAccess::Coordinates coordinates : boxes) {
-    access.decode(AxisRole::GemmK, k / access.kernel.schedule.halo,
-                  coordinates);
+    access.decode(AxisRole::GemmK, step, coordinates);
+    if (schedule.picks)
+      access.decode(otherSide(side), k / schedule.tapK() % schedule.halo,
+                    coordinates);
     map.load(coordinates, buffer + offset, barrier, operand.multicast);
     offset += boxBytes;
   }

@@ -11,32 +11,34 @@
 // other three straighten, they wait for that on a third barrier, and `full`
 // counts them.
 //
+// With `picks`, the second and third warps fill the image's ring, and each of
+// their lanes arrives there as its copies land.
+//
 // With `multicast`, two workgroups take turns to load an operand for both, or
 // their threads gather half each. So a stage is empty only when the consumers
 // of both have arrived.
 //
 //===----------------------------------------------------------------------===//
 
+#include "BufferRing.h"
 #include "CacheAhead.h"
 #include "Gather.h"
 #include "ImageWindow.h"
 #include "Lowerings.h"
 #include "MBarrier.h"
 #include "OperandLoads.h"
+#include "PickedProducts.h"
 #include "PlaneStore.h"
 #include "StagedStore.h"
 #include "Straighten.h"
 #include "TileQueue.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 using namespace nnmlir;
 
 namespace {
-
-/// A place in the ring. A barrier's phase flips each time round.
-struct Cursor {
-  Int stage, phase;
-};
 
 /// What a producer is about to load.
 struct Step {
@@ -62,15 +64,13 @@ private:
   Value barrier(const Int &number) {
     return kernel.sharedPointer(number * 8 + ring.barrierOffset);
   }
-  Value full(const Int &stage) { return barrier(stage); }
-  Value empty(const Int &stage) { return barrier(stage + schedule.stages); }
   Value turn(const Int &team) { return barrier(team + 2 * schedule.stages); }
   Value fetched(const Int &warpgroup) {
     return barrier(warpgroup + (2 * schedule.stages + schedule.teams));
   }
   bool straightens() const { return ring.window && ring.window->straightens(); }
   Value landed(const Int &stage) {
-    return straightens() ? fetched(stage) : full(stage);
+    return straightens() ? fetched(stage) : stages.full(stage);
   }
   /// The tile's part of the reduction, as if each step had tileK positions.
   std::pair<Int, Int> range() const;
@@ -84,18 +84,9 @@ private:
       return body();
     ifThen(b, equal(kernel.wave, 0), [&] { ifThen(b, electLane(b), body); });
   }
-  Cursor unpack(ValueRange values) { return {{b, values[0]}, {b, values[1]}}; }
-  Values pack(const Cursor &cursor) {
-    return {cursor.stage.value(b), cursor.phase.value(b)};
-  }
-  Cursor next(const Cursor &cursor) {
-    Bool wraps = equal(cursor.stage, schedule.stages - 1);
-    return {select(wraps, 0, cursor.stage + 1),
-            select(wraps, cursor.phase ^ 1, cursor.phase)};
-  }
   Int bufferOf(const RingOperand &operand, const Int &k,
                const Cursor &cursor) const {
-    return (operand.resident ? k / schedule.tileK : cursor.stage) *
+    return (operand.resident ? k / schedule.stageK() : cursor.stage) *
                operand.strideBytes +
            operand.offsetBytes;
   }
@@ -115,6 +106,16 @@ private:
     return bufferOf(operand, step.k, step.cursor) +
            (operand.parts() > 1 ? rank() * operand.partBytes() : 0);
   }
+  /// Where registers are short, a copy of the lane's number that nothing can
+  /// be hoisted past.
+  Int freshLane() {
+    if (!ring.isCramped)
+      return kernel.lane;
+    Value same = gpu::ShuffleOp::create(b, kernel.lane.as(b, 32), 0, 32,
+                                        gpu::ShuffleMode::XOR)
+                     .getShuffleResult();
+    return fromInteger(b, same) % 32;
+  }
   bool expectsBytes() const { return mapA || mapB || isPaired(); }
 
   void initialise();
@@ -128,12 +129,15 @@ private:
   void gather(const Step &step);
   void loadWindow(const Step &step);
   void straightenTiles();
+  void copyPlanes();
   void release(const Cursor &after, const Bool &condition);
   void consume();
-  Values multiply(const WarpgroupMma &mma, const Int &k, const Cursor &cursor,
+  Values multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
                   ValueRange sums);
-  void consumeTile(const WarpgroupMma &mma, const Cursor &first,
-                   const Int &tiles, function_ref<Value()> takeTurn);
+  Values multiplyPicks(const PickedProducts &products, const Int &k,
+                       const Cursor &image, Cursor &cursor, ValueRange sums);
+  void consumeTile(const WarpgroupMma &mma, const Int &steps, const Int &tiles,
+                   function_ref<Value()> takeTurn);
 
   GpuKernel &kernel;
   Emitter &b;
@@ -142,6 +146,7 @@ private:
   const RingPlan &ring;
   tile::PipelineOp pipeline;
   tile::StoreOp store;
+  BufferRing stages, images;
   std::optional<TmaDescriptor> mapA, mapB, mapC, mapFetched;
   std::optional<TileQueue> queue;
 };
@@ -151,7 +156,9 @@ private:
 Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
            tile::StoreOp store)
     : kernel(kernel), b(kernel.b), schedule(kernel.schedule), plan(plan),
-      ring(std::get<RingPlan>(plan.details)), pipeline(pipeline), store(store) {
+      ring(std::get<RingPlan>(plan.details)), pipeline(pipeline), store(store),
+      stages{kernel, schedule.stages, ring.barrierOffset},
+      images{kernel, schedule.picks, ring.pickBarrierOffset} {
   if (ring.a.isLoadedByTma())
     mapA.emplace(kernel, viewOpOf(pipeline.getCopy(0).getView()),
                  loadedView(plan.a, ring.a), ring.a.boxes, /*written=*/false);
@@ -180,9 +187,14 @@ void Ring::initialise() {
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
         mbarrier::initialise(b, landed(stage), producers);
         if (straightens())
-          mbarrier::initialise(b, full(stage), kStraighteningWarps);
-        mbarrier::initialise(b, empty(stage),
+          mbarrier::initialise(b, stages.full(stage), kStraighteningWarps);
+        mbarrier::initialise(b, stages.empty(stage),
                              isPaired() ? 2 * teamWarps : teamWarps);
+      }
+      for (int64_t stage = 0; stage < schedule.picks; ++stage) {
+        mbarrier::initialise(b, images.full(stage),
+                             32 * PickPlan::kCopyingWarps);
+        mbarrier::initialise(b, images.empty(stage), teamWarps);
       }
       for (int64_t team = 0; team < schedule.teams; ++team)
         mbarrier::initialise(b, turn(team), teamWarps);
@@ -262,18 +274,37 @@ void Ring::loadWindow(const Step &step) {
 
 void Ring::straightenTiles() {
   auto take = [&](Int k, ValueRange carried) {
-    Cursor cursor = unpack(carried);
+    Cursor cursor = Cursor::from(b, carried);
     mbarrier::wait(b, landed(cursor.stage), cursor.phase);
     straighten(kernel, ring, k / schedule.tileK, bufferOf(ring.b, k, cursor));
     publishShared(b);
     syncWarp(b);
-    arriveOncePerWarp(full(cursor.stage), true);
-    return pack(next(cursor));
+    arriveOncePerWarp(stages.full(cursor.stage), true);
+    return stages.next(cursor).values(b);
   };
-  kernel.emitBody(store, pack({}), [&](ValueRange cursor) {
+  kernel.emitBody(store, Cursor().values(b), [&](ValueRange cursor) {
     auto [begin, end] = range();
     return forLoop(b, begin, end, schedule.tileK, cursor, take);
   });
+}
+
+void Ring::copyPlanes() {
+  kernel.emitBody(store, Cursor().values(b), [&](ValueRange first) {
+    PickedImage image(kernel, pipeline.getCopy(0), plan);
+    auto [begin, end] = range();
+    return forLoop(
+        b, begin, end, schedule.tileK, first, [&](Int k, ValueRange carried) {
+          Cursor cursor = Cursor::from(b, carried);
+          mbarrier::wait(b, images.empty(cursor.stage), cursor.phase ^ 1);
+          llvm::SaveAndRestore lane(kernel.lane, freshLane());
+          image.copy(kernel.wave - 1, k, bufferOf(ring.a, k, cursor));
+          NVVM::CpAsyncMBarrierArriveOp::create(b, images.full(cursor.stage),
+                                                /*noinc=*/true);
+          return images.next(cursor).values(b);
+        });
+  });
+  NVVM::CpAsyncCommitGroupOp::create(b);
+  NVVM::CpAsyncWaitGroupOp::create(b, 0);
 }
 
 /// Sends this workgroup's part of an operand to the other of its pair.
@@ -291,7 +322,7 @@ void Ring::forward(const RingOperand &operand, const Step &step) {
                                     (rank() ^ 1).as(b, 32));
       };
       // The op takes a barrier in the cluster as if it were the workgroup's.
-      Value own = full(step.cursor.stage),
+      Value own = stages.full(step.cursor.stage),
             landed = LLVM::IntToPtrOp::create(
                 b, own.getType(),
                 LLVM::PtrToIntOp::create(b, b.getI32Type(), ofOther(own))
@@ -325,7 +356,7 @@ void Ring::gather(const Step &step) {
       continue;
     ifThen(b, step.needs(*operand), [&] {
       tile::CopyOp copy = pipeline.getCopy(number);
-      gatherStep(kernel, copy, *operand->gather,
+      gatherStep(kernel, copy, *operand,
                  kernel.index(copy.getRow()) / operand->phases +
                      skipped(*operand),
                  step.k / schedule.halo, partOf(*operand, step), firstWarp);
@@ -341,7 +372,7 @@ void Ring::gather(const Step &step) {
   for (const RingOperand *operand : operands)
     if (operand->parts() > 1)
       forward(*operand, step);
-  arriveOncePerWarp(full(step.cursor.stage), true);
+  arriveOncePerWarp(stages.full(step.cursor.stage), true);
 }
 
 /// Calls `fill` once a stage is empty, if it is this producer's.
@@ -350,7 +381,7 @@ void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
   Bool own =
       ring.producers == 2 ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
   ifThen(b, own, [&] {
-    mbarrier::wait(b, empty(cursor.stage), cursor.phase ^ 1);
+    mbarrier::wait(b, stages.empty(cursor.stage), cursor.phase ^ 1);
     fill();
   });
 }
@@ -361,8 +392,8 @@ Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
       schedule.gather || ring.window ? std::vector<OperandLoads>() : tmaLoads();
   auto [begin, end] = range();
   return forLoop(
-      b, begin, end, schedule.tileK, cursor, [&](Int k, ValueRange carried) {
-        Step step{k, unpack(carried), isFirst};
+      b, begin, end, schedule.stageK(), cursor, [&](Int k, ValueRange carried) {
+        Step step{k, Cursor::from(b, carried), isFirst};
         acquire(step.cursor, [&] {
           ring.window       ? loadWindow(step)
           : schedule.gather ? gather(step)
@@ -370,7 +401,7 @@ Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
         });
         if (schedule.ahead)
           onOneProducer([&] { cacheAhead(kernel, pipeline, plan, loads, k); });
-        return pack(next(step.cursor));
+        return stages.next(step.cursor).values(b);
       });
 }
 
@@ -391,17 +422,17 @@ void Ring::produceTiles() {
       });
   // The barriers must outlast the other workgroup's arrivals.
   if (isPaired())
-    forLoop(b, 0, schedule.stages, 1, pack(unpack(last)),
+    forLoop(b, 0, schedule.stages, 1, Cursor::from(b, last).values(b),
             [&](Int, ValueRange carried) {
-              acquire(unpack(carried), [] {});
-              return pack(next(unpack(carried)));
+              acquire(Cursor::from(b, carried), [] {});
+              return stages.next(Cursor::from(b, carried)).values(b);
             });
 }
 
 /// Tells the producers that a warp is done with the stage before `after`.
 void Ring::release(const Cursor &after, const Bool &condition) {
-  Value own =
-      empty(select(equal(after.stage, 0), schedule.stages, after.stage) - 1);
+  Value own = stages.empty(
+      select(equal(after.stage, 0), schedule.stages, after.stage) - 1);
   if (!isPaired())
     return arriveOncePerWarp(own, condition);
   ifThen(b, within(kernel.lane, 2) & condition, [&] {
@@ -411,62 +442,108 @@ void Ring::release(const Cursor &after, const Bool &condition) {
   });
 }
 
-Values Ring::multiply(const WarpgroupMma &mma, const Int &k,
-                      const Cursor &cursor, ValueRange sums) {
-  Int bufferA = bufferOf(ring.a, k, cursor),
-      bufferB = bufferOf(ring.b, k, cursor);
-  if (!ring.window)
-    return mma.multiply(bufferA, bufferB, sums);
-  return multiplyWindow(ImageWindow(kernel, pipeline, plan), mma,
-                        {k / schedule.tileK, cursor.stage, bufferA, bufferB},
-                        sums);
+/// Takes a stage, and moves `cursor` past it.
+Values Ring::multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
+                      ValueRange sums) {
+  Cursor own = cursor;
+  mbarrier::wait(b, stages.full(own.stage), own.phase);
+  Int bufferA = bufferOf(ring.a, k, own), bufferB = bufferOf(ring.b, k, own);
+  Values after =
+      ring.window
+          ? multiplyWindow(ImageWindow(kernel, pipeline, plan), mma,
+                           {k / schedule.tileK, own.stage, bufferA, bufferB},
+                           sums)
+          : mma.multiply(bufferA, bufferB, sums);
+  cursor = stages.next(own);
+  return after;
+}
+
+/// Takes a stage for each tap, and moves `cursor` past them.
+Values Ring::multiplyPicks(const PickedProducts &products, const Int &k,
+                           const Cursor &image, Cursor &cursor,
+                           ValueRange sums) {
+  mbarrier::wait(b, images.full(image.stage), image.phase);
+  auto awaitFilter = [&](int64_t tap) {
+    if (tap > 0)
+      cursor = stages.next(cursor);
+    mbarrier::wait(b, stages.full(cursor.stage), cursor.phase);
+    return bufferOf(ring.b, k + tap * schedule.tapK(), cursor);
+  };
+  Values after = products.multiply(
+      bufferOf(ring.a, k, image), awaitFilter, [&] { release(cursor, true); },
+      sums);
+  arriveOncePerWarp(images.empty(image.stage), true);
+  cursor = stages.next(cursor);
+  return after;
 }
 
 /// `takeTurn` waits for the team's turn, and gives the barrier of the next, if
 /// there is one. This arrives there once the last products are issued. That is
 /// done inside the loop: after it, ptxas may serialise the products.
-void Ring::consumeTile(const WarpgroupMma &mma, const Cursor &first,
+void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
                        const Int &tiles, function_ref<Value()> takeTurn) {
   std::optional<StagedStore> staged;
   std::optional<PlaneStore> planes;
-  if (schedule.store == StoreMethod::Planes)
-    planes.emplace(kernel, plan, store, mma);
-  else if (schedule.store != StoreMethod::Direct)
-    staged.emplace(kernel, plan, store, mma);
-  if (mapFetched)
-    staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
+  auto prepareStore = [&] {
+    if (schedule.store == StoreMethod::Planes)
+      planes.emplace(kernel, plan, store, mma);
+    else if (schedule.store != StoreMethod::Direct)
+      staged.emplace(kernel, plan, store, mma);
+    if (mapFetched)
+      staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
+  };
+  llvm::SaveAndRestore lane(kernel.lane, freshLane());
+  if (!ring.isCramped)
+    prepareStore();
+  std::optional<PickedProducts> picks;
+  if (schedule.picks)
+    picks.emplace(kernel, pipeline.getCopy(0), plan, mma);
   Value nextTurn = takeTurn();
   auto [begin, end] = range();
   if (nextTurn)
     arriveOncePerWarp(nextTurn, atMost(end, begin));
-  Values initial = pack(first);
+  Values initial = stages.at(steps * schedule.stagesPerStep()).values(b);
+  if (picks)
+    initial.append(images.at(steps).values(b));
+  size_t cursors = initial.size();
   llvm::append_range(initial, mma.zeroSums());
   Values results = forLoop(
       b, begin, end, schedule.tileK, initial, [&](Int k, ValueRange carried) {
-        Cursor cursor = unpack(carried);
-        mbarrier::wait(b, full(cursor.stage), cursor.phase);
-        Values sums = multiply(mma, k, cursor, carried.drop_front(2));
+        Cursor cursor = Cursor::from(b, carried),
+               image = Cursor::from(b, carried.drop_front(cursors - 2));
+        Values sums = carried.drop_front(cursors);
+        sums = picks ? multiplyPicks(*picks, k, image, cursor, sums)
+                     : multiply(mma, k, cursor, sums);
         if (nextTurn)
           arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
-        // stage. But a window's have all ended.
-        if (schedule.window) {
-          release(next(cursor), true);
+        // stage. But ptxas would reuse the registers of A as the loop repeats.
+        if (schedule.holdsAInRegisters()) {
+          if (picks)
+            NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
+          release(cursor, true);
         } else {
           NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
-          release(cursor, within(begin, k));
+          release(Cursor::from(b, carried), within(begin, k));
         }
-        Values values = pack(next(cursor));
+        Values values = cursor.values(b);
+        if (picks)
+          values.append(images.next(image).values(b));
         llvm::append_range(values, sums);
         return values;
       });
 
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-  release(unpack(results), Bool(!schedule.window) & within(begin, end));
+  release(Cursor::from(b, results),
+          Bool(!schedule.holdsAInRegisters()) & within(begin, end));
 
+  if (ring.isCramped) {
+    kernel.lane = freshLane();
+    prepareStore();
+  }
   if (mapFetched)
     mbarrier::wait(b, fetched(kernel.wave / 4 - 1), tiles / schedule.teams % 2);
-  ThreadSums sums = mma.locate(ValueRange(results).drop_front(2));
+  ThreadSums sums = mma.locate(ValueRange(results).drop_front(cursors));
   auto [side, run] = mma.longestRun();
   if (planes)
     planes->store(sums);
@@ -486,14 +563,13 @@ void Ring::consume() {
   WarpgroupMma mma(kernel, plan, warpgroup % members);
   Value zero = Int(0).value(b);
   kernel.emitBody(store, {zero, zero}, [&](ValueRange state) {
-    // Steps and tiles so far, the steps modulo two laps.
+    // Steps and tiles so far, the steps modulo two laps of each ring.
     Int steps(b, state[0]), tiles(b, state[1]);
-    Cursor cursor{steps % schedule.stages, steps / schedule.stages};
     if (schedule.teams == 1) {
-      consumeTile(mma, cursor, tiles, [] { return Value(); });
+      consumeTile(mma, steps, tiles, [] { return Value(); });
     } else {
       ifThen(b, equal(tiles % 2, team), [&] {
-        consumeTile(mma, cursor, tiles, [&] {
+        consumeTile(mma, steps, tiles, [&] {
           mbarrier::wait(b, turn(team), (tiles / 2 + team + 1) % 2);
           return turn(1 - team);
         });
@@ -501,7 +577,8 @@ void Ring::consume() {
     }
     auto [begin, end] = range();
     Int length = max(end - begin, 0);
-    steps = (steps + ceilDiv(length, schedule.tileK)) % (2 * schedule.stages);
+    steps = (steps + ceilDiv(length, schedule.tileK)) %
+            (2 * schedule.stages * std::max<int64_t>(schedule.picks, 1));
     Values after = {steps.value(b), (tiles + 1).value(b)};
     if (queue)
       after.push_back(queue->receive(tiles).value(b));
@@ -517,6 +594,9 @@ void Ring::produce() {
   ifThen(b, equal(kernel.wave, 0), [&] {
     ifThen(b, ring.window ? true : electLane(b), [&] { produceTiles(); });
   });
+  if (schedule.picks)
+    ifThen(b, within(kernel.wave - 1, PickPlan::kCopyingWarps),
+           [&] { copyPlanes(); });
   if (straightens())
     ifThen(b, less(0, kernel.wave), [&] { straightenTiles(); });
 }

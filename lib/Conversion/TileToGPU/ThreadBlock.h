@@ -28,7 +28,13 @@ public:
   /// View 0 is A, 1 is B and 2 is C.
   BlockView viewAt(size_t view, const ViewAccess::Coordinates &start,
                    const Bool &active = true) const {
-    return {views[view], plan.accesses[view], start, active, view == 2};
+    return {views[view], plan.accesses[view],
+            start,       active,
+            view == 2,   slabs[view] ? &*slabs[view] : nullptr};
+  }
+  /// From now on, a view's elements are in the slab at `start`.
+  const Slab &useSlab(size_t view, const ViewAccess::Coordinates &start) {
+    return slabs[view].emplace(views[view], *plan.slabs, view, start);
   }
   Int extent(size_t axis) const { return views[0].extent(axis); }
   Values zeros() const;
@@ -61,6 +67,7 @@ private:
 
   tile::DirectOp op;
   std::array<ViewAccess, 3> views;
+  std::array<std::optional<Slab>, 3> slabs;
   std::vector<FusedView> fused;
   std::vector<Offsets> resultPoints;
   /// By lag. A block that does not slide has only lag 0.

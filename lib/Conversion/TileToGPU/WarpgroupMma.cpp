@@ -129,33 +129,45 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
 }
 
 /// NVVM's op takes A only from shared memory. The fence is in the same piece of
-/// text, so that nothing can compute the fragment after it.
-static Value multiplyFragment(Emitter &b, ElementType type, ValueRange fragment,
-                              Value descriptor, Value block) {
+/// text, so that nothing can compute the fragment after it. Each descriptor has
+/// an instruction, for an equal share of the columns.
+static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
+                              ValueRange fragment, ValueRange descriptors,
+                              Value block) {
   int64_t count =
-      std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody());
+              std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody()),
+          share = count / std::ssize(descriptors);
   auto list = [](int64_t first, int64_t length) {
     std::string text;
     for (int64_t i = 0; i < length; ++i)
       text += concat(i == 0 ? "{$" : ", $", first + i);
     return text + "}";
   };
-  std::string outputs, ties;
+  std::string text = "wgmma.fence.sync.aligned;", outputs, inputs = "r,r,r,r",
+              ties;
+  for (int64_t i = 0; i < std::ssize(descriptors); ++i) {
+    bool isTf32 = byteWidth(type) == 4;
+    std::string_view name = isTf32 ? "tf32" : toString(type);
+    text += concat("\n\twgmma.mma_async.sync.aligned.m64n", 2 * share,
+                   isTf32 ? "k8" : "k16", ".f32.", name, ".", name, " ",
+                   list(i * share, share), ", ", list(count, 4), ", $",
+                   count + 4 + i, ", 1, 1, 1",
+                   isTf32       ? ";"
+                   : transposed ? ", 1;"
+                                : ", 0;");
+    inputs += ",l";
+  }
   Values operands = fragment;
-  operands.push_back(descriptor);
+  llvm::append_range(operands, descriptors);
   for (int64_t slot = 0; slot < count; ++slot) {
     outputs += "=f,";
     ties += concat(",", slot);
     operands.push_back(LLVM::ExtractValueOp::create(b, block, slot));
   }
-  std::string text =
-      concat("wgmma.fence.sync.aligned;\n\twgmma.mma_async.sync.aligned.m64n",
-             2 * count, "k16.f32.", toString(type), ".", toString(type), " ",
-             list(0, count), ", ", list(count, 4), ", $", count + 4,
-             ", 1, 1, 1, 0;\n\twgmma.commit_group.sync.aligned;");
   return LLVM::InlineAsmOp::create(
-             b, block.getType(), operands, text,
-             outputs + "r,r,r,r,l" + ties + ",~{memory}",
+             b, block.getType(), operands,
+             text + "\n\twgmma.commit_group.sync.aligned;",
+             outputs + inputs + ties + ",~{memory}",
              /*has_side_effects=*/true, /*is_align_stack=*/false,
              LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
              /*operand_attrs=*/nullptr)
@@ -171,9 +183,14 @@ void WarpgroupMma::awaitFragments() const {
 
 Value WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
                              Value block) const {
-  return multiplyFragment(
-      kernel.b, plan.a.type, fragment,
-      descriptor(ring.b, startOf(ring.b, firstColumn, bufferB), 0, k), block);
+  Int start = startOf(ring.b, firstColumn, bufferB);
+  Values descriptors;
+  for (int64_t column = 0; column < columns;
+       column += ring.isCramped ? columns / 2 : columns)
+    descriptors.push_back(descriptor(ring.b, start, column, k));
+  return multiplyFragment(kernel.b, plan.a.type,
+                          ring.b.boxes.inner != AxisRole::GemmK, fragment,
+                          descriptors, block);
 }
 
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {

@@ -1,6 +1,8 @@
 //===- Hardware.cpp - What every kernel asks of a chip --------------------===//
 
 #include "Hardware.h"
+#include "Words.h"
+#include "nn-mlir/Support/Integers.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -71,6 +73,48 @@ Type nnmlir::clusterPointerType(Emitter &b) {
   return LLVM::LLVMPointerType::get(
       b.getContext(),
       llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
+}
+
+Value nnmlir::loadIf(Emitter &b, Value condition, Type type, Value pointer,
+                     int64_t offsetBytes) {
+  bool isShared =
+      cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() ==
+      kSharedSpace;
+  if (isShared)
+    pointer = LLVM::PtrToIntOp::create(b, b.getI32Type(), pointer);
+  int64_t bytes = bytesOf(type), words = ceilDiv(bytes, 4);
+  std::string registers, outputs, ties;
+  for (int64_t i = 0; i < words; ++i) {
+    registers += concat(i == 0 ? "$" : ", $", i);
+    outputs += "=r,";
+    ties += concat(",", i);
+  }
+  std::string text =
+      concat("@$", words, isShared ? " ld.shared." : " ld.global.",
+             words > 1 ? concat("v", words, ".b32 {", registers, "}")
+                       : concat("u", 8 * bytes, " $0"),
+             ", [$", words + 1,
+             offsetBytes == 0 ? "" : concat("+", offsetBytes), "];");
+  Values operands = {condition, pointer};
+  operands.append(words, Int(0).as(b, 32));
+  Type word = b.getI32Type();
+  Value loaded =
+      LLVM::InlineAsmOp::create(
+          b,
+          words > 1 ? LLVM::LLVMStructType::getLiteral(
+                          b.getContext(), SmallVector<Type>(words, word))
+                    : word,
+          operands, text, outputs + (isShared ? "b,r" : "b,l") + ties,
+          /*has_side_effects=*/true, /*is_align_stack=*/false,
+          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+          /*operand_attrs=*/nullptr)
+          .getRes();
+  if (words == 1)
+    return loaded;
+  Values parts;
+  for (int64_t i = 0; i < words; ++i)
+    parts.push_back(LLVM::ExtractValueOp::create(b, loaded, i));
+  return fromWords(b, parts, type);
 }
 
 Value nnmlir::permuteBytes(Emitter &b, Value low, Value high,

@@ -39,6 +39,12 @@ void syncWarp(Emitter &b);
 /// Of the shared memory of any workgroup in the cluster.
 mlir::Type clusterPointerType(Emitter &b);
 
+/// Loads from NVIDIA's global or shared memory, or gives 0. LLVM has no
+/// predicated load, and ptxas leaves a branch around each one. A value shorter
+/// than a word is widened.
+mlir::Value loadIf(Emitter &b, mlir::Value condition, mlir::Type type,
+                   mlir::Value pointer, int64_t offsetBytes = 0);
+
 /// NVIDIA's prmt. Each hexadecimal digit of `selector` gives a byte of the
 /// result as one of the eight of `low` and `high`.
 mlir::Value permuteBytes(Emitter &b, mlir::Value low, mlir::Value high,

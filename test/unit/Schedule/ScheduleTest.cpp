@@ -52,9 +52,9 @@ TEST(ScheduleText, RefusesWithTheCause) {
            {"mma=m,size=8", "unknown schedule field 'size'"},
            {"swap=0,swap=1", "the schedule field 'swap' is given twice"},
            {"block=1x0x4", "'block' (1x0x4) to be numbers joined by 'x'"},
-           {"block=1x1x4,swap=1",
-            "no other fields than 'threads', 'sharers', 'splits', 'index' and "
-            "'slide', which may have 'stages'"},
+           {"block=1x1x4,swap=1", "no other fields than 'threads', 'sharers', "
+                                  "'splits', 'index', 'slab' and "
+                                  "'slide', which may have 'stages'"},
            {"tile=8x8", "'tile' (8x8) to be 3 numbers joined by 'x', each"},
            {"tile=8x8x", "'tile' (8x8x)"},
            {"tile=8x0x8", "'tile' (8x0x8)"},

@@ -124,6 +124,10 @@ Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
     return ceilDiv(values[channels.axis].count, channels.size) *
            (schedule.parts * schedule.splits);
   }
+  if (schedule.slab)
+    return std::get<DirectPlan>(plan.details)
+        .slabs->countWorkgroups<Int>(
+            schedule, [&](size_t axis) { return values[axis].count; });
   if (schedule.isDirect()) {
     Int threads = schedule.splits;
     for (auto [axis, value, block] :

@@ -1,0 +1,175 @@
+"""Forward passes and data gradients in NCHW whose threads pick the image from its planes."""
+
+import random
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from conv import (
+    BACKWARD_DATA,
+    BACKWARD_WEIGHT,
+    FORWARD,
+    INPUT,
+    NCHW,
+    NHWC,
+    Axis,
+    Conv,
+    View,
+    same,
+)
+from oracle import convolve, round_to
+from sweep import draw_axis
+from test_code_quality import needs_ptxas
+from test_numerics import check_wild_values, small_integers
+from test_ring import clean_ptx, refusal_of, schedule_of, verify_those_that_fit, verify_with
+
+
+def layer(width, height=None, n=9, c=72, k=136, **more):
+    return Conv(n, c, k, (height or width, width), **{"layouts": NCHW, **more})
+
+
+def gradient(*args, **more):
+    return layer(*args, direction=BACKWARD_DATA, **more)
+
+
+NINE_TAPS = [
+    layer(same(14), c=128, k=256),
+    # Planes of 16a + b elements, with many b.
+    *(layer(same(width), same(11)) for width in (2, 3, 5, 7, 9, 12, 16, 18, 24)),
+    layer(same(7), n=40, c=200),
+    layer(same(19), n=1, c=70),
+    layer(same(14), dynamic="n"),
+    layer(same(14), c=144, k=272, groups=2),
+    layer(same(100), same(5), n=2),
+    layer(same(14, 3, 2)),
+    layer(Axis(17, 3, 2)),
+    layer(Axis(13, 3)),
+    layer(Axis(21, 3, 1, 4, 4, 4)),
+    layer(Axis(20, 3, 1, 1, 0, -2)),
+    # The result's lines and planes are longer than the image's.
+    layer(Axis(5, 3, 1, 1, 4, 6)),
+    gradient(Axis(13, 3)),
+    gradient(same(7), c=136, k=72),
+    layer(same(14), epilogue=("bias", "residual", "relu")),
+    # The gaps between its lines and planes hold NaN.
+    layer(same(14), same(11), views={INPUT: View((16000, 207, 17, 1), 8)}),
+]
+ONE_TAP = [
+    *(layer(Axis(side), c=136, k=264) for side in (7, 14, 17)),
+    *(gradient(Axis(side), c=264, k=136) for side in (7, 14)),
+    # Rows have whole planes, or only the lines that the stride meets.
+    *(layer(Axis(side, 1, 2), n=5) for side in (14, 28, 56, 15)),
+    layer(Axis(9, 1, 1, 1, 2, 1)),
+]
+PAIRED = [layer(same(side), n=n, c=128, k=256) for side, n in ((7, 260), (14, 26))]
+# The filter's channels are last already.
+UNPACKED = [layer(same(14), layouts=(NCHW[0], NHWC[1], NCHW[2]))]
+NINE = "picks=2,halo=9,pack=1"
+
+CASES = [
+    (f"128x256x288,waves=2x1,stages=4,store=staged,{NINE}", NINE_TAPS),
+    (f"192x256x288,waves=3x1,stages=5,store=staged,{NINE}", NINE_TAPS[:12]),
+    (f"64x144x576,teams=2,stages=3,index=64,{NINE}", NINE_TAPS),
+    (f"256x128x288,waves=2x1,stages=2,splits=2,{NINE}", NINE_TAPS[:12]),
+    (f"128x256x576,waves=2x1,stages=3,multicast=b,store=staged,{NINE}", PAIRED),
+    ("128x128x576,waves=2x1,stages=3,picks=3,halo=9", UNPACKED),
+    (f"192x192x288,waves=3x1,stages=3,{NINE}", [replace(NINE_TAPS[0], type="bf16")]),
+    ("128x256x32,waves=2x1,stages=4,picks=3,store=staged", ONE_TAP),
+    ("192x256x32,waves=3x1,stages=3,picks=2", ONE_TAP),
+    ("64x128x64,teams=2,picks=3,resident=b,store=staged", [layer(Axis(14), n=200), *ONE_TAP]),
+    ("128x192x128,waves=2x1,stages=5,picks=2,halo=4,pack=1", [layer(Axis(14, 2, 2))]),
+    ("128x192x448,waves=2x1,stages=4,picks=2,halo=7,pack=1", [layer(same(17, 7), Axis(17))]),
+    ("128x144x800,waves=2x1,stages=6,picks=2,halo=25,pack=1", [layer(same(13, 5))]),
+    (
+        "128x144x864,waves=2x1,stages=6,picks=2,halo=27,pack=1",
+        [Conv(3, 72, 136, (same(4), same(6), same(7)), layouts=("NCDHW",) * 3)],
+    ),
+    (
+        "128x256x144,waves=2x1,stages=4,picks=2,halo=9,pack=1",
+        [replace(x, type="tf32") for x in NINE_TAPS],
+    ),
+    ("128x192x32,waves=2x1,stages=3,picks=2,pack=1", [replace(x, type="tf32") for x in ONE_TAP]),
+]
+each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
+
+
+@each_case
+def test_results(runner, fields, convs):
+    verify_with(runner, fields, convs)
+
+
+@needs_ptxas
+@pytest.mark.targets("sm_90")
+@each_case
+def test_code(runner, fields, convs):
+    for conv in convs if runner.exhaustive else convs[:1]:
+        ptx = clean_ptx(runner, fields, conv)
+        # ptxas would overwrite a fragment that is still being read as the loop repeats.
+        assert re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
+
+
+@pytest.mark.parametrize("taps", [1, 2, 3, 6, 9])
+@pytest.mark.parametrize("type", ["f16", "tf32"])
+def test_random_geometry(runner, taps, type):
+    """A layer is refused with a reason, or is right."""
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    rng = random.Random(taps)
+    convs = []
+    while len(convs) < 30:
+        width, height = draw_axis(rng, 40), draw_axis(rng, 20)
+        if width.filter * height.filter == taps:
+            direction = rng.choice((FORWARD, FORWARD, BACKWARD_DATA))
+            sizes = {"n": rng.choice((1, 3, 9)), "c": rng.choice((16, 72)), "k": 40}
+            convs.append(layer(width, height, direction=direction, type=type, **sizes))
+    step = taps * (32 if type == "f16" else 16)
+    schedule = schedule_of(f"128x48x{step},waves=2x1,picks=2,halo={taps},pack=1", convs[0])
+    assert verify_those_that_fit(runner, convs, schedule) >= 10
+
+
+SMALL = f"64x16x288,{NINE}"
+
+
+@pytest.mark.parametrize("width", [same(14), same(7), same(14, 3, 2), Axis(11, 3)])
+@pytest.mark.parametrize("channels", [32, 40])
+def test_what_lies_beside_a_window_stays_out_of_it(runner, width, channels):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    conv = layer(width, same(5), n=3, c=channels, k=16)
+    check_wild_values(runner, conv, "--schedule", schedule_of(SMALL))
+
+
+def test_the_next_group_stays_out_of_a_step_that_passes_the_last_channel(runner):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    conv = layer(same(7), n=3, c=80, k=32, groups=2)
+    operands = small_integers(conv)
+    expected = round_to(conv.type, convolve(conv, operands))
+    operands[INPUT][:, 40:] = np.nan
+    expected[:, 16:] = np.nan
+    result = runner.compute(conv, operands, "--schedule", schedule_of(SMALL))
+    assert np.array_equal(result, expected, equal_nan=True)
+
+
+PLAIN = layer(same(14))
+
+
+@pytest.mark.parametrize(
+    ("conv", "fields", "reason"),
+    [
+        (PLAIN, f"{SMALL},gather=1", "with no 'gather'"),
+        (PLAIN, f"{SMALL},multicast=a", "only b as"),
+        (PLAIN, f"64x16x144,{NINE}", "64 or 128 bytes for each tap"),
+        (PLAIN, "64x16x96,picks=2,halo=3,pack=1", "the 3 taps of the halo"),
+        (PLAIN, "64x16x288,picks=2,halo=9", "TMA cannot load B"),
+        (gradient(same(14, 3, 2)), "64x16x128,picks=2,halo=4,pack=1", "which every pixel"),
+        (replace(PLAIN, direction=BACKWARD_WEIGHT), "64x16x32,picks=2", "picks need"),
+        (replace(PLAIN, dynamic="h"), SMALL, "planes of a static size"),
+        (replace(PLAIN, views={INPUT: View((), 4)}), SMALL, "aligned to 16 bytes"),
+        (layer(same(3000), same(5)), SMALL, "within 8192 bytes"),
+    ],
+)
+def test_refusals(nn_run, conv, fields, reason):
+    assert reason in refusal_of(nn_run, fields, conv)
