@@ -38,11 +38,11 @@ nn_add_mlir_library(NNConversions
   TileToGPU/GpuKernel.cpp
   TileToGPU/ImageWindow.cpp
   TileToGPU/OperandLoads.cpp
-  TileToGPU/PickedImage.cpp
   TileToGPU/PickedProducts.cpp
   TileToGPU/PlaneStore.cpp
   TileToGPU/ResultWriter.cpp
   TileToGPU/RingPipeline.cpp
+  TileToGPU/RowStore.cpp
   TileToGPU/Slab.cpp
   TileToGPU/Slide.cpp
   TileToGPU/StagedOperands.cpp
@@ -53,6 +53,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/ThreadBlock.cpp
   TileToGPU/ThreadCopy.cpp
   TileToGPU/TileQueue.cpp
+  TileToGPU/TileRows.cpp
   TileToGPU/TileToGPU.cpp
   TileToGPU/TmaDescriptor.cpp
   TileToGPU/ViewAccess.cpp

@@ -25,6 +25,7 @@ nn_add_library(NNSchedule
   PickPlan.cpp
   PickSchedules.cpp
   PlanarBox.cpp
+  PlaneRows.cpp
   RingCost.cpp
   RingLoads.cpp
   RingPlan.cpp

@@ -123,7 +123,8 @@ static double writtenBytes(const Gemm &gemm) {
 static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
                                const View &c) {
   if (schedule.splits > 1 || schedule.store == StoreMethod::Tma ||
-      schedule.store == StoreMethod::Planes)
+      schedule.store == StoreMethod::Planes ||
+      schedule.store == StoreMethod::Rows)
     return 0;
   AxisRole side = storeSide(c);
   if (schedule.store == StoreMethod::Staged && !gemm.fill.empty() &&
@@ -144,6 +145,7 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
             (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
   if (schedule.store != StoreMethod::Direct &&
       schedule.store != StoreMethod::Planes &&
+      schedule.store != StoreMethod::Rows &&
       ring.storeSide != fastSide(gemm, schedule))
     cost += kPlaneCost;
   double tileBytes =
@@ -219,7 +221,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
     time += kClearMicroseconds;
   if (schedule.pack)
     time += kPackMicroseconds +
-            real(gemm.views()[*packedOperand(gemm)]->elementCount()) /
+            real((schedule.picks ? &gemm.b : gemm.views()[*packedOperand(gemm)])
+                     ->elementCount()) /
                 kPackedPerMicrosecond;
   if (schedule.splits > 1)
     time +=

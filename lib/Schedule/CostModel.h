@@ -67,6 +67,14 @@ struct PickClocks {
 };
 PickClocks pickClocks(const Schedule &schedule, const RingPlan &ring);
 
+/// With store=rows: what those that multiply take to stage a tile, and the
+/// others to store it.
+struct RowClocks {
+  double staging = 0, draining = 0;
+};
+RowClocks rowClocks(const Schedule &schedule, const PickPlan &plan,
+                    int64_t elementBytes);
+
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.
 double ringClocks(const Gemm &gemm, const Work &work, const Schedule &schedule,

@@ -189,9 +189,11 @@ static View simplifyWithout(View view, AxisRole absent) {
   return simplify(std::move(view));
 }
 
-/// Direct kernels, windows and shifted taps go by the axes as they are.
+/// Direct kernels, windows, shifted taps and the filter of picks go by the axes
+/// as they are.
 static View operandView(View view, AxisRole absent, const Schedule &schedule) {
-  if (!schedule.isDirect() && !schedule.window && !schedule.shiftsTaps())
+  if (!schedule.isDirect() && !schedule.window && !schedule.shiftsTaps() &&
+      !(schedule.picks && absent == GemmM))
     return simplifyWithout(std::move(view), absent);
   for (size_t i = 0; i < view.axes.size(); ++i) {
     if (!schedule.isDirect() && view.axes[i].role == absent)
@@ -301,11 +303,13 @@ Result<KernelPlan> ViewPlanner::complete(const Schedule &schedule,
 GemmPlanner::Variant::Variant(const Gemm &original, const Schedule &schedule)
     : gemm(applySchedule(prepareOperands(original, schedule), schedule)),
       wide(needsWideIndices(gemm)),
-      lacksHalo(schedule.phases > 1
-                    ? countPhases(original) !=
-                          PhaseCounts{schedule.phases, schedule.halo}
-                    : schedule.halo > 1 && !schedule.picks &&
-                          haloAxes(original, schedule.halo).empty()),
+      lacksHalo(
+          schedule.picks ? schedule.phases > 1 &&
+                               countPickedPhases(original) != schedule.phases
+          : schedule.phases > 1
+              ? countPhases(original) !=
+                    PhaseCounts{schedule.phases, schedule.halo}
+              : schedule.halo > 1 && haloAxes(original, schedule.halo).empty()),
       lacksFan(schedule.taps > 1 && !schedule.window &&
                (fanTaps(prepareOperands(original, schedule)) != schedule.taps ||
                 (schedule.copy == CopyMethod::Tma &&
@@ -355,6 +359,10 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
         "weight gradient "
         "with so many taps that overlap along a line of static size, ",
         kFewestChannels, " channels or more, and more pixels than taps");
+  if (variant.lacksHalo && schedule.picks)
+    return refused(
+        "with picks, phases=", schedule.phases,
+        " needs a data gradient whose strides have so many residues");
   if (variant.lacksHalo && schedule.phases > 1)
     return refused("phases=", schedule.phases,
                    " needs a data gradient with that stride and no dilation "

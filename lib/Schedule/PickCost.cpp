@@ -6,26 +6,45 @@ using namespace nnmlir;
 
 /// Of a line that is copied: the L2 cache's time as a share of TMA's, and
 /// shared memory's.
-static constexpr double kCopiedCacheShare = 0.73, kCopiedLineClocks = 0.78;
+static constexpr double kCopiedCacheShare = 0.38, kCopiedLineClocks = 0.53;
 /// Of a copying warp's pass over 32 chunks, and of each channel in that.
-static constexpr double kPassClocks = 130, kChannelClocks = 7.2;
+static constexpr double kPassClocks = 220, kChannelClocks = 5.5;
 /// What shared memory takes for a warp's read, and for each further turn.
-static constexpr double kReadClocks = 1.4, kTurnClocks = 0.24;
+static constexpr double kReadClocks = 1.4, kTurnClocks = 0.31;
 /// What a warpgroup takes to make a fragment: for each read, and besides.
-static constexpr double kFragmentReadClocks = 12, kFragmentClocks = 34;
+static constexpr double kFragmentReadClocks = 15, kFragmentClocks = 24;
+/// What each further phase adds to that.
+static constexpr double kPhaseClocks = 5.2;
 /// The products drain after each step, which other warpgroups mostly hide.
-static constexpr double kDrainClocks = 180, kLoneDrainClocks = 160;
+static constexpr double kDrainClocks = 170, kLoneDrainClocks = 140;
 /// What a fragment adds to that where registers are too few to make it early.
-static constexpr double kCrampedClocks = 25;
-static constexpr double kTapClocks = 19;
+static constexpr double kCrampedClocks = 52;
+static constexpr double kTapClocks = 25;
+/// Of a warp's write to the result's rows.
+static constexpr double kStageClocks = 1.7;
+/// Of a pass over 32 chunks of one row, of each piece that a chunk can have,
+/// and of each chunk that is stored.
+static constexpr double kRowClocks = 3.1, kPieceClocks = 0.96, kChunkClocks = 0.77;
+
+RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan,
+                            int64_t elementBytes) {
+  const PlaneRows &rows = *plan.result;
+  int64_t run = schedule.phases > 1 ? plan.pieceBytes / elementBytes : 1,
+          pieces = PlaneRows::kChunkBytes / plan.pieceBytes;
+  return {kStageClocks * real(schedule.tileM * schedule.tileN / (32 * run)),
+          real(schedule.tileN / schedule.phases) *
+              (real(ceilDiv(rows.chunks, 32)) *
+                   (kRowClocks + kPieceClocks * real(pieces)) +
+               kChunkClocks * rows.copiedChunks)};
+}
 
 PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
-  const PickPlan &plan = *ring.picks;
+  const PlaneRows &plan = ring.picks->image;
   double lines = real(schedule.tapK()) * plan.copiedChunks *
-                 PickPlan::kChunkBytes / kLineBytes,
+                 PlaneRows::kChunkBytes / kLineBytes,
          fragments = real(schedule.waveRows(/*ofA=*/true) / 64 *
-                          schedule.tileK / (8 * plan.perWord)),
-         reads = real(4 * plan.perWord),
+                          schedule.tileK / (8 * plan.perLane)),
+         reads = real(4 * plan.perLane),
          warps = real(4 * schedule.wavesM * schedule.wavesN);
   return {.cacheLines = kCopiedCacheShare * lines,
           .shared = kCopiedLineClocks * lines +
@@ -35,8 +54,9 @@ PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
                      (kPassClocks + kChannelClocks * real(schedule.tapK()) /
                                         PickPlan::kCopyingWarps),
           .picking =
-              fragments * (kFragmentClocks + kFragmentReadClocks * reads),
+              fragments * (kFragmentClocks + kFragmentReadClocks * reads +
+                           kPhaseClocks * (ring.tapShare(schedule) - 1)),
           .draining = (warps > 4 ? kDrainClocks : kLoneDrainClocks) +
-                      kTapClocks * real(schedule.halo) +
+                      kTapClocks * real(schedule.stagesPerStep()) +
                       (ring.isCramped ? kCrampedClocks * fragments : 0)};
 }

@@ -3,226 +3,143 @@
 #include "nn-mlir/Schedule/PickPlan.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
-#include <span>
-#include <utility>
 
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = PickPlan::kChunkBytes, kSectorBytes = 32,
-                         kBankBytes = 128;
-/// Of a channel's row. Longer ones would not fit shared memory.
-static constexpr int64_t kMostRowBytes = 8192;
+/// The batch axes along which the image stays the same.
+static std::vector<size_t> phaseAxes(const Gemm &gemm) {
+  std::vector<size_t> axes = gemm.a.movingAxesOf(Batch);
+  std::erase_if(axes, [&](size_t axis) {
+    return gemm.a.typicalStride(axis) != 0 ||
+           !gemm.axes()[axis].extent.isStatic();
+  });
+  return axes;
+}
+
+int64_t nnmlir::countPickedPhases(const Gemm &gemm) {
+  int64_t count = 1;
+  for (size_t axis : phaseAxes(gemm))
+    count = saturatingMul(count, gemm.axes()[axis].extent.factor);
+  return count;
+}
 
 void nnmlir::arrangeForPicks(Gemm &gemm, const Schedule &schedule) {
-  std::vector<size_t> reduction = gemm.a.axesOf(GemmK),
+  size_t channels = gemm.a.axesOf(GemmK).back();
+  std::vector<size_t> phases = schedule.phases > 1 ? phaseAxes(gemm)
+                                                   : std::vector<size_t>(),
                       order(gemm.axes().size());
-  for (View *view : gemm.views())
-    view->axes[reduction.back()].granule = schedule.tapK();
+  for (View *view : gemm.views()) {
+    view->axes[channels].granule = schedule.tapK();
+    for (size_t axis : phases)
+      view->axes[axis].role = GemmN;
+  }
+  for (size_t axis = 0; axis < order.size(); ++axis)
+    if (!findClip(gemm, axis))
+      for (View *view : gemm.views())
+        view->axes[axis].clipped = false;
   std::iota(order.begin(), order.end(), 0);
-  for (size_t i = 0; i < reduction.size(); ++i)
-    order[reduction[(i + 1) % reduction.size()]] = reduction[i];
+  std::ranges::stable_sort(order, {}, [&](size_t axis) {
+    return std::pair(gemm.axes()[axis].role,
+                     gemm.axes()[axis].role == GemmK
+                         ? axis != channels
+                         : std::ranges::count(phases, axis) > 0);
+  });
   gemm = permuteAxes(gemm, order);
 }
 
-/// Leaves out of the planes as many of the pixels' axes as keep them aligned,
-/// and gives the others.
-static Result<std::vector<size_t>> findPlanes(const View &view,
-                                              PickPlan &plan) {
-  int64_t bytes = byteWidth(view.type);
-  std::vector<bool> isOutside(view.dims.size());
-  auto leaveOut = [&](size_t axis) {
-    const ViewDim *dim = view.axisDim(axis);
-    if (!dim || dim->stride.factor * bytes % kChunkBytes != 0)
+/// Gives the last axes of a role to gemmM, if they have so many values.
+static bool moveLast(View &view, AxisRole role, int64_t count) {
+  std::vector<size_t> axes = view.axesOf(role);
+  for (; count > 1 && axes.size() > 1; axes.pop_back()) {
+    Axis &axis = view.axes[axes.back()];
+    if (!axis.extent.isStatic() || axis.clipped || axis.granule != 1 ||
+        count % axis.extent.factor != 0)
       return false;
-    isOutside[dim - view.dims.data()] = true;
-    plan.alignedBytes = std::gcd(plan.alignedBytes, dim->stride.factor * bytes);
-    return true;
+    count /= axis.extent.factor;
+    axis.role = GemmM;
+  }
+  return count == 1;
+}
+
+/// TMA has few dimensions, so those that are axes of gemmM become one.
+static View joinCopies(View view) {
+  auto isCopies = [&](const ViewDim &dim) {
+    return view.isAxis(dim) && view.involves(dim, GemmM) &&
+           dim.stride.isStatic() && dim.stride.factor > 0;
   };
-  plan.alignedBytes = kSectorBytes;
-  if (view.alignmentBytes % kChunkBytes != 0 ||
-      !std::ranges::all_of(view.axesOf(Batch), leaveOut))
-    return refused("picks need an image and groups that are aligned to ",
-                   kChunkBytes, " bytes");
-  std::vector<size_t> pixels = view.axesOf(GemmM);
-  while (pixels.size() > 1 && leaveOut(pixels.front()))
-    pixels.erase(pixels.begin());
-
-  const ViewDim *channels = view.axisDim(plan.channels);
-  bool isFixed = channels && view.isAxis(*channels) &&
-                 channels->stride.isStatic() && !pixels.empty();
-  plan.planeBytes = bytes;
-  for (size_t i = 0; i < view.dims.size() && isFixed; ++i) {
-    const ViewDim &dim = view.dims[i];
-    bool isInside = !isOutside[i] && &dim != channels;
-    isFixed = !isInside || (dim.extent.isStatic() && dim.stride.isStatic() &&
-                            dim.stride.factor > 0);
-    plan.planeStrideBytes.push_back(isInside ? dim.stride.factor * bytes : 0);
-    plan.planeBytes += (dim.extent.factor - 1) * plan.planeStrideBytes.back();
-  }
-  for (size_t axis : pixels) {
-    isFixed &=
-        view.axes[axis].extent.isStatic() && view.typicalStride(axis) > 0;
-    plan.planePixels *= view.axes[axis].extent.factor;
-  }
-  if (!isFixed)
-    return refused("picks need planes of a static size, in images that are "
-                   "aligned to ",
-                   kChunkBytes, " bytes");
-  plan.channelStrideBytes = channels->stride.factor * bytes;
-  return pixels;
+  int64_t stride = 0;
+  for (const ViewDim &dim : view.dims)
+    stride = std::gcd(stride, isCopies(dim) ? dim.stride.factor : 0);
+  if (std::ranges::count_if(view.dims, isCopies) < 2)
+    return view;
+  ViewDim joined{1, stride, std::vector<int64_t>(view.axes.size())};
+  for (size_t axis : view.axesOf(GemmM))
+    if (const ViewDim *dim = view.soleDim(axis); dim && isCopies(*dim))
+      joined.coefficients[axis] = dim->stride.factor / stride;
+  joined.extent = view.range(joined).highest + 1;
+  std::erase_if(view.dims, [&](const ViewDim &dim) {
+    return std::inner_product(dim.coefficients.begin(), dim.coefficients.end(),
+                              joined.coefficients.begin(), int64_t{0}) != 0;
+  });
+  view.dims.push_back(std::move(joined));
+  return view;
 }
 
-static void findTaps(const View &view, std::span<const size_t> axes,
-                     PickPlan &plan) {
-  plan.taps = {{0, std::vector<int64_t>(view.dims.size())}};
-  for (size_t axis : axes)
-    for (PickPlan::Tap tap : std::exchange(plan.taps, {}))
-      for (int64_t i = 0; i < view.axes[axis].extent.factor; ++i) {
-        plan.taps.push_back(tap);
-        tap.bytes += view.typicalStride(axis) * byteWidth(view.type);
-        for (size_t dim = 0; dim < view.dims.size(); ++dim)
-          tap.distances[dim] += view.dims[dim].coefficients[axis];
-      }
-  for (size_t i = 0; i < view.dims.size(); ++i) {
-    const ViewDim &dim = view.dims[i];
-    if (plan.planeStrideBytes[i] == 0)
-      continue;
-    ViewDim ofPixels = dim;
-    for (size_t axis : axes)
-      ofPixels.coefficients[axis] = 0;
-    auto [lowest, highest] = view.range(ofPixels);
-    for (PickPlan::Tap &tap : plan.taps)
-      tap.meetsPadding |= lowest + tap.distances[i] < 0 ||
-                          highest + tap.distances[i] >= dim.extent.factor;
-  }
+Result<View> nnmlir::planPickedFilter(const View &b, const Schedule &schedule,
+                                      PickPlan &plan) {
+  View filter = b;
+  if (!moveLast(filter, GemmN, schedule.phases) ||
+      !moveLast(filter, GemmK, schedule.halo) ||
+      (schedule.phases > 1 && schedule.halo > 1 &&
+       b.axesOf(GemmN).back() > b.axesOf(GemmK).front()))
+    return refused("expected a filter with ", schedule.phases, " phases of ",
+                   schedule.halo, " taps");
+  std::vector<size_t> axes = filter.axesOf(GemmM);
+  auto isInside = [&](const ViewDim &dim, int64_t number) {
+    int64_t index = dim.offset;
+    for (size_t i = axes.size(); i-- > 0;
+         number /= filter.axes[axes[i]].extent.factor)
+      index += number % filter.axes[axes[i]].extent.factor *
+               dim.coefficients[axes[i]];
+    // TMA fills in what other axes take out of bounds.
+    bool movesOtherwise = false;
+    for (size_t axis = 0; axis < filter.axes.size(); ++axis)
+      movesOtherwise |= dim.coefficients[axis] != 0 &&
+                        filter.axes[axis].role != GemmM &&
+                        filter.axes[axis].extent != 1;
+    return movesOtherwise || !dim.extent.isStatic() ||
+           (index >= 0 && index < dim.extent.factor);
+  };
+  for (int64_t tap = 0; tap < schedule.halo / schedule.stagesPerStep(); ++tap)
+    for (int64_t phase = 0; phase < schedule.phases; ++phase)
+      if (schedule.phases == 1 ||
+          std::ranges::all_of(filter.dims, [&](const ViewDim &dim) {
+            return isInside(dim, phase * schedule.halo + tap);
+          }))
+        plan.copies.push_back({phase, tap});
+  if (plan.copies.empty())
+    return refused("expected a phase with a tap in the filter");
+  return joinCopies(simplify(std::move(filter)));
 }
 
-/// A pixel's place moves on by the innermost stride, and jumps at the end of
-/// each axis. It jumps back where the result's lines are longer than the
-/// image's.
-static Status measureRows(const View &view, std::span<const size_t> pixels,
-                          int64_t tile, PickPlan &plan) {
-  int64_t bytes = byteWidth(view.type),
-          mostSkew = plan.alignedBytes -
-                     std::gcd(plan.alignedBytes, plan.channelStrideBytes);
-  plan.pitchBytes = ceilDiv(plan.planeBytes + mostSkew, plan.alignedBytes) *
-                    plan.alignedBytes;
-  auto [first, last] =
-      std::ranges::minmax(plan.taps, {}, &PickPlan::Tap::bytes);
-  plan.firstBytes = first.bytes;
-  plan.lastBytes = last.bytes;
-
-  int64_t stride = view.typicalStride(pixels.back()) * bytes, period = 1,
-          span = saturatingMul(tile - 1, stride);
-  for (size_t i = pixels.size(); i-- > 0;) {
-    int64_t extent = view.axes[pixels[i]].extent.factor,
-            covered = stride * extent;
-    period *= extent;
-    if (period == view.flatExtent(GemmM) && view.isStatic())
-      break;
-    stride =
-        i > 0 ? view.typicalStride(pixels[i - 1]) * bytes : plan.pitchBytes;
-    int64_t jump = stride - covered,
-            most = (period - std::gcd(period, tile) + tile - 1) / period;
-    span += saturatingMul(jump, jump > 0 ? most : (tile - 1) / period);
-    plan.firstBytes += std::min<int64_t>(jump, 0);
-    plan.lastBytes -= std::min<int64_t>(jump, 0);
-  }
-  int64_t margin = plan.lastBytes - plan.firstBytes;
-  if (span + margin > kMostRowBytes)
-    return refused("picks need a tile whose pixels and taps lie within ",
-                   kMostRowBytes, " bytes of a channel");
-  plan.chunks =
-      (span + margin + plan.alignedBytes - bytes + mostSkew) / kChunkBytes + 1;
-  plan.copiedChunks =
-      std::min(static_cast<double>(plan.chunks),
-               (static_cast<double>(tile * plan.pitchBytes) /
-                    static_cast<double>(plan.planePixels) +
-                static_cast<double>(margin + plan.alignedBytes)) /
-                   kChunkBytes);
+Status nnmlir::planResultRows(const View &c, const Schedule &schedule,
+                              PickPlan &plan) {
+  constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes;
+  int64_t bytes = byteWidth(c.type),
+          channels = schedule.tileN / schedule.phases;
+  if (bytes == 1 || channels % (8 * PickPlan::kStoringWarps) != 0)
+    return refused("store=rows needs results of 16 or 32 bits, and a tile of a "
+                   "multiple of ",
+                   8 * PickPlan::kStoringWarps, " channels");
+  Result<PlaneRows> rows = planRows(c, GemmN, schedule.tileM, schedule.phases);
+  if (!rows)
+    return refused("store=rows cannot take C: ", rows.error().message);
+  plan.marksOffset = rows->rowBytes(channels);
+  plan.marksBytes = ceilDiv(rows->chunks + 1, bytes) * kChunkBytes;
+  plan.pieceBytes = bytes * (schedule.phases > 1 ? vectorWidth(c, GemmN)
+                                                 : vectorWidth(c, GemmM));
+  plan.result = std::move(*rows);
   return {};
-}
-
-/// A warp reads eight pixels of four rows at once. This gives the least
-/// distance between two of those rows in the banks.
-static int64_t bankGapBytes(int64_t laneBytes) {
-  int64_t gap = kBankBytes;
-  for (int64_t lane = 1; lane < 4; ++lane) {
-    int64_t apart = lane * laneBytes % kBankBytes;
-    gap = std::min({gap, apart, kBankBytes - apart});
-  }
-  return gap;
-}
-
-static void placeRows(const View &view, std::span<const size_t> pixels,
-                      PickPlan &plan) {
-  int64_t bytes = byteWidth(view.type);
-  // The least distance from `least` that keeps so many channels' skew.
-  auto distance = [&](int64_t least, int64_t channels) {
-    int64_t skew = plan.skewBytes(channels);
-    return ceilDiv(least - skew, plan.alignedBytes) * plan.alignedBytes + skew;
-  };
-  plan.perWord = 4 / bytes;
-  plan.halfBytes =
-      distance(plan.chunks * kChunkBytes + plan.alignedBytes -
-                   std::gcd(plan.alignedBytes, plan.channelStrideBytes),
-               1);
-  // With one tap, copying is too much of the work to lose the sectors.
-  int64_t least = distance(plan.perWord * plan.halfBytes, plan.perWord),
-          step = plan.taps.size() > 1 ? kChunkBytes : plan.alignedBytes,
-          pixelBytes = view.typicalStride(pixels.back()) * bytes,
-          readBytes = 8 * pixelBytes + (plan.taps.size() > 1 ? 4 - bytes : 0);
-  auto gapOf = [&](int64_t laneBytes) {
-    return std::min(bankGapBytes(laneBytes), readBytes);
-  };
-  plan.laneBytes = least;
-  for (int64_t more = step; more < kBankBytes; more += step)
-    if (gapOf(least + more) > gapOf(plan.laneBytes))
-      plan.laneBytes = least + more;
-  plan.groupBytes = distance(4 * plan.laneBytes, 4 * plan.perWord);
-
-  // Lanes meet where their rows overlap, and where a line ends among them.
-  int64_t line = view.axes[pixels.back()].extent.factor;
-  bool jumps = pixels.size() > 1 && line % 8 != 0 &&
-               view.typicalStride(pixels[pixels.size() - 2]) * bytes !=
-                   line * pixelBytes;
-  plan.turns =
-      gapOf(plan.laneBytes) < 8 * pixelBytes
-          ? static_cast<double>(std::clamp<int64_t>(pixelBytes / 4, 2, 8))
-      : jumps ? 1 + std::min(7 / static_cast<double>(line), 1.0)
-              : 1;
-}
-
-Result<PickPlan> nnmlir::planPicks(const View &image,
-                                   const Schedule &schedule) {
-  int64_t bytes = byteWidth(image.type), taps = 1;
-  if (bytes == 1 || schedule.tapK() * bytes < 2 * kSectorBytes)
-    return refused("picks need elements of 16 or 32 bits, and a step of 64 or "
-                   "128 bytes for each tap");
-  std::vector<size_t> reduction = image.axesOf(GemmK);
-  bool isPlain = !reduction.empty() &&
-                 image.axes[reduction[0]].extent.isStatic() &&
-                 image.axes[reduction[0]].paddedExtent() % schedule.tapK() == 0;
-  for (size_t i = 0; i < image.axes.size() && isPlain; ++i) {
-    const Axis &axis = image.axes[i];
-    bool isTap = axis.role == GemmK && i != reduction[0];
-    isPlain = !axis.clipped && (i == reduction[0] || !axis.isPadded()) &&
-              (!isTap || axis.extent.isStatic());
-    taps = saturatingMul(taps, isTap ? axis.extent.factor : 1);
-  }
-  if (!isPlain || taps != schedule.halo)
-    return refused("picks need a reduction over a static count of channels "
-                   "and the ",
-                   schedule.halo,
-                   " taps of the halo, which every pixel of the result has");
-  PickPlan plan{.channels = reduction[0]};
-  Result<std::vector<size_t>> pixels = findPlanes(image, plan);
-  NN_TRY(pixels);
-  findTaps(image, std::span(reduction).subspan(1), plan);
-  NN_TRY(measureRows(image, *pixels, schedule.tileM, plan));
-  placeRows(image, *pixels, plan);
-  return plan;
 }

@@ -128,9 +128,9 @@ static constexpr double kStraightenClocks = 0.73, kOddRowCost = 1.7,
                         kStraightenSharedClocks = 0.72;
 
 // Of picks.
-static constexpr double kPickLatencyClocks = 400, kPickPairClocks = 30;
+static constexpr double kPickLatencyClocks = 620, kPickPairClocks = 17;
 /// The share of their stores that such tiles were seen to wait for.
-static constexpr double kPickStoreShare = 1.1;
+static constexpr double kPickedPhaseStoreShare = 0.89, kPickStoreShare = 1;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
@@ -149,6 +149,8 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
                               const View &c, const RingPlan &plan) {
   double warpgroups = real(schedule.wavesM * schedule.wavesN),
          elements = work.storeBytes / real(byteWidth(c.type));
+  if (schedule.store == StoreMethod::Rows)
+    return rowClocks(schedule, *plan.picks, byteWidth(c.type)).staging;
   if (schedule.store == StoreMethod::Planes)
     return elements / (plan.storeWidth % 2 == 0 ? 64 : 32) * kPlaneStoreClocks /
            4 / warpgroups;
@@ -252,9 +254,10 @@ static double missClocks(const Gemm &gemm, const Schedule &schedule) {
                   real(large.flatExtent(GemmK)) *
                   real(large.flatExtent(streamsA ? GemmM : GemmN));
   return kRingMissClocks *
-         std::min(touchedElements(large) / loaded *
-                      real(schedule.halo * schedule.phases),
-                  1.0) *
+         std::min(
+             touchedElements(large) / loaded *
+                 real(schedule.halo * (schedule.picks ? 1 : schedule.phases)),
+             1.0) *
          (schedule.ahead ? kAheadMissShare : 1);
 }
 
@@ -473,18 +476,25 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN),
-         store =
-             kRingTileClocks + storing * (schedule.phases > 1 ? kPhaseStoreShare
-                                          : schedule.picks    ? kPickStoreShare
-                                                              : 1);
+         store = kRingTileClocks +
+                 storing * (schedule.picks        ? schedule.phases > 1
+                                                        ? kPickedPhaseStoreShare
+                                                        : kPickStoreShare
+                            : schedule.phases > 1 ? kPhaseStoreShare
+                                                  : 1);
+  double draining =
+      schedule.store == StoreMethod::Rows
+          ? rowClocks(schedule, *plan.picks, byteWidth(kernel.c.type)).draining
+          : 0;
   double round = contend(
       {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,
                                       (multiply + store) / 2}),
-       schedule.queue ? kDrawClocks : 0,
+       schedule.queue ? kDrawClocks : 0, draining,
        kResidualLatencyClocks * residualBytes / cacheLeftBytes(plan)});
-  return waves * ((rounds - 1) * round + first + store + kRingStartClocks +
-                  (pairedSide(schedule) ? kPairStartClocks : 0) +
-                  (schedule.gather ? kGatherStartClocks : 0)) +
+  return waves *
+             ((rounds - 1) * round + first + store + draining +
+              kRingStartClocks + (pairedSide(schedule) ? kPairStartClocks : 0) +
+              (schedule.gather ? kGatherStartClocks : 0)) +
          (waves - 1) * kRelaunchClocks;
 }

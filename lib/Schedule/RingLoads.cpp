@@ -139,14 +139,34 @@ Status nnmlir::planWindowLoads(const View &a, const View &b,
 
 Status nnmlir::planPickedLoads(const View &a, const View &b,
                                const Schedule &schedule, RingPlan &plan) {
-  Result<PickPlan> picks = planPicks(a, schedule);
-  NN_TRY(picks);
-  NN_TRY(planLoads(b, GemmN, schedule, plan.b));
-  if (plan.b.halo && plan.b.halo->isImage)
-    return refused("picks need the image as A");
-  plan.b.bytes /= std::exchange(plan.b.copies, 1);
-  plan.a = {.bytes = picks->rowBytes(schedule.tapK()), .isPicked = true};
-  plan.picks = std::move(*picks);
+  int64_t bytes = byteWidth(a.type),
+          channels = schedule.tileN / schedule.phases;
+  if (bytes == 1 || schedule.tapK() * bytes < 64)
+    return refused("picks need elements of 16 or 32 bits, and a step of 64 or "
+                   "128 bytes for each tap");
+  Result<PlaneRows> image = planRows(a, GemmK, schedule.tileM, schedule.halo);
+  if (image && a.axes[image->channels].paddedExtent() % schedule.tapK() != 0)
+    image = refused("expected channels that are padded to whole steps");
+  if (!image)
+    return refused("threads cannot pick A: ", image.error().message);
+  PickPlan picks{std::move(*image)};
+  Result<View> filter = planPickedFilter(b, schedule, picks);
+  NN_TRY(filter);
+  Schedule ofPhase = schedule;
+  ofPhase.tileN = channels;
+  Result<TensorMapPlan> boxes = planOperand(*filter, GemmN, ofPhase);
+  NN_TRY(boxes);
+  plan.a = {.bytes = picks.image.rowBytes(schedule.tapK()), .isPicked = true};
+  plan.b = {.boxes = std::move(*boxes),
+            .halo = HaloOperand{.view = std::move(*filter), .places = {{0, 0}}},
+            .phases = schedule.phases,
+            .rows = channels,
+            .copies = std::ssize(picks.copies),
+            .resident = schedule.resident == Factor::B,
+            .multicast = schedule.multicast == Factor::B,
+            .bytes =
+                std::ssize(picks.copies) * channels * schedule.tapK() * bytes};
+  plan.picks = std::move(picks);
   return {};
 }
 

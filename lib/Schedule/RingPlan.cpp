@@ -24,8 +24,11 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
     }
   if (plan.consumers == 1 && !(waits && sums > 96))
     return;
+  if (schedule.store == StoreMethod::Rows)
+    producer = 72;
   // So do those that straighten a window, or copy planes.
-  if (schedule.holdsAInRegisters() && sums <= 128 && !plan.isCramped) {
+  if (schedule.holdsAInRegisters() && sums <= 128 && !plan.isCramped &&
+      !waits) {
     plan.producerRegisters = plan.consumers == 2 ? 72 : 56;
     plan.consumerRegisters = plan.consumers == 2 ? 216 : 152;
     return;
@@ -69,6 +72,9 @@ double RingPlan::tapShare(const Schedule &schedule) const {
     return static_cast<double>(window->productsPerImage() *
                                WindowPlan::kProductColumns) /
            static_cast<double>(window->stepsPerImage() * WindowPlan::kColumns);
+  if (picks)
+    return static_cast<double>(b.copies * schedule.stagesPerStep()) /
+           static_cast<double>(schedule.halo);
   double count = 0;
   for (int64_t tap = 0; tap < schedule.halo; ++tap)
     count += hasProducts(tap) ? 1 : 0;
@@ -77,8 +83,8 @@ double RingPlan::tapShare(const Schedule &schedule) const {
 
 static Status planPhaseSides(const View &a, const View &b,
                              const Schedule &schedule, RingPlan &plan) {
-  bool inA = hasPhases(a, GemmM, schedule.phases);
-  if (inA == hasPhases(b, GemmN, schedule.phases))
+  bool inA = !schedule.picks && hasPhases(a, GemmM, schedule.phases);
+  if (!schedule.picks && inA == hasPhases(b, GemmN, schedule.phases))
     return refused("expected one operand to have the schedule's phases");
   (inA ? plan.a : plan.b).phases = schedule.phases;
   int64_t rows = 64 * plan.a.phases, columns = 8 * plan.b.phases;
@@ -107,13 +113,17 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   RingPlan plan;
   if (schedule.phases > 1)
     NN_TRY(planPhaseSides(a, b, schedule, plan));
-  plan.producers = schedule.gather ? 2 : 1;
+  plan.producers =
+      schedule.gather || schedule.store == StoreMethod::Rows ? 2 : 1;
   int64_t columns = wgmmaColumns(schedule);
   plan.consumers = schedule.wavesM * schedule.wavesN * schedule.teams;
   plan.isCramped = schedule.picks && plan.consumers == 3 && columns == 256 &&
                    schedule.indexBits == 32 && !schedule.fetch;
-  // ptxas wants one instruction to fit the registers that a thread starts with.
-  if (columns / plan.b.phases > (plan.producers == 2 ? 200 : 256) ||
+  plan.instructionColumns = columns / plan.b.phases;
+  if (schedule.picks && plan.instructionColumns == 256 &&
+      plan.consumers + plan.producers == 4)
+    plan.instructionColumns /= 2;
+  if (plan.instructionColumns > (plan.producers == 2 ? 200 : 256) ||
       (isInteger(a.type) && columns % 16 != 0) ||
       (!schedule.window && !schedule.shiftsTaps() &&
        std::max(schedule.tileM / plan.a.phases,
@@ -165,6 +175,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *
                                               plan.storeBuffers *
                                               plan.storeBufferBytes;
+  if (schedule.store == StoreMethod::Rows)
+    plan.barrierOffset += plan.picks->marksOffset +
+                          PickPlan::kStoringWarps * plan.picks->marksBytes;
   if (plan.window)
     plan.barrierOffset +=
         schedule.stages * schedule.wavesM * plan.window->noteBytes;
@@ -174,7 +187,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
       plan.barrierOffset +
       8 * (2 * schedule.stages + schedule.teams +
            schedule.fetch * plan.consumers + schedule.window * schedule.stages);
-  plan.queueOffset = plan.pickBarrierOffset + 8 * (2 * schedule.picks);
+  // The same for each buffer of picks, and for the result's rows.
+  plan.queueOffset =
+      plan.pickBarrierOffset + (schedule.picks ? 16 * (schedule.picks + 1) : 0);
   plan.sharedBytes =
       plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
   return plan;

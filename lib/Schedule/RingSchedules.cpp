@@ -372,7 +372,7 @@ static bool leavesRoom(const Schedule &schedule, int64_t bytes,
 
 void Ranker::addRingShapes(const Instruction &instruction, bool gather,
                            bool pack) {
-  static constexpr std::array<TileShape, 22> kShapes = {{
+  static constexpr std::array<TileShape, 23> kShapes = {{
       {128, 128, 1, 1, 2}, {256, 64, 1, 1, 2},  {128, 64, 1, 1, 2},
       {64, 256, 1, 1, 2},  {64, 192, 1, 1, 2},  {64, 128, 1, 1, 2},
       {64, 64, 1, 1, 2},   {128, 192, 1, 1, 2}, {128, 160, 1, 1, 2},
@@ -380,7 +380,7 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
       {256, 16, 1, 1, 2},  {128, 256, 2, 1},    {256, 128, 2, 1},
       {256, 192, 2, 1},    {128, 192, 2, 1},    {128, 128, 2, 1},
       {64, 384, 1, 2},     {128, 160, 2, 1},    {128, 256, 1, 2},
-      {320, 64, 1, 1},
+      {320, 64, 1, 1},     {256, 160, 2, 1},
   }};
   // Pad the innermost axis of the reduction as little as a short step allows.
   Gemm prepared = prepareOperands(gemm, {.gather = gather});

@@ -55,6 +55,10 @@ static Status planPlanes(const View &c, const Schedule &schedule,
 
 Status nnmlir::planStore(const View &c, const Schedule &schedule,
                          const Chip &chip, RingPlan &plan) {
+  if (schedule.store == StoreMethod::Rows)
+    return planResultRows(c, schedule, *plan.picks);
+  if (schedule.picks && schedule.phases > 1)
+    return refused("with picks, phases need store=direct or store=rows");
   if (schedule.fill && schedule.store != StoreMethod::Staged)
     return refused("TMA cannot store C: it has a fill");
   bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);

@@ -62,7 +62,7 @@ static const std::vector<NumberField> &numberFields() {
 using Names = std::span<const std::string_view>;
 static constexpr std::array kCopyNames = {"registers"sv, "async"sv, "tma"sv};
 static constexpr std::array kStoreNames = {"direct"sv, "staged"sv, "tma"sv,
-                                           "planes"sv};
+                                           "planes"sv, "rows"sv};
 static constexpr std::array kFactorNames = {"none"sv, "a"sv, "b"sv};
 
 std::string nnmlir::toString(const Schedule &schedule) {
@@ -209,17 +209,23 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    "'halo', 'store' or 'resident'");
   if (schedule.picks &&
       (schedule.copy != CopyMethod::Tma || schedule.gather || schedule.window ||
-       schedule.taps > 1 || schedule.phases > 1 || schedule.queue ||
-       schedule.ahead || schedule.resident == Factor::A ||
-       schedule.multicast == Factor::A))
+       schedule.taps > 1 || schedule.queue || schedule.ahead ||
+       schedule.resident == Factor::A || schedule.multicast == Factor::A))
     return refused("expected 'picks' only with copy=tma, with no 'gather', "
-                   "'window', 'taps', 'phases', 'queue' or 'ahead', and with "
+                   "'window', 'taps', 'queue' or 'ahead', and with "
                    "only b as 'resident' or 'multicast'");
   if (schedule.phases > 1 &&
-      (schedule.halo % schedule.phases != 0 || !isPowerOfTwo(schedule.phases) ||
-       schedule.taps > 1 || schedule.fill || schedule.fetch || schedule.ahead))
-    return refused("expected 'phases' to be 2 or 4, and to divide 'halo', with "
+      ((!schedule.picks && schedule.halo % schedule.phases != 0) ||
+       !isPowerOfTwo(schedule.phases) || schedule.taps > 1 || schedule.fill ||
+       schedule.fetch || schedule.ahead))
+    return refused("expected 'phases' to be 2 or 4, and without 'picks' to "
+                   "divide 'halo', with "
                    "no 'taps', 'fill', 'fetch' or 'ahead'");
+  if (schedule.store == StoreMethod::Rows &&
+      (!schedule.picks || schedule.teams > 1 || schedule.wavesN > 1 ||
+       schedule.fill))
+    return refused("expected store=rows only with 'picks', for one team whose "
+                   "waves have all the columns, and with no 'fill'");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads) ||

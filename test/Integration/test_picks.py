@@ -66,9 +66,50 @@ ONE_TAP = [
 PAIRED = [layer(same(side), n=n, c=128, k=256) for side, n in ((7, 260), (14, 26))]
 # The filter's channels are last already.
 UNPACKED = [layer(same(14), layouts=(NCHW[0], NHWC[1], NCHW[2]))]
+STRIDED = [
+    gradient(same(28, 3, 2), c=128, k=64),
+    gradient(same(14, 3, 2), n=40),
+    # A line's last pixel has only one phase, and pairs of results are not aligned.
+    gradient(Axis(17, 3, 2)),
+    gradient(same(15, 3, 2), same(9, 3, 2), n=1, c=70),
+    gradient(Axis(16, 4, 2)),
+    # No tap reaches the last line or column.
+    gradient(Axis(12, 3, 2)),
+    gradient(same(56, 3, 2), same(6, 3, 2), dynamic="n"),
+    gradient(same(14, 3, 2), c=144, k=272, groups=2),
+    gradient(same(14, 3, 2), epilogue=("bias", "relu")),
+    # The gaps between the result's lines and planes must stay as they are.
+    gradient(same(14, 3, 2), views={INPUT: View((18000, 243, 17, 1), 8)}),
+]
+FOUR = "picks=2,halo=4,phases=4,pack=1"
 NINE = "picks=2,halo=9,pack=1"
 
 CASES = [
+    (
+        f"128x128x288,waves=2x1,stages=2,phases=4,store=rows,{NINE}",
+        [gradient(Axis(16, 4, 2, 1, 1, 1)), gradient(same(14, 5, 2))],
+    ),
+    (f"128x256x128,waves=2x1,stages=2,store=rows,{FOUR}", STRIDED),
+    (f"128x128x256,waves=2x1,stages=2,store=rows,index=64,{FOUR}", STRIDED[:4]),
+    (f"192x192x128,waves=3x1,stages=3,splits=2,{FOUR}", STRIDED[:3]),
+    (
+        f"128x256x128,waves=2x1,stages=3,multicast=b,store=rows,{FOUR}",
+        [gradient(same(14, 3, 2), n=260)],
+    ),
+    (
+        f"128x128x64,waves=2x1,stages=3,store=rows,{FOUR}",
+        [replace(x, type="tf32") for x in STRIDED],
+    ),
+    (
+        "128x256x64,waves=2x1,picks=2,phases=4,pack=1,store=rows",
+        [gradient(Axis(14, f, 2)) for f in (1, 2)],
+    ),
+    (
+        "128x256x64,waves=2x1,picks=2,halo=2,phases=2,pack=1,store=rows",
+        [gradient(same(99, 3, 2), Axis(1))],
+    ),
+    (f"128x192x288,waves=2x1,stages=3,store=rows,{NINE}", NINE_TAPS),
+    ("128x256x32,waves=2x1,stages=3,picks=2,store=rows", [layer(Axis(14), n=200), *ONE_TAP[:-1]]),
     (f"128x256x288,waves=2x1,stages=4,store=staged,{NINE}", NINE_TAPS),
     (f"192x256x288,waves=3x1,stages=5,store=staged,{NINE}", NINE_TAPS[:12]),
     (f"64x144x576,teams=2,stages=3,index=64,{NINE}", NINE_TAPS),
@@ -129,6 +170,32 @@ def test_random_geometry(runner, taps, type):
     assert verify_those_that_fit(runner, convs, schedule) >= 10
 
 
+@pytest.mark.parametrize("type", ["f16", "tf32"])
+def test_random_strides(runner, type):
+    """A layer fits at most one count of taps."""
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    rng = random.Random(type)
+    convs = [
+        gradient(*(replace(draw_axis(rng, 30), stride=2) for _ in "wh"), c=40, k=40, type=type)
+        for _ in range(60)
+    ]
+    verified = 0
+    for taps in (1, 2, 4, 6):
+        step = taps * (32 if type == "f16" else 16)
+        fields = f"128x128x{step},waves=2x1,picks=2,halo={taps},phases=4,pack=1,store=rows"
+        verified += verify_those_that_fit(runner, convs, schedule_of(fields, convs[0]))
+    assert verified >= 15
+
+
+@pytest.mark.parametrize("width", [same(14, 3, 2), Axis(11, 3, 2)])
+def test_a_phase_meets_only_its_own_taps(runner, width):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    conv = gradient(width, n=3, c=16, k=40)
+    check_wild_values(runner, conv, "--schedule", schedule_of(f"64x128x128,store=rows,{FOUR}"))
+
+
 SMALL = f"64x16x288,{NINE}"
 
 
@@ -162,10 +229,14 @@ PLAIN = layer(same(14))
         (PLAIN, f"{SMALL},gather=1", "with no 'gather'"),
         (PLAIN, f"{SMALL},multicast=a", "only b as"),
         (PLAIN, f"64x16x144,{NINE}", "64 or 128 bytes for each tap"),
-        (PLAIN, "64x16x96,picks=2,halo=3,pack=1", "the 3 taps of the halo"),
+        (PLAIN, "64x16x96,picks=2,halo=3,pack=1", "and 3 taps that every pixel has"),
         (PLAIN, "64x16x288,picks=2,halo=9", "TMA cannot load B"),
-        (gradient(same(14, 3, 2)), "64x16x128,picks=2,halo=4,pack=1", "which every pixel"),
-        (replace(PLAIN, direction=BACKWARD_WEIGHT), "64x16x32,picks=2", "picks need"),
+        (gradient(same(14, 3, 2)), "64x16x128,picks=2,halo=4,pack=1", "that every pixel has"),
+        (PLAIN, f"64x64x288,{NINE},phases=2", "so many residues"),
+        (PLAIN, f"{SMALL},store=rows", "a multiple of 32 channels"),
+        (PLAIN, "64x64x64,store=rows", "only with 'picks'"),
+        (STRIDED[0], f"64x256x128,{FOUR},store=staged", "store=direct or store=rows"),
+        (replace(PLAIN, direction=BACKWARD_WEIGHT), "64x16x32,picks=2", "cannot pick A"),
         (replace(PLAIN, dynamic="h"), SMALL, "planes of a static size"),
         (replace(PLAIN, views={INPUT: View((), 4)}), SMALL, "aligned to 16 bytes"),
         (layer(same(3000), same(5)), SMALL, "within 8192 bytes"),

@@ -78,12 +78,15 @@ struct RingPlan {
   /// For StoreMethod::Tma.
   TensorMapPlan c;
   /// The warpgroups that multiply lie between those that produce. Of those
-  /// there are two where threads wait for their loads.
+  /// there are two where threads wait for their loads, or store rows.
   int64_t consumers = 0, producers = 1;
   int64_t threads = 0;
   /// Three warpgroups pick for 256 columns each, which leaves them few
-  /// registers. A product is then two instructions.
+  /// registers.
   bool isCramped = false;
+  /// Those of one wgmma, which must fit the registers that a thread starts
+  /// with.
+  int64_t instructionColumns = 0;
   /// What setmaxnreg gives each side; 0 where the even share is enough.
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
@@ -131,7 +134,8 @@ Result<int64_t> planeOf(const View &c);
 /// the result is.
 Result<size_t> fetchedOperand(std::span<const View> fused, const View &c);
 
-/// Takes simplified views, but for the operands of a window or of shifted taps.
+/// Takes simplified views, but for the operands of a window or of shifted taps,
+/// and the filter of picks.
 Result<RingPlan> planRing(const View &a, const View &b, const View &c,
                           const Schedule &schedule, const Chip &chip,
                           const Instruction &instruction);

@@ -33,6 +33,8 @@ enum class StoreMethod : uint8_t {
   /// Each warp lays out whole planes in shared memory, which TMA copies at
   /// once.
   Planes,
+  /// With picks, a fourth warpgroup stores the tile from rows of shared memory.
+  Rows,
 };
 
 /// One of a GEMM's two operands, after any swap.
@@ -54,7 +56,7 @@ struct Schedule {
   int64_t stages = 2;
   /// `copy`: registers, async or tma.
   CopyMethod copy = CopyMethod::Registers;
-  /// `store`: direct, staged, tma or planes.
+  /// `store`: direct, staged, tma, planes or rows.
   StoreMethod store = StoreMethod::Direct;
   /// `teams`: with 2, the teams take alternate tiles, so that one stores while
   /// the other multiplies.
@@ -123,7 +125,8 @@ struct Schedule {
   /// `block` in a loop. Loads then run `stages` - 1 steps ahead.
   int64_t slide = 0;
   /// `phases`: above 1, so many residues of a data gradient's stride along a
-  /// line share each tile. `halo` counts the taps of them all.
+  /// line share each tile. `halo` counts the taps of them all. With `picks`, it
+  /// is those of all the strides, and `halo` counts the taps of one.
   int64_t phases = 1;
   /// `window`: with 1 and `swap`, a weight gradient's image stays in shared
   /// memory as it lies in its planes, and reaches wgmma through registers.
@@ -164,7 +167,7 @@ struct Schedule {
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }
-  int64_t stagesPerStep() const { return picks ? halo : 1; }
+  int64_t stagesPerStep() const { return picks && phases == 1 ? halo : 1; }
   /// The part that one stage has.
   int64_t stageK() const { return tileK / stagesPerStep(); }
   bool operator==(const Schedule &) const = default;

@@ -80,6 +80,26 @@ void GlobalMemory::store(Value value, const Place &place) const {
   });
 }
 
+void GlobalMemory::storeIf(const Bool &wanted, Value value,
+                           const ByteOffset &offset) const {
+  int64_t bytes = bytesOf(value.getType());
+  Values operands = {(valid & wanted).value(b), pointer({offset})};
+  operands.append(toWords(b, value));
+  std::string registers, constraints = "b,l";
+  for (size_t i = 2; i < operands.size(); ++i) {
+    registers += concat(i == 2 ? "$" : ", $", i);
+    constraints += ",r";
+  }
+  LLVM::InlineAsmOp::create(
+      b, TypeRange(), operands,
+      bytes > 4 ? concat("@$0 st.global.v", bytes / 4, ".b32 [$1], {",
+                         registers, "};")
+                : concat("@$0 st.global.u", 8 * bytes, " [$1], $2;"),
+      constraints, /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
+}
+
 void GlobalMemory::guard(const Bool &condition,
                          function_ref<void(const Bool &)> body) const {
   if (buffer)

@@ -39,6 +39,9 @@ public:
   /// Gives a rawType, widened to a word if shorter, and 0 where not valid.
   mlir::Value load(int64_t bytes, const Place &place) const;
   void store(mlir::Value value, const Place &place) const;
+  /// The same on NVIDIA, with no branch.
+  void storeIf(const Bool &wanted, mlir::Value value,
+               const ByteOffset &offset) const;
   /// Runs accesses that share a condition. Where a check is a branch, this
   /// takes one for them all; `body` gets what is left for it to check.
   void guard(const Bool &condition,

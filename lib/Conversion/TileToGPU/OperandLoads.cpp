@@ -7,9 +7,11 @@ using namespace nnmlir;
 
 OperandLoads::OperandLoads(GpuKernel &kernel, tile::CopyOp copy,
                            const View &view, AxisRole side,
-                           const RingOperand &operand, const TmaDescriptor &map)
-    : operand(operand), side(side), access(kernel, copy.getView(), view),
-      map(map), boxes(boxesAt(kernel.index(copy.getRow()) / operand.phases)) {}
+                           const RingOperand &operand, const TmaDescriptor &map,
+                           const PickPlan *picks)
+    : operand(operand), side(side), picks(picks),
+      access(kernel, copy.getView(), view), map(map),
+      boxes(boxesAt(kernel.index(copy.getRow()) / operand.phases)) {}
 
 SmallVector<ViewAccess::Coordinates>
 OperandLoads::boxesAt(const Int &first) const {
@@ -41,18 +43,21 @@ void OperandLoads::cache(const Int &row, const Int &k) const {
 }
 
 void OperandLoads::issue(const Int &k, const Int &buffer, Value barrier) const {
-  int64_t boxBytes =
-              map.plan.width * map.plan.rows * byteWidth(access.view.type),
-          offset = 0;
   const Schedule &schedule = access.kernel.schedule;
-  Int step =
-      schedule.picks ? k / schedule.tileK * schedule.tapK() : k / schedule.halo;
-  for (ViewAccess::Coordinates coordinates : boxes) {
+  int64_t boxBytes =
+      map.plan.width * map.plan.rows * byteWidth(access.view.type);
+  Int step = picks ? k / schedule.tileK * schedule.tapK() : k / schedule.halo;
+  for (int64_t box = 0; box < std::ssize(boxes); ++box) {
+    ViewAccess::Coordinates coordinates = boxes[box];
     access.decode(AxisRole::GemmK, step, coordinates);
-    if (schedule.picks)
-      access.decode(otherSide(side), k / schedule.tapK() % schedule.halo,
+    if (picks) {
+      auto [phase, tap] =
+          picks->copies[box * operand.copies / std::ssize(boxes)];
+      access.decode(otherSide(side),
+                    k / schedule.stageK() % schedule.stagesPerStep() +
+                        (phase * schedule.halo + tap),
                     coordinates);
-    map.load(coordinates, buffer + offset, barrier, operand.multicast);
-    offset += boxBytes;
+    }
+    map.load(coordinates, buffer + box * boxBytes, barrier, operand.multicast);
   }
 }

@@ -16,7 +16,7 @@ class OperandLoads {
 public:
   OperandLoads(GpuKernel &kernel, tile::CopyOp copy, const View &view,
                AxisRole side, const RingOperand &operand,
-               const TmaDescriptor &map);
+               const TmaDescriptor &map, const PickPlan *picks);
   /// Loads the step at `k` to an offset in shared memory.
   void issue(const Int &k, const Int &buffer, mlir::Value barrier) const;
   /// Brings the step at `k` of the tile at `row` into the L2 cache.
@@ -28,6 +28,8 @@ private:
   llvm::SmallVector<ViewAccess::Coordinates> boxesAt(const Int &first) const;
 
   AxisRole side;
+  /// These say which tiles of the filter a stage has.
+  const PickPlan *picks;
   ViewAccess access;
   const TmaDescriptor &map;
   llvm::SmallVector<ViewAccess::Coordinates> boxes;

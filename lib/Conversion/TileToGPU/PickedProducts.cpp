@@ -4,55 +4,37 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
-#include <map>
-
 using namespace mlir;
 using namespace nnmlir;
-
-static int32_t bitOf(int64_t tap) { return static_cast<int32_t>(1U << tap); }
 
 PickedProducts::PickedProducts(GpuKernel &kernel, tile::CopyOp copy,
                                const KernelPlan &kernelPlan,
                                const WarpgroupMma &mma)
     : kernel(kernel), b(kernel.b), ring(std::get<RingPlan>(kernelPlan.details)),
-      plan(*ring.picks), mma(mma) {
-  PickedImage image(kernel, copy, kernelPlan);
+      plan(ring.picks->image), mma(mma) {
+  TileRows image(kernel, copy.getView(), kernelPlan.a, plan,
+                 kernel.index(copy.getRow()));
   Int own = mma.row() + kernel.wave % 4 * kWarpRows + kernel.lane / 4;
   for (int64_t row = 0; row < kernel.schedule.waveRows(/*ofA=*/true);
        row += 4 * kWarpRows)
-    for (int64_t lower : {0, 8})
-      pixels.push_back(locate(image, own + (row + lower)));
-}
-
-PickedProducts::Pixel PickedProducts::locate(const PickedImage &image,
-                                             const Int &rowInTile) const {
-  ViewAccess::Coordinates coordinates = image.inPlane(rowInTile);
-  Pixel pixel{image.offsetOf(rowInTile) + kernel.lane % 4 * plan.laneBytes, -1};
-  for (auto [i, dim] : llvm::enumerate(image.view.dims)) {
-    if (plan.planeStrideBytes[i] == 0 || !image.view.isBounded(dim))
-      continue;
-    std::map<int64_t, int32_t> tapsAt;
-    for (int64_t tap = 0; tap < std::ssize(plan.taps); ++tap)
-      tapsAt[plan.taps[tap].distances[i]] |= bitOf(tap);
-    Int index = ViewAccess::indexOf(dim, coordinates);
-    for (auto [distance, taps] : tapsAt)
-      pixel.taps = pixel.taps &
-                   narrow(select(within(index + distance, dim.extent.factor),
-                                 -1, ~taps));
-  }
-  return pixel;
+    for (int64_t lower : {0, 8}) {
+      TileRows::Pixel &pixel =
+          pixels.emplace_back(image.locate(own + (row + lower)));
+      pixel.offsetBytes = pixel.offsetBytes + kernel.lane % 4 * plan.laneBytes;
+    }
 }
 
 /// In the order of a fragment's words.
 Values PickedProducts::read(const Product &product, const Int &buffer) const {
   Values elements;
   for (int64_t word : {0, 4})
-    for (const Pixel &pixel : ArrayRef(pixels).slice(2 * product.block, 2))
-      for (int64_t half = 0; half < plan.perWord; ++half) {
+    for (const TileRows::Pixel &pixel :
+         ArrayRef(pixels).slice(2 * product.block, 2))
+      for (int64_t half = 0; half < plan.perLane; ++half) {
         int64_t row =
-            plan.rowBytes(product.channel + word * plan.perWord + half);
+            plan.rowBytes(product.channel + word * plan.perLane + half);
         Value element = kernel.loadShared(
-            rawType(b, 4 / plan.perWord),
+            rawType(b, 4 / plan.perLane),
             pixel.offsetBytes + buffer + (row + plan.taps[product.tap].bytes));
         elements.push_back(toWords(b, element)[0]);
       }
@@ -62,14 +44,12 @@ Values PickedProducts::read(const Product &product, const Int &buffer) const {
 Values PickedProducts::pack(const Product &product, ValueRange elements) const {
   Values words;
   for (size_t i = 0; i < 4; ++i) {
-    Value word = plan.perWord == 1 ? elements[i]
+    Value word = plan.perLane == 1 ? elements[i]
                                    : permuteBytes(b, elements[2 * i],
                                                   elements[2 * i + 1], 0x5410);
-    const Pixel &pixel = pixels[2 * product.block + i % 2];
-    if (plan.taps[product.tap].meetsPadding)
-      word = select(equal(pixel.taps & bitOf(product.tap), 0), 0, Int(b, word))
-                 .as(b, 32);
-    words.push_back(word);
+    Bool isInside = pixels[2 * product.block + i % 2].has(plan, product.tap);
+    words.push_back(
+        isInside.is(true) ? word : select(isInside, Int(b, word), 0).as(b, 32));
   }
   return words;
 }
@@ -79,37 +59,46 @@ Values PickedProducts::multiply(const Int &buffer,
                                 function_ref<void()> releaseFilter,
                                 ValueRange initial) const {
   const Schedule &schedule = kernel.schedule;
+  const std::vector<PickPlan::Copy> &copies = ring.picks->copies;
+  int64_t stages = schedule.stagesPerStep();
+  // Taps with few phases alternate with the others, whose products hide their
+  // picks.
   SmallVector<Product> products;
-  for (int64_t tap = 0; tap < schedule.halo; ++tap)
+  for (int64_t stage = 0; stage < stages; ++stage)
     for (int64_t channel = 0; channel < schedule.tapK();
-         channel += 8 * plan.perWord)
-      for (size_t block = 0; block < initial.size(); ++block)
-        products.push_back({block, tap, channel});
+         channel += 8 * plan.perLane)
+      for (int64_t tap = 0; tap < schedule.halo / stages; ++tap)
+        for (size_t block = 0; block < pixels.size() / 2; ++block)
+          if (std::ranges::count(copies, tap, &PickPlan::Copy::tap) > 0)
+            products.push_back({block, stage + tap, channel});
   // The products that are still in flight as the next fragment is made. Three
   // warpgroups have few registers, and take turns anyway.
-  int64_t count = std::ssize(products), perTap = count / schedule.halo,
+  int64_t count = std::ssize(products), perStage = count / stages,
           depth = std::min<int64_t>(ring.isCramped        ? 0
                                     : ring.consumers == 3 ? 1
                                                           : 2,
-                                    perTap - 1);
+                                    perStage - 1);
   Values sums = initial, elements;
   Int filter;
   for (int64_t i = 0; i < count; ++i) {
     const Product &product = products[i];
     if (depth > 0)
       elements = read(product, buffer);
-    if (i % perTap == 0)
-      filter = awaitFilter(product.tap);
+    if (i % perStage == 0)
+      filter = awaitFilter(i / perStage);
     if (i > depth)
       NVVM::WgmmaWaitGroupSyncOp::create(b, depth);
-    if (product.tap > 0 && i % perTap == depth)
+    if (i >= perStage && i % perStage == depth)
       releaseFilter();
     // ptxas would otherwise make a second fragment early, with no room for it.
     if (depth == 0)
       elements = read(product, buffer);
-    Values fragment = pack(product, elements);
-    sums[product.block] =
-        mma.multiply(fragment, product.channel, filter, sums[product.block]);
+    SmallVector<WarpgroupMma::Target> targets;
+    for (int64_t copy = 0; copy < std::ssize(copies); ++copy)
+      if (copies[copy].tap == product.tap - i / perStage)
+        targets.push_back(
+            {copy, sums[product.block * schedule.phases + copies[copy].phase]});
+    mma.multiply(pack(product, elements), product.channel, filter, targets);
   }
   return sums;
 }

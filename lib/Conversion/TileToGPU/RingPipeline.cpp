@@ -12,7 +12,8 @@
 // counts them.
 //
 // With `picks`, the second and third warps fill the image's ring, and each of
-// their lanes arrives there as its copies land.
+// their lanes arrives there as its copies land. With store=rows, the last
+// warpgroup empties a third ring, of one buffer.
 //
 // With `multicast`, two workgroups take turns to load an operand for both, or
 // their threads gather half each. So a stage is empty only when the consumers
@@ -29,6 +30,7 @@
 #include "OperandLoads.h"
 #include "PickedProducts.h"
 #include "PlaneStore.h"
+#include "RowStore.h"
 #include "StagedStore.h"
 #include "Straighten.h"
 #include "TileQueue.h"
@@ -130,6 +132,7 @@ private:
   void loadWindow(const Step &step);
   void straightenTiles();
   void copyPlanes();
+  void storeRows();
   void release(const Cursor &after, const Bool &condition);
   void consume();
   Values multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
@@ -146,7 +149,7 @@ private:
   const RingPlan &ring;
   tile::PipelineOp pipeline;
   tile::StoreOp store;
-  BufferRing stages, images;
+  BufferRing stages, images, results;
   std::optional<TmaDescriptor> mapA, mapB, mapC, mapFetched;
   std::optional<TileQueue> queue;
 };
@@ -158,7 +161,8 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
     : kernel(kernel), b(kernel.b), schedule(kernel.schedule), plan(plan),
       ring(std::get<RingPlan>(plan.details)), pipeline(pipeline), store(store),
       stages{kernel, schedule.stages, ring.barrierOffset},
-      images{kernel, schedule.picks, ring.pickBarrierOffset} {
+      images{kernel, schedule.picks, ring.pickBarrierOffset},
+      results{kernel, 1, ring.pickBarrierOffset + 16 * schedule.picks} {
   if (ring.a.isLoadedByTma())
     mapA.emplace(kernel, viewOpOf(pipeline.getCopy(0).getView()),
                  loadedView(plan.a, ring.a), ring.a.boxes, /*written=*/false);
@@ -196,6 +200,10 @@ void Ring::initialise() {
                              32 * PickPlan::kCopyingWarps);
         mbarrier::initialise(b, images.empty(stage), teamWarps);
       }
+      if (schedule.store == StoreMethod::Rows) {
+        mbarrier::initialise(b, results.full(0), teamWarps);
+        mbarrier::initialise(b, results.empty(0), PickPlan::kStoringWarps);
+      }
       for (int64_t team = 0; team < schedule.teams; ++team)
         mbarrier::initialise(b, turn(team), teamWarps);
       for (int64_t i = 0; i < schedule.fetch * ring.consumers; ++i)
@@ -230,10 +238,11 @@ std::vector<OperandLoads> Ring::tmaLoads() {
   std::vector<OperandLoads> loads;
   if (mapA)
     loads.emplace_back(kernel, pipeline.getCopy(0), loadedView(plan.a, ring.a),
-                       AxisRole::GemmM, ring.a, *mapA);
+                       AxisRole::GemmM, ring.a, *mapA, nullptr);
   if (mapB)
     loads.emplace_back(kernel, pipeline.getCopy(1), loadedView(plan.b, ring.b),
-                       AxisRole::GemmN, ring.b, *mapB);
+                       AxisRole::GemmN, ring.b, *mapB,
+                       ring.picks ? &*ring.picks : nullptr);
   return loads;
 }
 
@@ -290,7 +299,9 @@ void Ring::straightenTiles() {
 
 void Ring::copyPlanes() {
   kernel.emitBody(store, Cursor().values(b), [&](ValueRange first) {
-    PickedImage image(kernel, pipeline.getCopy(0), plan);
+    tile::CopyOp copy = pipeline.getCopy(0);
+    TileRows image(kernel, copy.getView(), plan.a, ring.picks->image,
+                   kernel.index(copy.getRow()));
     auto [begin, end] = range();
     return forLoop(
         b, begin, end, schedule.tileK, first, [&](Int k, ValueRange carried) {
@@ -305,6 +316,23 @@ void Ring::copyPlanes() {
   });
   NVVM::CpAsyncCommitGroupOp::create(b);
   NVVM::CpAsyncWaitGroupOp::create(b, 0);
+}
+
+/// Each phase of `empty` comes before the tile that it makes room for.
+void Ring::storeRows() {
+  Int warp = kernel.wave % 4;
+  auto makeRoom = [&] {
+    RowStore::clearMarks(kernel, ring, warp);
+    arriveOncePerWarp(results.empty(0), true);
+  };
+  makeRoom();
+  kernel.emitBody(store, Int(0).value(b), [&](ValueRange state) {
+    Int phase(b, state[0]);
+    mbarrier::wait(b, results.full(0), phase);
+    RowStore(kernel, plan, store).drain(warp);
+    makeRoom();
+    return Values{(phase ^ 1).value(b)};
+  });
 }
 
 /// Sends this workgroup's part of an operand to the other of its pair.
@@ -378,8 +406,7 @@ void Ring::gather(const Step &step) {
 /// Calls `fill` once a stage is empty, if it is this producer's.
 void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
   Int steps = cursor.stage + cursor.phase * (schedule.stages % 2);
-  Bool own =
-      ring.producers == 2 ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
+  Bool own = schedule.gather ? equal(steps % 2, min(kernel.wave / 4, 1)) : true;
   ifThen(b, own, [&] {
     mbarrier::wait(b, stages.empty(cursor.stage), cursor.phase ^ 1);
     fill();
@@ -458,16 +485,16 @@ Values Ring::multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
   return after;
 }
 
-/// Takes a stage for each tap, and moves `cursor` past them.
+/// Takes the stages of a step, and moves `cursor` past them.
 Values Ring::multiplyPicks(const PickedProducts &products, const Int &k,
                            const Cursor &image, Cursor &cursor,
                            ValueRange sums) {
   mbarrier::wait(b, images.full(image.stage), image.phase);
-  auto awaitFilter = [&](int64_t tap) {
-    if (tap > 0)
+  auto awaitFilter = [&](int64_t stage) {
+    if (stage > 0)
       cursor = stages.next(cursor);
     mbarrier::wait(b, stages.full(cursor.stage), cursor.phase);
-    return bufferOf(ring.b, k + tap * schedule.tapK(), cursor);
+    return bufferOf(ring.b, k + stage * schedule.stageK(), cursor);
   };
   Values after = products.multiply(
       bufferOf(ring.a, k, image), awaitFilter, [&] { release(cursor, true); },
@@ -487,7 +514,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
   auto prepareStore = [&] {
     if (schedule.store == StoreMethod::Planes)
       planes.emplace(kernel, plan, store, mma);
-    else if (schedule.store != StoreMethod::Direct)
+    else if (schedule.store == StoreMethod::Staged ||
+             schedule.store == StoreMethod::Tma)
       staged.emplace(kernel, plan, store, mma);
     if (mapFetched)
       staged->fetch(*mapFetched, fetched(kernel.wave / 4 - 1));
@@ -507,7 +535,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
     initial.append(images.at(steps).values(b));
   size_t cursors = initial.size();
   llvm::append_range(initial, mma.zeroSums());
-  Values results = forLoop(
+  Values last = forLoop(
       b, begin, end, schedule.tileK, initial, [&](Int k, ValueRange carried) {
         Cursor cursor = Cursor::from(b, carried),
                image = Cursor::from(b, carried.drop_front(cursors - 2));
@@ -534,7 +562,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
       });
 
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-  release(Cursor::from(b, results),
+  release(Cursor::from(b, last),
           Bool(!schedule.holdsAInRegisters()) & within(begin, end));
 
   if (ring.isCramped) {
@@ -543,8 +571,14 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
   }
   if (mapFetched)
     mbarrier::wait(b, fetched(kernel.wave / 4 - 1), tiles / schedule.teams % 2);
-  ThreadSums sums = mma.locate(ValueRange(results).drop_front(cursors));
+  ThreadSums sums = mma.locate(ValueRange(last).drop_front(cursors));
   auto [side, run] = mma.longestRun();
+  if (schedule.store == StoreMethod::Rows) {
+    mbarrier::wait(b, results.empty(0), tiles % 2);
+    RowStore(kernel, plan, store).stage(sums);
+    syncWarp(b);
+    return arriveOncePerWarp(results.full(0), true);
+  }
   if (planes)
     planes->store(sums);
   else if (staged)
@@ -612,7 +646,10 @@ void Ring::emit() {
       [&] {
         setRegisters(ring.producerRegisters,
                      NVVM::SetMaxRegisterAction::decrease);
-        produce();
+        if (schedule.store != StoreMethod::Rows)
+          return produce();
+        ifThenElse(
+            b, less(3, kernel.wave), [&] { storeRows(); }, [&] { produce(); });
       },
       [&] {
         setRegisters(ring.consumerRegisters,

@@ -133,7 +133,7 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
 /// an instruction, for an equal share of the columns.
 static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
                               ValueRange fragment, ValueRange descriptors,
-                              Value block) {
+                              Value block, bool isFirst, bool isLast) {
   int64_t count =
               std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody()),
           share = count / std::ssize(descriptors);
@@ -143,8 +143,8 @@ static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
       text += concat(i == 0 ? "{$" : ", $", first + i);
     return text + "}";
   };
-  std::string text = "wgmma.fence.sync.aligned;", outputs, inputs = "r,r,r,r",
-              ties;
+  std::string text = isFirst ? "wgmma.fence.sync.aligned;" : "", outputs,
+              inputs = "r,r,r,r", ties;
   for (int64_t i = 0; i < std::ssize(descriptors); ++i) {
     bool isTf32 = byteWidth(type) == 4;
     std::string_view name = isTf32 ? "tf32" : toString(type);
@@ -166,7 +166,7 @@ static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
   }
   return LLVM::InlineAsmOp::create(
              b, block.getType(), operands,
-             text + "\n\twgmma.commit_group.sync.aligned;",
+             text + (isLast ? "\n\twgmma.commit_group.sync.aligned;" : ""),
              outputs + inputs + ties + ",~{memory}",
              /*has_side_effects=*/true, /*is_align_stack=*/false,
              LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
@@ -181,16 +181,20 @@ void WarpgroupMma::awaitFragments() const {
       kernel.b, sums <= kMostSumsForDepth ? kMostInFlight : 1);
 }
 
-Value WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
-                             Value block) const {
+void WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
+                            ArrayRef<Target> targets) const {
   Int start = startOf(ring.b, firstColumn, bufferB);
-  Values descriptors;
-  for (int64_t column = 0; column < columns;
-       column += ring.isCramped ? columns / 2 : columns)
-    descriptors.push_back(descriptor(ring.b, start, column, k));
-  return multiplyFragment(kernel.b, plan.a.type,
-                          ring.b.boxes.inner != AxisRole::GemmK, fragment,
-                          descriptors, block);
+  for (const Target &target : targets) {
+    Values descriptors;
+    for (int64_t column = 0; column < columns;
+         column += ring.instructionColumns)
+      descriptors.push_back(
+          descriptor(ring.b, start, target.copy * ring.b.rows + column, k));
+    target.sums = multiplyFragment(
+        kernel.b, plan.a.type, ring.b.boxes.inner != AxisRole::GemmK, fragment,
+        descriptors, target.sums, &target == targets.begin(),
+        &target == &targets.back());
+  }
 }
 
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {

@@ -19,11 +19,16 @@ public:
   /// commits them as one group.
   Values multiply(const Int &bufferA, const Int &bufferB,
                   mlir::ValueRange sums) const;
-  /// One product, as a group of its own, with four words of A in registers and
-  /// B from a column of the step. `block` has the sums of 64 rows.
-  mlir::Value multiply(mlir::ValueRange fragment, int64_t k, const Int &bufferB,
-                       mlir::Value block) const;
-  /// Each such product holds its words until it is waited for. This waits until
+  /// The sums of 64 rows, and which of B's copies they take.
+  struct Target {
+    int64_t copy;
+    mlir::Value &sums;
+  };
+  /// Adds a product to each, as one group. It has four words of A in registers,
+  /// and B from a column of the step.
+  void multiply(mlir::ValueRange fragment, int64_t k, const Int &bufferB,
+                llvm::ArrayRef<Target> targets) const;
+  /// Each such group holds its words until it is waited for. This waits until
   /// there is room for more.
   void awaitFragments() const;
   /// Only once the products have been waited for.

@@ -185,8 +185,8 @@ Values WindowProducts::multiply(int64_t products, ValueRange initial) const {
     // The next product's reads start before this one does.
     if (i + 1 < count)
       wordsOf(i + 1);
-    sums[tap] = mma.multiply(words, i / taps * WindowPlan::kProductColumns,
-                             gradient, sums[tap]);
+    mma.multiply(words, i / taps * WindowPlan::kProductColumns, gradient,
+                 {{0, sums[tap]}});
   }
   // ptxas would reuse the fragments' registers as the loop repeats.
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);

@@ -1,0 +1,209 @@
+//===- PlaneRows.cpp - A tile's stretch of each channel -------------------===//
+
+#include "nn-mlir/Schedule/PlaneRows.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <span>
+#include <utility>
+
+using namespace nnmlir;
+using enum AxisRole;
+
+static constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes,
+                         kSectorBytes = 32, kBankBytes = 128;
+/// Of a channel's row. Longer ones would not fit shared memory.
+static constexpr int64_t kMostRowBytes = 8192;
+
+/// Leaves out of the planes as many of the pixels' axes as keep them aligned,
+/// and gives the others.
+static Result<std::vector<size_t>> findPlanes(const View &view,
+                                              PlaneRows &plan) {
+  int64_t bytes = byteWidth(view.type);
+  std::vector<bool> isOutside(view.dims.size());
+  auto leaveOut = [&](size_t axis) {
+    const ViewDim *dim = view.axisDim(axis);
+    if (!dim || dim->stride.factor * bytes % kChunkBytes != 0)
+      return false;
+    isOutside[dim - view.dims.data()] = true;
+    plan.alignedBytes = std::gcd(plan.alignedBytes, dim->stride.factor * bytes);
+    return true;
+  };
+  if (view.alignmentBytes % kChunkBytes != 0 ||
+      !std::ranges::all_of(view.axesOf(Batch), leaveOut))
+    return refused("expected a tensor and groups that are aligned to ",
+                   kChunkBytes, " bytes");
+  std::vector<size_t> pixels = view.axesOf(GemmM);
+  while (pixels.size() > 1 && leaveOut(pixels.front()))
+    pixels.erase(pixels.begin());
+
+  const ViewDim *channels = view.axisDim(plan.channels);
+  bool isFixed = channels && view.isAxis(*channels) &&
+                 channels->stride.isStatic() && !pixels.empty();
+  plan.planeBytes = bytes;
+  for (size_t i = 0; i < view.dims.size() && isFixed; ++i) {
+    const ViewDim &dim = view.dims[i];
+    bool isInside = !isOutside[i] && &dim != channels;
+    isFixed = !isInside || (dim.extent.isStatic() && dim.stride.isStatic() &&
+                            dim.stride.factor > 0);
+    plan.planeStrideBytes.push_back(isInside ? dim.stride.factor * bytes : 0);
+    plan.planeBytes += (dim.extent.factor - 1) * plan.planeStrideBytes.back();
+  }
+  for (size_t axis : pixels) {
+    isFixed &=
+        view.axes[axis].extent.isStatic() && view.typicalStride(axis) > 0;
+    plan.planePixels *= view.axes[axis].extent.factor;
+  }
+  if (!isFixed)
+    return refused("expected planes of a static size, in images that are "
+                   "aligned to ",
+                   kChunkBytes, " bytes");
+  plan.channelStrideBytes = channels->stride.factor * bytes;
+  return pixels;
+}
+
+static void findTaps(const View &view, std::span<const size_t> axes,
+                     PlaneRows &plan) {
+  plan.taps = {{0, std::vector<int64_t>(view.dims.size())}};
+  for (size_t axis : axes)
+    for (PlaneRows::Tap tap : std::exchange(plan.taps, {}))
+      for (int64_t i = 0; i < view.axes[axis].extent.factor; ++i) {
+        plan.taps.push_back(tap);
+        tap.bytes += view.typicalStride(axis) * byteWidth(view.type);
+        for (size_t dim = 0; dim < view.dims.size(); ++dim)
+          tap.distances[dim] += view.dims[dim].coefficients[axis];
+      }
+  for (size_t i = 0; i < view.dims.size(); ++i) {
+    const ViewDim &dim = view.dims[i];
+    if (plan.planeStrideBytes[i] == 0)
+      continue;
+    ViewDim ofPixels = dim;
+    for (size_t axis : axes)
+      ofPixels.coefficients[axis] = 0;
+    auto [lowest, highest] = view.range(ofPixels);
+    for (PlaneRows::Tap &tap : plan.taps)
+      tap.meetsPadding |= lowest + tap.distances[i] < 0 ||
+                          highest + tap.distances[i] >= dim.extent.factor;
+  }
+}
+
+/// A pixel's place moves on by the innermost stride, and jumps at the end of
+/// each axis. It jumps back where the result's lines are longer than the
+/// image's.
+static Status measureRows(const View &view, std::span<const size_t> pixels,
+                          int64_t tile, PlaneRows &plan) {
+  int64_t bytes = byteWidth(view.type),
+          mostSkew = plan.alignedBytes -
+                     std::gcd(plan.alignedBytes, plan.channelStrideBytes);
+  plan.pitchBytes = ceilDiv(plan.planeBytes + mostSkew, plan.alignedBytes) *
+                    plan.alignedBytes;
+  auto [first, last] =
+      std::ranges::minmax(plan.taps, {}, &PlaneRows::Tap::bytes);
+  plan.firstBytes = first.bytes;
+  plan.lastBytes = last.bytes;
+
+  int64_t stride = view.typicalStride(pixels.back()) * bytes, period = 1,
+          span = saturatingMul(tile - 1, stride);
+  for (size_t i = pixels.size(); i-- > 0;) {
+    int64_t extent = view.axes[pixels[i]].extent.factor,
+            covered = stride * extent;
+    period *= extent;
+    stride =
+        i > 0 ? view.typicalStride(pixels[i - 1]) * bytes : plan.pitchBytes;
+    int64_t jump = stride - covered,
+            most = (period - std::gcd(period, tile) + tile - 1) / period;
+    span += saturatingMul(jump, jump > 0 ? most : (tile - 1) / period);
+    plan.firstBytes += std::min<int64_t>(jump, 0);
+    plan.lastBytes -= std::min<int64_t>(jump, 0);
+  }
+  int64_t margin = plan.lastBytes - plan.firstBytes;
+  if (span + margin > kMostRowBytes)
+    return refused("expected a tile whose pixels and taps lie within ",
+                   kMostRowBytes, " bytes of a channel");
+  plan.chunks =
+      (span + margin + plan.alignedBytes - bytes + mostSkew) / kChunkBytes + 1;
+  plan.copiedChunks =
+      std::min(static_cast<double>(plan.chunks),
+               (static_cast<double>(tile * plan.pitchBytes) /
+                    static_cast<double>(plan.planePixels) +
+                static_cast<double>(margin + plan.alignedBytes)) /
+                   kChunkBytes);
+  return {};
+}
+
+/// A warp reads eight pixels of four rows at once. This gives the least
+/// distance between two of those rows in the banks.
+static int64_t bankGapBytes(int64_t laneBytes) {
+  int64_t gap = kBankBytes;
+  for (int64_t lane = 1; lane < 4; ++lane) {
+    int64_t apart = lane * laneBytes % kBankBytes;
+    gap = std::min({gap, apart, kBankBytes - apart});
+  }
+  return gap;
+}
+
+static void placeRows(const View &view, std::span<const size_t> pixels,
+                      PlaneRows &plan) {
+  int64_t bytes = byteWidth(view.type);
+  // The least distance from `least` that keeps so many channels' skew.
+  auto distance = [&](int64_t least, int64_t channels) {
+    int64_t skew = plan.skewBytes(channels);
+    return ceilDiv(least - skew, plan.alignedBytes) * plan.alignedBytes + skew;
+  };
+  plan.halfBytes =
+      distance(plan.chunks * kChunkBytes + plan.alignedBytes -
+                   std::gcd(plan.alignedBytes, plan.channelStrideBytes),
+               1);
+  // With one tap, copying is too much of the work to lose the sectors.
+  int64_t least = distance(plan.perLane * plan.halfBytes, plan.perLane),
+          step = plan.taps.size() > 1 ? kChunkBytes : plan.alignedBytes,
+          pixelBytes = view.typicalStride(pixels.back()) * bytes,
+          readBytes = 8 * pixelBytes + (plan.taps.size() > 1 ? 4 - bytes : 0);
+  auto gapOf = [&](int64_t laneBytes) {
+    return std::min(bankGapBytes(laneBytes), readBytes);
+  };
+  plan.laneBytes = least;
+  for (int64_t more = step; more < kBankBytes; more += step)
+    if (gapOf(least + more) > gapOf(plan.laneBytes))
+      plan.laneBytes = least + more;
+  plan.groupBytes = distance(4 * plan.laneBytes, 4 * plan.perLane);
+
+  // Lanes meet where their rows overlap, and where a line ends among them.
+  int64_t line = view.axes[pixels.back()].extent.factor;
+  bool jumps = pixels.size() > 1 && line % 8 != 0 &&
+               view.typicalStride(pixels[pixels.size() - 2]) * bytes !=
+                   line * pixelBytes;
+  plan.turns =
+      gapOf(plan.laneBytes) < 8 * pixelBytes
+          ? static_cast<double>(std::clamp<int64_t>(pixelBytes / 4, 2, 8))
+      : jumps ? 1 + std::min(7 / static_cast<double>(line), 1.0)
+              : 1;
+}
+
+Result<PlaneRows> nnmlir::planRows(const View &view, AxisRole role,
+                                   int64_t tile, int64_t taps) {
+  std::vector<size_t> axes = view.axesOf(role);
+  bool isPlain = !axes.empty() && view.axes[axes[0]].extent.isStatic();
+  int64_t found = 1;
+  for (size_t i = 0; i < view.axes.size() && isPlain; ++i) {
+    const Axis &axis = view.axes[i];
+    bool isTap = axis.role == role && i != axes[0];
+    isPlain = !axis.clipped && (i == axes[0] || !axis.isPadded()) &&
+              (!isTap || axis.extent.isStatic());
+    found = saturatingMul(found, isTap ? axis.extent.factor : 1);
+  }
+  bool isOperand = role == GemmK;
+  if (!isPlain || found != taps)
+    return refused("expected a static count of channels, and ", taps,
+                   isOperand ? " taps" : " phases", " that every pixel has");
+  PlaneRows plan{.channels = axes[0],
+                 .alignedBytes = isOperand ? kSectorBytes : kChunkBytes,
+                 .perLane = isOperand ? 4 / byteWidth(view.type) : 2};
+  Result<std::vector<size_t>> pixels = findPlanes(view, plan);
+  NN_TRY(pixels);
+  findTaps(view, std::span(axes).subspan(1), plan);
+  NN_TRY(measureRows(view, *pixels, tile, plan));
+  placeRows(view, *pixels, plan);
+  return plan;
+}
