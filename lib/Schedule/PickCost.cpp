@@ -6,25 +6,25 @@ using namespace nnmlir;
 
 /// Of a line that is copied: the L2 cache's time as a share of TMA's, and
 /// shared memory's.
-static constexpr double kCopiedCacheShare = 0.38, kCopiedLineClocks = 0.53;
+static constexpr double kCopiedCacheShare = 0.29, kCopiedLineClocks = 0.84;
 /// Of a copying warp's pass over 32 chunks, and of each channel in that.
-static constexpr double kPassClocks = 220, kChannelClocks = 5.5;
+static constexpr double kPassClocks = 230, kChannelClocks = 5;
 /// What shared memory takes for a warp's read, and for each further turn.
-static constexpr double kReadClocks = 1.4, kTurnClocks = 0.31;
+static constexpr double kReadClocks = 1.5, kTurnClocks = 0.25;
 /// What a warpgroup takes to make a fragment: for each read, and besides.
-static constexpr double kFragmentReadClocks = 15, kFragmentClocks = 24;
+static constexpr double kFragmentReadClocks = 14, kFragmentClocks = 19;
 /// What each further phase adds to that.
-static constexpr double kPhaseClocks = 5.2;
+static constexpr double kPhaseClocks = 4.5;
 /// The products drain after each step, which other warpgroups mostly hide.
-static constexpr double kDrainClocks = 170, kLoneDrainClocks = 140;
+static constexpr double kDrainClocks = 160, kLoneDrainClocks = 160;
 /// What a fragment adds to that where registers are too few to make it early.
-static constexpr double kCrampedClocks = 52;
-static constexpr double kTapClocks = 25;
+static constexpr double kCrampedClocks = 44;
+static constexpr double kTapClocks = 21;
 /// Of a warp's write to the result's rows.
-static constexpr double kStageClocks = 1.7;
+static constexpr double kStageClocks = 1.8;
 /// Of a pass over 32 chunks of one row, of each piece that a chunk can have,
 /// and of each chunk that is stored.
-static constexpr double kRowClocks = 3.1, kPieceClocks = 0.96, kChunkClocks = 0.77;
+static constexpr double kRowClocks = 2.9, kPieceClocks = 0.77, kChunkClocks = 0.68;
 
 RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan,
                             int64_t elementBytes) {

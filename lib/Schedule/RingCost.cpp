@@ -39,7 +39,7 @@ static constexpr double kDrawClocks = 820;
 static constexpr double kRingMissClocks = 710;
 static constexpr double kAheadMissShare = 0.074;
 /// What that adds to a step, with TMA and where threads gather.
-static constexpr double kAheadStepClocks = 2.3, kAheadGatherClocks = 17;
+static constexpr double kAheadStepClocks = 2.3, kAheadGatherClocks = 78;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
 static constexpr double kMultiplyShare = 0.84;
@@ -128,9 +128,9 @@ static constexpr double kStraightenClocks = 0.73, kOddRowCost = 1.7,
                         kStraightenSharedClocks = 0.72;
 
 // Of picks.
-static constexpr double kPickLatencyClocks = 620, kPickPairClocks = 17;
+static constexpr double kPickLatencyClocks = 580, kPickPairClocks = 17;
 /// The share of their stores that such tiles were seen to wait for.
-static constexpr double kPickedPhaseStoreShare = 0.89, kPickStoreShare = 1;
+static constexpr double kPickedPhaseStoreShare = 0.8, kPickStoreShare = 1;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
 /// `count` elements along a side.
