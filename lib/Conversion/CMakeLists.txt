@@ -41,7 +41,9 @@ nn_add_mlir_library(NNConversions
   TileToGPU/PickedProducts.cpp
   TileToGPU/PlaneStore.cpp
   TileToGPU/ResultWriter.cpp
+  TileToGPU/RingConsumers.cpp
   TileToGPU/RingPipeline.cpp
+  TileToGPU/RingProducers.cpp
   TileToGPU/RowStore.cpp
   TileToGPU/Slab.cpp
   TileToGPU/Slide.cpp

@@ -25,7 +25,7 @@ static void shareRegisters(const Schedule &schedule, int64_t sums,
   if (plan.consumers == 1 && !(waits && sums > 96))
     return;
   if (schedule.store == StoreMethod::Rows)
-    producer = 72;
+    producer = 56;
   // So do those that straighten a window, or copy planes.
   if (schedule.holdsAInRegisters() && sums <= 128 && !plan.isCramped &&
       !waits) {
@@ -145,6 +145,8 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   bool tight = plan.producers == 2 && plan.consumers == 2;
   int64_t mostSums =
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
+  if (schedule.picks)
+    mostSums = std::min<int64_t>(mostSums, 160);
   int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
   if (sums > (plan.isCramped ? 128 : plan.consumers == 3 ? 96 : mostSums))
     return refused("a thread would hold ", sums, " sums, and spill");

@@ -210,10 +210,12 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.picks &&
       (schedule.copy != CopyMethod::Tma || schedule.gather || schedule.window ||
        schedule.taps > 1 || schedule.queue || schedule.ahead ||
+       schedule.store == StoreMethod::Planes ||
        schedule.resident == Factor::A || schedule.multicast == Factor::A))
-    return refused("expected 'picks' only with copy=tma, with no 'gather', "
-                   "'window', 'taps', 'queue' or 'ahead', and with "
-                   "only b as 'resident' or 'multicast'");
+    return refused(
+        "expected 'picks' only with copy=tma, with no 'gather', "
+        "'window', 'taps', 'queue', 'ahead' or store=planes, and with "
+        "only b as 'resident' or 'multicast'");
   if (schedule.phases > 1 &&
       ((!schedule.picks && schedule.halo % schedule.phases != 0) ||
        !isPowerOfTwo(schedule.phases) || schedule.taps > 1 || schedule.fill ||

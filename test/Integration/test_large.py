@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from conv import BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
+from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
 from harness import in_every_direction
 
 # A sample of 4096 channels has 2^20 elements.
@@ -60,3 +60,18 @@ def test_large_planes(runner):
     dense = Conv(43000, 128, 128, (same(14),) * 2, layouts=NCHW, direction=BACKWARD_WEIGHT)
     [[record]] = runner.verify([dense])
     assert ("window=1" in record["schedule"]) == (runner.target == "sm_90")
+
+
+def test_large_rows_and_slabs(runner):
+    """So do picks, rows and slabs."""
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    dense = Conv(45000, 128, 128, (same(14, 3, 2),) * 2, layouts=NCHW)
+    tile = "mma=wgmma_f16,copy=tma,waves=2x1,picks=2,pack=1,index=64,store=rows,tile=128x128"
+    runner.verify([dense], "--schedule", f"{tile}x288,halo=9")
+    runner.verify(
+        [replace(dense, direction=BACKWARD_DATA)], "--schedule", f"{tile}x128,halo=4,phases=4"
+    )
+    depthwise = Conv(3100, 64, 64, (same(75),) * 2, groups=64, layouts=NCHW)
+    for (record,) in runner.verify(in_every_direction(depthwise)):
+        assert ",slab=" in record["schedule"]

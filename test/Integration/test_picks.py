@@ -86,6 +86,14 @@ NINE = "picks=2,halo=9,pack=1"
 
 CASES = [
     (
+        f"64x256x288,waves=1x2,stages=3,store=tma,fetch=1,{NINE}",
+        [layer(same(16), epilogue=("bias", "residual", "relu"))],
+    ),
+    (
+        "128x256x64,waves=2x1,picks=1,fill=1,store=staged",
+        [gradient(Axis(side, 1, 2)) for side in (14, 15, 28)],
+    ),
+    (
         f"128x128x288,waves=2x1,stages=2,phases=4,store=rows,{NINE}",
         [gradient(Axis(16, 4, 2, 1, 1, 1)), gradient(same(14, 5, 2))],
     ),

@@ -11,6 +11,8 @@
 using namespace mlir;
 using namespace nnmlir;
 
+static constexpr size_t kGroups = SlabPlan::kGroups;
+
 namespace {
 
 class DirectKernel {
@@ -24,7 +26,9 @@ private:
   }
   Values reduce(const Int &first, int64_t takers, ValueRange initial);
   Values reduceSlabs(const Int &firstGroup, const Int &part, const Int &sharer);
+  std::pair<Int, Int> locateSlab();
   void emitSlab();
+  void emitSlabSums(const Int &sharer, const Int &column);
   Values addShares(ValueRange sums, const Int &sharer, const Int &column);
 
   GpuKernel &kernel;
@@ -77,6 +81,13 @@ Values DirectKernel::reduce(const Int &first, int64_t takers,
              : forLoop(emitter, first, steps, takers, initial, add);
 }
 
+/// The workgroup's first group, and its image or its part.
+std::pair<Int, Int> DirectKernel::locateSlab() {
+  Int slabs = ceilDiv(thread.extent(kGroups), kernel.schedule.slab),
+      workgroup = kernel.index(op.getWorkgroup());
+  return {workgroup % slabs * kernel.schedule.slab, workgroup / slabs};
+}
+
 /// The parts take turns at the images, and the sharers at the blocks of each.
 Values DirectKernel::reduceSlabs(const Int &firstGroup, const Int &part,
                                  const Int &sharer) {
@@ -84,16 +95,15 @@ Values DirectKernel::reduceSlabs(const Int &firstGroup, const Int &part,
   std::optional<size_t> images = plan.slabs->images;
   auto add = [&](Int image, ValueRange sums) {
     ViewAccess::Coordinates first(start.size());
-    first[SlabPlan::kGroups] = firstGroup;
+    first[kGroups] = firstGroup;
     if (images)
       first[*images] = start[*images] = image;
     for (size_t view : {0, 1})
       thread.useSlab(view, first).fill();
     Slab::awaitFills(kernel);
-    Values after = ifThen(
-        emitter,
-        within(start[SlabPlan::kGroups], thread.extent(SlabPlan::kGroups)),
-        sums, [&] { return reduce(sharer, schedule.sharers, sums); });
+    Values after =
+        ifThen(emitter, within(start[kGroups], thread.extent(kGroups)), sums,
+               [&] { return reduce(sharer, schedule.sharers, sums); });
     kernel.barrier();
     return after;
   };
@@ -106,14 +116,10 @@ Values DirectKernel::reduceSlabs(const Int &firstGroup, const Int &part,
 
 /// The threads take turns at the blocks of the result's slab.
 void DirectKernel::emitSlab() {
-  constexpr size_t kGroups = SlabPlan::kGroups;
-  int64_t size = kernel.schedule.slab;
-  Int groups = thread.extent(kGroups), slabs = ceilDiv(groups, size),
-      workgroup = kernel.index(op.getWorkgroup()),
-      firstGroup = workgroup % slabs * size;
+  auto [firstGroup, image] = locateSlab();
   start[kGroups] = firstGroup;
   if (plan.slabs->images)
-    start[*plan.slabs->images] = workgroup / slabs;
+    start[*plan.slabs->images] = image;
   thread.useSlab(0, start).fill();
   const Slab &result = thread.useSlab(2, start);
   Slab::awaitFills(kernel);
@@ -121,7 +127,9 @@ void DirectKernel::emitSlab() {
   std::vector<size_t> digits = plan.digits;
   std::erase(digits, kGroups);
   std::erase(digits, plan.slabs->images);
-  Int count = ceilDiv(min(groups - firstGroup, size), block[kGroups]);
+  Int count =
+      ceilDiv(min(thread.extent(kGroups) - firstGroup, kernel.schedule.slab),
+              block[kGroups]);
   for (size_t axis : digits)
     count = count * blocksAlong(axis);
   Int own(emitter, gpu::ThreadIdOp::create(emitter, gpu::Dimension::x));
@@ -170,6 +178,19 @@ Values DirectKernel::addShares(ValueRange sums, const Int &sharer,
                       : forLoop(emitter, 0, log2Exact(sharers), 1, sums, level);
 }
 
+/// A thread has the whole result of one block of its workgroup's groups.
+void DirectKernel::emitSlabSums(const Int &sharer, const Int &column) {
+  auto [firstGroup, part] = locateSlab();
+  start[kGroups] = firstGroup + column * block[kGroups];
+  if (kernel.schedule.splits > 1)
+    start.back() = part;
+  Values sums =
+      addShares(reduceSlabs(firstGroup, part, sharer), sharer, column);
+  ThreadBlock::Results results = thread.prepare(
+      start, equal(sharer, 0) & within(start[kGroups], thread.extent(kGroups)));
+  thread.store(results, sums);
+}
+
 void DirectKernel::emit() {
   if (plan.slabs && !plan.slabs->sumsImages())
     return emitSlab();
@@ -181,22 +202,8 @@ void DirectKernel::emit() {
     std::tie(sharer, column) =
         plan.sharersAdjoin ? std::pair(column % sharers, column / sharers)
                            : std::pair(column / columns, column % columns);
-  if (plan.slabs) {
-    constexpr size_t kGroups = SlabPlan::kGroups;
-    Int slabs = ceilDiv(thread.extent(kGroups), kernel.schedule.slab),
-        workgroup = kernel.index(op.getWorkgroup()),
-        firstGroup = workgroup % slabs * kernel.schedule.slab,
-        part = workgroup / slabs;
-    start[kGroups] = firstGroup + column * block[kGroups];
-    if (parts > 1)
-      start.back() = part;
-    Values sums =
-        addShares(reduceSlabs(firstGroup, part, sharer), sharer, column);
-    ThreadBlock::Results results = thread.prepare(
-        start,
-        equal(sharer, 0) & within(start[kGroups], thread.extent(kGroups)));
-    return thread.store(results, sums);
-  }
+  if (plan.slabs)
+    return emitSlabSums(sharer, column);
   Int number = kernel.index(op.getWorkgroup()) * columns + column, part;
   for (size_t axis : plan.digits) {
     Int digit;

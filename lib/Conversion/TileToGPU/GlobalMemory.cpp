@@ -90,14 +90,11 @@ void GlobalMemory::storeIf(const Bool &wanted, Value value,
     registers += concat(i == 2 ? "$" : ", $", i);
     constraints += ",r";
   }
-  LLVM::InlineAsmOp::create(
-      b, TypeRange(), operands,
-      bytes > 4 ? concat("@$0 st.global.v", bytes / 4, ".b32 [$1], {",
-                         registers, "};")
-                : concat("@$0 st.global.u", 8 * bytes, " [$1], $2;"),
-      constraints, /*has_side_effects=*/true, /*is_align_stack=*/false,
-      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-      /*operand_attrs=*/nullptr);
+  emitPtx(b, {}, operands,
+          bytes > 4 ? concat("@$0 st.global.v", bytes / 4, ".b32 [$1], {",
+                             registers, "};")
+                    : concat("@$0 st.global.u", 8 * bytes, " [$1], $2;"),
+          constraints);
 }
 
 void GlobalMemory::guard(const Bool &condition,
@@ -135,14 +132,10 @@ void GlobalMemory::copyChunkIf(const Bool &wanted, Value shared,
   bool isWhole = size.is(16);
   if (!isWhole)
     operands.push_back(size.as(b, 32));
-  LLVM::InlineAsmOp::create(b, TypeRange(), operands,
-                            concat("@$0 cp.async.cg.shared.global [$1+",
-                                   sharedOffset, "], [$2], 16",
-                                   isWhole ? ";" : ", $3;"),
-                            concat("b,r,l", isWhole ? "" : ",r", ",~{memory}"),
-                            /*has_side_effects=*/true, /*is_align_stack=*/false,
-                            LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-                            /*operand_attrs=*/nullptr);
+  emitPtx(b, {}, operands,
+          concat("@$0 cp.async.cg.shared.global [$1+", sharedOffset,
+                 "], [$2], 16", isWhole ? ";" : ", $3;"),
+          concat("b,r,l", isWhole ? "" : ",r", ",~{memory}"));
 }
 
 void GlobalMemory::copyFromShared(Value shared, const Int &bytes,

@@ -21,6 +21,15 @@ static Int marksOffset(const RingPlan &ring, const Int &warp) {
          (ring.storeOffset + ring.picks->marksOffset);
 }
 
+static bool variesByPhase(const View &view) {
+  std::vector<size_t> axes = view.axesOf(GemmN);
+  return axes.empty() || llvm::any_of(llvm::drop_begin(axes), [&](size_t axis) {
+           return llvm::any_of(view.dims, [&](const ViewDim &dim) {
+             return dim.coefficients[axis] != 0 && dim.stride != 0;
+           });
+         });
+}
+
 RowStore::RowStore(GpuKernel &kernel, const KernelPlan &kernelPlan,
                    tile::StoreOp op)
     : kernel(kernel), b(kernel.b), op(op),
@@ -37,7 +46,10 @@ void RowStore::stage(const ThreadSums &sums) const {
                           store.getView().getType().getElementType());
   int64_t run = schedule.phases > 1 ? ring.picks->pieceBytes / bytes : 1;
   std::deque<FusedOperand> operands;
-  for (Value view : store.getEpilogueViews())
+  // The columns that share an element: a bias is the same for all phases.
+  SmallVector<int64_t> alike;
+  for (Value view : store.getEpilogueViews()) {
+    alike.push_back(variesByPhase(viewOf(view)) ? 1 : schedule.phases);
     operands.emplace_back(
         kernel, view,
         FusedOperand::Start{kernel.index(store.getRow()) + sums.row,
@@ -45,6 +57,7 @@ void RowStore::stage(const ThreadSums &sums) const {
         FusedOperand::Start{kernel.index(store.getColumn()) + sums.column,
                             schedule.tileN},
         GemmN, run);
+  }
   for (const auto &[row, columns] : sums.values) {
     TileRows::Pixel pixel = rows.locate(sums.row + row);
     Int own = pixel.offsetBytes + kernel.lane % 4 * plan.laneBytes;
@@ -56,8 +69,8 @@ void RowStore::stage(const ThreadSums &sums) const {
         Values neighbours;
         for (int64_t next = column; next < column + run; ++next) {
           Values elements;
-          for (FusedOperand &operand : operands)
-            elements.push_back(operand.element(row, next));
+          for (auto [operand, count] : llvm::zip(operands, alike))
+            elements.push_back(operand.element(row, next - next % count));
           neighbours.push_back(epilogue.apply(columns.at(next), elements));
         }
         results.emplace_back(column / schedule.phases,
@@ -126,7 +139,7 @@ void RowStore::storeWhole(const Chunks &chunks, int64_t count) const {
 void RowStore::storePieces(const Chunks &chunks, int64_t count) const {
   int64_t pieceBytes = ring.picks->pieceBytes,
           pieces = kChunkBytes / pieceBytes;
-  for (int64_t first = 0; first < count; first += kLanes / pieces) {
+  forEach(b, 0, count, kLanes / pieces, [&](Int first) {
     Int channel = (kernel.lane / pieces + first) % count,
         at = kernel.lane % pieces * pieceBytes,
         shift = at - plan.skewBytes(channel), marks = marksOf(chunks, channel);
@@ -138,7 +151,7 @@ void RowStore::storePieces(const Chunks &chunks, int64_t count) const {
             equal(marks >> at / bytes & 1, 1),
         piece,
         {chunks.globalBytes + channel * plan.channelStrideBytes + shift});
-  }
+  });
 }
 
 void RowStore::drain(const Int &warp) const {

@@ -164,14 +164,9 @@ static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
     ties += concat(",", slot);
     operands.push_back(LLVM::ExtractValueOp::create(b, block, slot));
   }
-  return LLVM::InlineAsmOp::create(
-             b, block.getType(), operands,
-             text + (isLast ? "\n\twgmma.commit_group.sync.aligned;" : ""),
-             outputs + inputs + ties + ",~{memory}",
-             /*has_side_effects=*/true, /*is_align_stack=*/false,
-             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-             /*operand_attrs=*/nullptr)
-      .getRes();
+  return emitPtx(b, block.getType(), operands,
+                 text + (isLast ? "\n\twgmma.commit_group.sync.aligned;" : ""),
+                 outputs + inputs + ties + ",~{memory}");
 }
 
 void WarpgroupMma::awaitFragments() const {

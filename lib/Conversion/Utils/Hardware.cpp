@@ -75,6 +75,17 @@ Type nnmlir::clusterPointerType(Emitter &b) {
       llvm::to_underlying(NVVM::NVVMMemorySpace::SharedCluster));
 }
 
+Value nnmlir::emitPtx(Emitter &b, Type type, ValueRange operands,
+                      StringRef text, StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+             b, type ? TypeRange(type) : TypeRange(), operands, text,
+             constraints,
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 Value nnmlir::loadIf(Emitter &b, Value condition, Type type, Value pointer,
                      int64_t offsetBytes) {
   bool isShared =
@@ -99,16 +110,11 @@ Value nnmlir::loadIf(Emitter &b, Value condition, Type type, Value pointer,
   operands.append(words, Int(0).as(b, 32));
   Type word = b.getI32Type();
   Value loaded =
-      LLVM::InlineAsmOp::create(
-          b,
-          words > 1 ? LLVM::LLVMStructType::getLiteral(
-                          b.getContext(), SmallVector<Type>(words, word))
-                    : word,
-          operands, text, outputs + (isShared ? "b,r" : "b,l") + ties,
-          /*has_side_effects=*/true, /*is_align_stack=*/false,
-          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-          /*operand_attrs=*/nullptr)
-          .getRes();
+      emitPtx(b,
+              words > 1 ? LLVM::LLVMStructType::getLiteral(
+                              b.getContext(), SmallVector<Type>(words, word))
+                        : word,
+              operands, text, outputs + (isShared ? "b,r" : "b,l") + ties);
   if (words == 1)
     return loaded;
   Values parts;

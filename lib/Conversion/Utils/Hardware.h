@@ -39,6 +39,11 @@ void syncWarp(Emitter &b);
 /// Of the shared memory of any workgroup in the cluster.
 mlir::Type clusterPointerType(Emitter &b);
 
+/// PTX that stays in its place among other effects. It has a result unless
+/// `type` is null.
+mlir::Value emitPtx(Emitter &b, mlir::Type type, mlir::ValueRange operands,
+                    llvm::StringRef text, llvm::StringRef constraints);
+
 /// Loads from NVIDIA's global or shared memory, or gives 0. LLVM has no
 /// predicated load, and ptxas leaves a branch around each one. A value shorter
 /// than a word is widened.
