@@ -24,7 +24,8 @@ static constexpr double kTapClocks = 21;
 static constexpr double kStageClocks = 1.8;
 /// Of a pass over 32 chunks of one row, of each piece that a chunk can have,
 /// and of each chunk that is stored.
-static constexpr double kRowClocks = 2.9, kPieceClocks = 0.77, kChunkClocks = 0.68;
+static constexpr double kRowClocks = 2.9, kPieceClocks = 0.77,
+                        kChunkClocks = 0.68;
 
 RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan,
                             int64_t elementBytes) {
