@@ -102,10 +102,12 @@ Result<MiirRequest::Launch> MiirRequest::launch() {
   const Schedule &chosen = *schedule();
   GemmPlanner planner(gemm, *chip);
   const Gemm &applied = planner.applied(chosen);
-  if (options.kernelId == 1)
-    return Launch{
-        planSum(flatResultView(applied.c), chosen.splits, *chip).workgroups,
-        SumPlan::kThreads};
+  if (options.kernelId == 1) {
+    SumOrder order = orderSums(applied.c);
+    SumPlan sums = planSum(flatView(applied.c, order.ofResult),
+                           order.transposition, chosen.splits, *chip);
+    return Launch{sums.workgroups, sums.threads};
+  }
   Result<const KernelPlan *> plan = planner.outline(chosen);
   NN_TRY(plan);
   int64_t threads = (*plan)->threads();

@@ -45,6 +45,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/RingPipeline.cpp
   TileToGPU/RingProducers.cpp
   TileToGPU/RowStore.cpp
+  TileToGPU/SectorStore.cpp
   TileToGPU/Slab.cpp
   TileToGPU/Slide.cpp
   TileToGPU/StagedOperands.cpp
@@ -59,6 +60,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/TileToGPU.cpp
   TileToGPU/TmaDescriptor.cpp
   TileToGPU/ViewAccess.cpp
+  TileToGPU/WarpResults.cpp
   TileToGPU/WarpTile.cpp
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp

@@ -34,11 +34,13 @@ nn_add_library(NNSchedule
   Schedule.cpp
   ScheduleText.cpp
   Scheduler.cpp
+  SectorPlan.cpp
   SkewedPlanes.cpp
   SkippedTaps.cpp
   SlabCost.cpp
   SlabPlan.cpp
   SlabSchedules.cpp
+  SumPlan.cpp
   Swizzle.cpp
   Tail.cpp
   TapFan.cpp

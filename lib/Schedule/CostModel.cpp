@@ -32,6 +32,8 @@ static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
 /// where they take every second element.
 static constexpr double kRaggedCost = 1.2, kStridedCost = 1.8;
+/// The same with store=sectors, in sectors for each run whose ends are ragged.
+static constexpr double kRunEndsCost = 3;
 /// What it loses where a fill's lines are stored apart.
 static constexpr double kFillCost = 0.59;
 /// What it loses where each workgroup has a fixed share of the tiles.
@@ -139,7 +141,12 @@ static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
 /// What main memory loses to the pattern of a ring kernel's accesses.
 static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
                              const View &c, const RingPlan &ring) {
-  double cost = partialStoreCost(gemm, schedule, c);
+  double cost =
+      ring.sectors
+          ? kRunEndsCost * ring.sectors->runs *
+                (kSectorBytes - real(ring.sectors->pieceBytes)) /
+                real(schedule.tileN / schedule.wavesN * byteWidth(c.type))
+          : partialStoreCost(gemm, schedule, c);
   if (schedule.store == StoreMethod::Tma)
     cost += kPartialLineCost *
             (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
@@ -232,7 +239,7 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   if (schedule.splits > 1 && schedule.isDirect() && !bands && !schedule.slab)
     time += directSumMicroseconds(schedule, plan);
   if (schedule.splits > 1 && !schedule.isDirect() &&
-      gemm.c.typicalStride(resultAxisOrder(gemm.c).back()) > 1)
+      gemm.c.typicalStride(orderSums(gemm.c).ofResult.back()) > 1)
     time += kScatteredMicroseconds * real(gemm.c.elementCount());
   return time;
 }

@@ -102,42 +102,6 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
   return result;
 }
 
-std::vector<size_t> nnmlir::resultAxisOrder(const View &c) {
-  std::vector<size_t> order;
-  for (size_t axis = 0; axis < c.axes.size(); ++axis)
-    if (c.axes[axis].role != GemmK)
-      order.push_back(axis);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
-    return std::abs(c.typicalStride(axis));
-  });
-  auto moves = [&](size_t axis) { return c.axes[axis].extent != 1; };
-  auto fastest = std::find_if(order.rbegin(), order.rend(), moves);
-  if (fastest == order.rend() || c.axes[*fastest].role == Batch)
-    return order;
-  std::vector<size_t> side = c.axesOf(c.axes[*fastest].role);
-  auto inner = std::find(fastest, order.rend(),
-                         *std::find_if(side.rbegin(), side.rend(), moves));
-  std::rotate(fastest, inner, inner + 1);
-  return order;
-}
-
-View nnmlir::partialSumsView(const Gemm &gemm, int64_t splits) {
-  View view{gemm.sumType(), 16, gemm.axes()};
-  view.axes.push_back({"part", Batch, splits});
-  std::vector<size_t> order = resultAxisOrder(gemm.c);
-  order.insert(order.begin(), view.axes.size() - 1);
-  view.dims.resize(order.size());
-  Size stride;
-  for (size_t i = order.size(); i-- > 0;) {
-    ViewDim &dim = view.dims[i];
-    dim = {view.axes[order[i]].extent, stride,
-           std::vector<int64_t>(view.axes.size())};
-    dim.coefficients[order[i]] = 1;
-    stride = stride * dim.extent;
-  }
-  return view;
-}
-
 int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
   if (schedule.slab) {
     Result<SlabPlan> slabs = planSlabs(gemm.a, gemm.b, gemm.c, schedule);
@@ -422,31 +386,4 @@ Result<KernelPlan> nnmlir::planKernel(const Gemm &gemm,
   const auto &[head, tail] = *pieces;
   NN_TRY(planKernel(tail.gemm, tail.schedule, chip));
   return planKernel(head.gemm, head.schedule, chip);
-}
-
-View nnmlir::flatResultView(const View &c) {
-  std::vector<size_t> order = resultAxisOrder(c);
-  View flat{c.type, c.alignmentBytes, {}, c.dims};
-  for (size_t axis : order)
-    flat.axes.push_back({c.axes[axis].name, GemmN, c.axes[axis].extent});
-  for (ViewDim &dim : flat.dims) {
-    std::vector<int64_t> coefficients = std::exchange(dim.coefficients, {});
-    for (size_t axis : order)
-      dim.coefficients.push_back(coefficients[axis]);
-  }
-  return flat;
-}
-
-SumPlan nnmlir::planSum(const View &flatResult, int64_t splits,
-                        const Chip &chip) {
-  SumPlan plan;
-  plan.vector = std::min<int64_t>(vectorWidth(simplify(flatResult), GemmN), 4);
-  int64_t vectors = flatResult.flatExtent(GemmN) / plan.vector;
-  // A small result alone gives too few loads in flight.
-  int64_t wanted = int64_t{chip.computeUnits} * 512;
-  while (plan.sharers < 32 && plan.sharers * 4 <= splits &&
-         vectors * plan.sharers < wanted)
-    plan.sharers *= 2;
-  plan.workgroups = ceilDiv(vectors * plan.sharers, SumPlan::kThreads);
-  return plan;
 }

@@ -80,6 +80,12 @@ static constexpr double kStorePieceClocks = 6.4;
 static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
+/// With store=sectors: of a warp's write to shared memory, and for each row, of
+/// a pass over its whole sectors and of a store of a run's ends.
+static constexpr double kLaidOutClocks = 10, kWholePassClocks = 16,
+                        kRunEndsClocks = 30;
+/// What shared memory takes for such a write, which the products wait for.
+static constexpr double kLaidOutSharedClocks = 1;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector in which a tile has every second element.
@@ -154,6 +160,12 @@ static double ringStoreClocks(const Work &work, const Schedule &schedule,
   if (schedule.store == StoreMethod::Planes)
     return elements / (plan.storeWidth % 2 == 0 ? 64 : 32) * kPlaneStoreClocks /
            4 / warpgroups;
+  if (const std::optional<SectorPlan> &sectors = plan.sectors)
+    return real(schedule.tileM / schedule.wavesM / 4) *
+           (kLaidOutClocks * real(schedule.tileN / schedule.wavesN) /
+                real(32 * sectors->vector) +
+            kWholePassClocks * real(ceilDiv(sectors->sectors(), 16)) +
+            kRunEndsClocks * sectors->runs * 2 / real(sectors->pieceBytes));
   int64_t vector = vectorWidth(c, plan.storeSide);
   if (schedule.store == StoreMethod::Direct) {
     vector = std::min<int64_t>(vector, 2);
@@ -486,6 +498,9 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
       schedule.store == StoreMethod::Rows
           ? rowClocks(schedule, *plan.picks, byteWidth(kernel.c.type)).draining
           : 0;
+  if (plan.sectors)
+    multiply += kLaidOutSharedClocks * real(schedule.tileM * schedule.tileN) /
+                real(32 * plan.sectors->vector);
   double round = contend(
       {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,

@@ -40,6 +40,8 @@ namespace {
 struct RingNeeds {
   int64_t stageBytes, residentBytes, steps, residuals, resultBytes;
   bool isOneRound;
+  /// Those of all the buffers of store=sectors, or 0 if that is not on offer.
+  int64_t sectorBytes = 0;
 };
 } // namespace
 
@@ -55,6 +57,8 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
           storeBytes = schedule.fetch || schedule.store == StoreMethod::Planes
                            ? schedule.tileM * schedule.tileN * schedule.teams *
                                  needs.resultBytes
+                       : schedule.store == StoreMethod::Sectors
+                           ? needs.sectorBytes
                            : buffers * 16384;
   int64_t room = chip.sharedBytes - needs.residentBytes - storeBytes - 1024,
           stages = std::min<int64_t>(room / needs.stageBytes, 8);
@@ -73,6 +77,15 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
   return schedule.gather
              ? std::min<int64_t>(stages / schedule.teams * schedule.teams, 4)
              : stages;
+}
+
+/// Whether a tile's rows run along gemmN, and TMA would not store them.
+static bool sharesSectors(const View &c) {
+  return innerStride(c, GemmN) == 1 &&
+         (vectorWidth(c, GemmN) * byteWidth(c.type) < 16 ||
+          std::ranges::any_of(c.axesOf(GemmN), [&](size_t axis) {
+            return c.axes[axis].isPadded();
+          }));
 }
 
 /// With each count of splits, and the best store that is legal. Which that is
@@ -118,6 +131,14 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   }
   if (needs.residuals > 0 && schedule.phases == 1)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
+  // Its lanes would load a residual a word at a time.
+  if (needs.residuals == 0 && !schedule.fill && schedule.phases == 1 &&
+      sharesSectors((*plan)->c))
+    if (Result<SectorPlan> sectors =
+            planSectors((*plan)->c, schedule.tileN / schedule.wavesN)) {
+      needs.sectorBytes = ring.consumers * 4 * sectors->bufferBytes;
+      addWith(StoreMethod::Sectors, 1, /*fetch=*/false);
+    }
   for (int64_t splits : schedule.taps > 1 ? splitCounts(schedule, {1, 2, 3})
                                           : splitCounts(schedule, {1, 2}))
     for (StoreMethod store :

@@ -57,6 +57,15 @@ Status nnmlir::planStore(const View &c, const Schedule &schedule,
                          const Chip &chip, RingPlan &plan) {
   if (schedule.store == StoreMethod::Rows)
     return planResultRows(c, schedule, *plan.picks);
+  if (schedule.store == StoreMethod::Sectors) {
+    Result<SectorPlan> sectors =
+        planSectors(c, schedule.tileN / schedule.wavesN);
+    NN_TRY(sectors);
+    plan.storeBuffers = 1;
+    plan.storeBufferBytes = sectors->bufferBytes;
+    plan.sectors = std::move(*sectors);
+    return {};
+  }
   if (schedule.picks && schedule.phases > 1)
     return refused("with picks, phases need store=direct or store=rows");
   if (schedule.fill && schedule.store != StoreMethod::Staged)

@@ -62,7 +62,7 @@ static const std::vector<NumberField> &numberFields() {
 using Names = std::span<const std::string_view>;
 static constexpr std::array kCopyNames = {"registers"sv, "async"sv, "tma"sv};
 static constexpr std::array kStoreNames = {"direct"sv, "staged"sv, "tma"sv,
-                                           "planes"sv, "rows"sv};
+                                           "planes"sv, "rows"sv,   "sectors"sv};
 static constexpr std::array kFactorNames = {"none"sv, "a"sv, "b"sv};
 
 std::string nnmlir::toString(const Schedule &schedule) {
@@ -228,6 +228,9 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
        schedule.fill))
     return refused("expected store=rows only with 'picks', for one team whose "
                    "waves have all the columns, and with no 'fill'");
+  if (schedule.store == StoreMethod::Sectors &&
+      (schedule.phases > 1 || schedule.fill))
+    return refused("expected store=sectors with no 'phases' or 'fill'");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads) ||

@@ -12,6 +12,7 @@
 #include "nn-mlir/Schedule/DirectPlan.h"
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/RingPlan.h"
+#include "nn-mlir/Schedule/SumPlan.h"
 #include "nn-mlir/Schedule/WavePlan.h"
 
 #include <map>
@@ -33,14 +34,6 @@ Status checkSupported(const Gemm &gemm, const Chip &chip);
 
 /// The GEMM as the kernel sees it: packed, swapped, clipped and padded.
 Gemm applySchedule(const Gemm &gemm, const Schedule &schedule);
-
-/// The axes of C but for gemmK, as they lie in memory, the slowest first. But
-/// the last is the innermost of its side, along which a tile's lanes store.
-std::vector<size_t> resultAxisOrder(const View &c);
-
-/// The workspace of a split reduction. It is dense, with a dimension for the
-/// part, which is a new last axis, and then those of resultAxisOrder.
-View partialSumsView(const Gemm &gemm, int64_t splits);
 
 /// The typical count of tiles, parts of the reduction included, in a GEMM from
 /// applySchedule. A direct kernel's tile is all that one workgroup does.
@@ -131,21 +124,6 @@ private:
   /// their boxes, and the step that TMA or a halo pads to.
   std::map<std::array<int64_t, 13>, Variant> variants;
 };
-
-/// The kernel that adds up the parts of a split reduction.
-struct SumPlan {
-  static constexpr int64_t kThreads = 256;
-  /// Elements per thread.
-  int64_t vector = 1;
-  /// Threads that share those elements, each taking some of the parts.
-  int64_t sharers = 1;
-  int64_t workgroups = 1;
-};
-
-/// C with its axes in resultAxisOrder, all as gemmN.
-View flatResultView(const View &c);
-
-SumPlan planSum(const View &flatResult, int64_t splits, const Chip &chip);
 
 } // namespace nnmlir
 

@@ -13,6 +13,7 @@
 #include "nn-mlir/Schedule/LookAhead.h"
 #include "nn-mlir/Schedule/PickPlan.h"
 #include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/SectorPlan.h"
 #include "nn-mlir/Schedule/TapShift.h"
 #include "nn-mlir/Schedule/WindowPlan.h"
 #include "nn-mlir/Target/Chip.h"
@@ -77,6 +78,7 @@ struct RingPlan {
   std::optional<LookAhead> ahead;
   /// For StoreMethod::Tma.
   TensorMapPlan c;
+  std::optional<SectorPlan> sectors;
   /// The warpgroups that multiply lie between those that produce. Of those
   /// there are two where threads wait for their loads, or store rows.
   int64_t consumers = 0, producers = 1;

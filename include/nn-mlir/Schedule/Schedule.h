@@ -35,6 +35,9 @@ enum class StoreMethod : uint8_t {
   Planes,
   /// With picks, a fourth warpgroup stores the tile from rows of shared memory.
   Rows,
+  /// Each warp lays out its rows as they lie in the result, and stores whole
+  /// sectors of memory.
+  Sectors,
 };
 
 /// One of a GEMM's two operands, after any swap.
@@ -56,7 +59,7 @@ struct Schedule {
   int64_t stages = 2;
   /// `copy`: registers, async or tma.
   CopyMethod copy = CopyMethod::Registers;
-  /// `store`: direct, staged, tma, planes or rows.
+  /// `store`: direct, staged, tma, planes, rows or sectors.
   StoreMethod store = StoreMethod::Direct;
   /// `teams`: with 2, the teams take alternate tiles, so that one stores while
   /// the other multiplies.

@@ -14,28 +14,14 @@ PlaneStore::PlaneStore(GpuKernel &kernel, const KernelPlan &plan,
                        tile::StoreOp op, const WarpgroupMma &mma)
     : kernel(kernel), b(kernel.b), ring(std::get<RingPlan>(plan.details)),
       access(kernel, op.getView(), plan.c),
-      epilogue(kernel, op, op.getView().getType().getElementType()),
-      firstRow(kernel.index(op.getRow()) + mma.row() +
-               kernel.wave % 4 * kWarpRows),
-      firstColumn(kernel.index(op.getColumn())),
-      vector(ring.storeWidth % 2 == 0 ? 2 : 1) {
-  for (Value view : op.getEpilogueViews()) {
-    FusedOperand &operand = operands.emplace_back(
-        kernel, view,
-        FusedOperand::Start{firstRow + kernel.lane / 4, kernel.schedule.tileM},
-        FusedOperand::Start{firstColumn + kernel.lane % 4 * 2}, GemmN, vector);
-    for (int64_t i = 0; i < ring.storeBuffers && !operand.varies(GemmN); ++i)
-      for (int64_t row : {0, 8})
-        operand.request(i * kWarpgroupRows + row, 0);
-  }
-}
+      results(kernel, op, mma, ring.storeWidth % 2 == 0 ? 2 : 1) {}
 
 void PlaneStore::stage(const ThreadSums &sums, int64_t row, const Int &buffer) {
   int64_t plane = ring.storeWidth, columns = kernel.schedule.tileN;
   Int ownColumn = kernel.lane % 4 * 2,
       own = buffer + (kernel.lane / 4 * plane + ownColumn) * 2;
   for (int64_t column : llvm::make_first_range(sums.values.at(row))) {
-    if (column % vector != 0 || column >= columns)
+    if (column % results.vector != 0 || column >= columns)
       continue;
     // The four lanes of a row reach six columns further.
     Int planes = (column + 6) / plane == column / plane
@@ -44,15 +30,7 @@ void PlaneStore::stage(const ThreadSums &sums, int64_t row, const Int &buffer) {
     Bool inTile =
         column + 6 < columns ? true : less(ownColumn + column, columns);
     for (int64_t down : {0, 8}) {
-      Values results;
-      for (int64_t across = column; across < column + vector; ++across) {
-        Values elements;
-        for (FusedOperand &operand : operands)
-          elements.push_back(operand.element(row + down, across));
-        results.push_back(
-            epilogue.apply(sums.values.at(row + down).at(across), elements));
-      }
-      Value packed = epilogue.pack(results);
+      Value packed = results.pack(sums, row + down, column);
       ifThen(b, inTile, [&] {
         kernel.storeShared(packed, own + (planes * ((kWarpRows - 1) * plane) +
                                           (down * plane + column)) *
@@ -65,13 +43,15 @@ void PlaneStore::stage(const ThreadSums &sums, int64_t row, const Int &buffer) {
 void PlaneStore::copyOut(int64_t row, const Int &buffer) const {
   const Schedule &schedule = kernel.schedule;
   GlobalMemory memory(access, /*written=*/true);
-  ViewAccess::Part down = access.locate(GemmM, firstRow, row, schedule.tileM);
-  Int rows = access.view.flatExtent(GemmM) % kWarpRows == 0
-                 ? kWarpRows
-                 : min(access.length(GemmM) - (firstRow + row), kWarpRows);
+  ViewAccess::Part down =
+      access.locate(GemmM, results.firstRow, row, schedule.tileM);
+  Int rows =
+      access.view.flatExtent(GemmM) % kWarpRows == 0
+          ? kWarpRows
+          : min(access.length(GemmM) - (results.firstRow + row), kWarpRows);
   for (int64_t column = 0; column < schedule.tileN; column += ring.storeWidth) {
     ViewAccess::Part across =
-        access.locate(GemmN, firstColumn, column, schedule.tileN);
+        access.locate(GemmN, results.firstColumn, column, schedule.tileN);
     memory.copyFromShared(
         kernel.sharedPointer(buffer + column * kWarpRows * 2),
         rows * (ring.storeWidth * 2),

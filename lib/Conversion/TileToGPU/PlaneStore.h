@@ -10,10 +10,7 @@
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_PLANESTORE_H
 #define NN_MLIR_CONVERSION_TILETOGPU_PLANESTORE_H
 
-#include "Epilogue.h"
-#include "WarpgroupMma.h"
-
-#include <deque>
+#include "WarpResults.h"
 
 namespace nnmlir {
 
@@ -34,12 +31,7 @@ private:
   Emitter &b;
   const RingPlan &ring;
   ViewAccess access;
-  ThreadEpilogue epilogue;
-  /// Where the warp's sums start in the result.
-  Int firstRow, firstColumn;
-  /// The sums that a lane writes together.
-  int64_t vector;
-  std::deque<FusedOperand> operands;
+  WarpResults results;
 };
 
 } // namespace nnmlir

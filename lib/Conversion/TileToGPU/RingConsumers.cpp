@@ -4,6 +4,7 @@
 #include "PlaneStore.h"
 #include "Ring.h"
 #include "RowStore.h"
+#include "SectorStore.h"
 #include "StagedStore.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -66,9 +67,12 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
                        const Int &tiles, function_ref<Value()> takeTurn) {
   std::optional<StagedStore> staged;
   std::optional<PlaneStore> planes;
+  std::optional<SectorStore> sectors;
   auto prepareStore = [&] {
     if (schedule.store == StoreMethod::Planes)
       planes.emplace(kernel, plan, store, mma);
+    else if (schedule.store == StoreMethod::Sectors)
+      sectors.emplace(kernel, plan, store, mma);
     else if (schedule.store == StoreMethod::Staged ||
              schedule.store == StoreMethod::Tma)
       staged.emplace(kernel, plan, store, mma);
@@ -137,6 +141,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
   }
   if (planes)
     planes->store(sums);
+  else if (sectors)
+    sectors->store(sums);
   else if (staged)
     staged->store(sums, mapC ? &*mapC : nullptr);
   else

@@ -60,36 +60,74 @@ static Value finish(GpuKernel &kernel, tile::SumPartsOp op, Value sums,
   return epilogue.pack(results);
 }
 
+/// Writes a load's sums to shared memory, in the order of the result.
+static void share(GpuKernel &kernel, const SumPlan &plan, Value sums,
+                  const Int &first) {
+  int64_t rows = plan.transposition.rows;
+  if (rows == 1)
+    return kernel.storeShared(sums, first * 4);
+  for (auto [i, sum] : llvm::enumerate(
+           vector::ToElementsOp::create(kernel.b, sums).getResults()))
+    kernel.storeShared(sum, (first + static_cast<int64_t>(i) * rows) * 4);
+}
+
 void nnmlir::lowerSumParts(GpuKernel &kernel, const SumPlan &plan,
                            tile::SumPartsOp op, const View &view) {
   Emitter &b = kernel.b;
-  auto type =
-      VectorType::get({plan.vector}, op.getParts().getType().getElementType());
-  int64_t columns = SumPlan::kThreads / plan.sharers,
-          length = view.flatExtent(AxisRole::GemmN);
+  Type sumType = op.getParts().getType().getElementType();
+  auto loaded = VectorType::get({plan.loaded}, sumType),
+       stored = VectorType::get({plan.stored}, sumType);
+  int64_t length = view.flatExtent(AxisRole::GemmN),
+          rows = plan.transposition.rows,
+          columns = rows > 1 ? plan.transposition.columns : length,
+          loads = rows * plan.abreast, stores = plan.results() / plan.stored;
+  // The threads that have neighbours in one row. Short rows lie end to end.
+  int64_t together = plan.abreast % (columns / plan.loaded) == 0
+                         ? columns / plan.loaded
+                         : plan.abreast;
   kernel.emitBody(op, {}, [&](ValueRange) {
     Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x));
     Int workgroup(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));
-    Int sharer = thread / columns,
-        position = (workgroup * columns + thread % columns) * plan.vector;
-    Value sum =
-        sumOwnParts(kernel, op, type, min(position, length - plan.vector),
-                    sharer, plan.sharers);
-    if (plan.sharers > 1) {
-      kernel.storeShared(sum, thread * bytesOf(type));
-      kernel.barrier();
-    }
-    ifThen(b, equal(sharer, 0), [&] {
-      for (int64_t other = 1; other < plan.sharers; ++other)
-        sum = addSums(b, sum,
-                      kernel.loadShared(type, (thread + other * columns) *
-                                                  bytesOf(type)));
+    auto isBelow = [&](int64_t count) {
+      return count < plan.threads ? less(thread, count) : true;
+    };
+    auto store = [&](Value sums, const Int &own) {
+      Int position = workgroup * plan.results() + own;
       ViewAccess access(kernel, op.getView(), view);
       ViewAccess::Part part = access.locate(AxisRole::GemmN, position, 0, 0);
-      Value packed = finish(kernel, op, sum, position);
+      Value packed = finish(kernel, op, sums, position);
       GlobalMemory(access, /*written=*/true)
           .store(packed, {part.offset, part.valid});
+    };
+
+    ifThen(b, isBelow(loads * plan.sharers), [&] {
+      Int sharer = thread / loads, row = thread / together % rows,
+          own = (thread % loads / (together * rows) * together +
+                 thread % together) *
+                plan.loaded,
+          column = min(workgroup * (plan.abreast * plan.loaded) + own,
+                       length / rows - plan.loaded);
+      Value sums =
+          sumOwnParts(kernel, op, loaded,
+                      column + (column / columns * (rows - 1) + row) * columns,
+                      sharer, plan.sharers);
+      if (plan.sharedBytes() == 0)
+        return store(sums, own);
+      share(kernel, plan, sums, sharer * plan.results() + own * rows + row);
     });
+    if (plan.sharedBytes() == 0)
+      return Values();
+    kernel.barrier();
+    for (int64_t first = 0; first < stores; first += plan.threads)
+      ifThen(b, isBelow(stores - first), [&] {
+        Int own = (thread + first) * plan.stored;
+        Value sums = kernel.loadShared(stored, own * 4);
+        for (int64_t other = 1; other < plan.sharers; ++other)
+          sums = addSums(
+              b, sums,
+              kernel.loadShared(stored, (own + other * plan.results()) * 4));
+        store(sums, own);
+      });
     return Values();
   });
 }

@@ -223,8 +223,14 @@ static Status distributeSum(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
   NN_TRY(view);
   NN_TRY(checkEpilogue(op, op.getView(), attribute));
   MemRefType parts = op.getParts().getType();
-  SumPlan plan =
-      planSum(*view, parts.getDimSize(0), *attribute.getTarget().chip);
+  Transposition transposition;
+  if (std::optional<ArrayRef<int64_t>> matrix = op.getTransposed())
+    transposition = {matrix->front(), matrix->back()};
+  if (transposition.rows > Transposition::kMostRows)
+    return refused("expected to transpose at most ", Transposition::kMostRows,
+                   " rows, but got ", transposition.rows);
+  SumPlan plan = planSum(*view, transposition, parts.getDimSize(0),
+                         *attribute.getTarget().chip);
   if (!isArgument(op.getParts()) ||
       parts.getNumElements() !=
           parts.getDimSize(0) * view->flatExtent(AxisRole::GemmN) ||
@@ -232,9 +238,8 @@ static Status distributeSum(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
     return refused(
         "expected parts of the view's size as an argument, and a launch of ",
         plan.workgroups, " workgroups");
-  NN_TRY(checkThreads(function, launch, SumPlan::kThreads));
-  GpuKernel kernel(function, launch,
-                   plan.sharers > 1 ? SumPlan::kThreads * plan.vector * 4 : 0);
+  NN_TRY(checkThreads(function, launch, plan.threads));
+  GpuKernel kernel(function, launch, plan.sharedBytes());
   lowerSumParts(kernel, plan, op, simplify(*view));
   kernel.finish();
   return {};

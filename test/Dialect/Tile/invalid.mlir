@@ -352,6 +352,14 @@ func.func @f(%p: memref<2x8xf32, strided<[16, 1]>>, %v: !tile.view<f16>) {
 
 // -----
 
+func.func @f(%p: memref<2x8xf32>, %v: !tile.view<f16>) {
+  // expected-error @below {{expected a part's 8 elements to be whole matrices of 3x2}}
+  tile.sum_parts %p to %v {transposed = array<i64: 3, 2>} : memref<2x8xf32> to !tile.view<f16>
+  return
+}
+
+// -----
+
 func.func @f(%p: memref<2x8xf32>, %v: !tile.view<i32>) {
   // expected-error @below {{cannot round 'f32' to 'i32'}}
   tile.sum_parts %p to %v : memref<2x8xf32> to !tile.view<i32>

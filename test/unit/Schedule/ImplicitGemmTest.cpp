@@ -229,7 +229,14 @@ TEST(Gemm, TheSumKernelTakesEachPartialSumToItsOwnResult) {
     ConvProblem problem = drawer.scattered();
     SCOPED_TRACE(describe(problem));
     Gemm gemm = valueOf(toImplicitGemm(problem)).gemm;
-    View partials = partialSumsView(gemm, 2), flat = flatResultView(gemm.c);
+    SumOrder order = orderSums(gemm.c);
+    View partials = partialSumsView(gemm, 2),
+         flat = flatView(gemm.c, order.ofResult);
+    auto byColumns = [matrix = order.transposition](int64_t i) {
+      int64_t inside = i % (matrix.rows * matrix.columns);
+      return i - inside + inside % matrix.columns * matrix.rows +
+             inside / matrix.columns;
+    };
     int64_t length = flat.flatExtent(GemmN);
     ASSERT_EQ(partials.elementCount(), 2 * length);
     Matrix result{gemm.c, GemmM, GemmN}, parts{partials, GemmM, GemmN},
@@ -237,7 +244,7 @@ TEST(Gemm, TheSumKernelTakesEachPartialSumToItsOwnResult) {
     parts.forEach(1, 1, [&](int64_t batch, int64_t row, int64_t column) {
       int64_t offset = parts.at(batch, row, column);
       ASSERT_EQ(offset / length, batch % 2);
-      ASSERT_EQ(summed.at(0, 0, offset % length),
+      ASSERT_EQ(summed.at(0, 0, byColumns(offset % length)),
                 result.at(batch / 2, row, column));
     });
   }

@@ -205,6 +205,12 @@ LogicalResult SumPartsOp::verify() {
   if (parts.getRank() == 0 || parts.getNumElements() == 0 ||
       !parts.getLayout().isIdentity())
     return emitOpError("expected dense parts, at least one");
+  int64_t length = parts.getNumElements() / parts.getDimSize(0);
+  if (std::optional<ArrayRef<int64_t>> matrix = getTransposed();
+      matrix && length % saturatingMul(matrix->front(), matrix->back()) != 0)
+    return emitOpError("expected a part's ")
+           << length << " elements to be whole matrices of " << matrix->front()
+           << "x" << matrix->back();
   return verifyRounding(*this, parts, getView().getType());
 }
 

@@ -369,26 +369,22 @@ void GemmTiler::emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,
 void GemmTiler::emitSumKernel(const Twine &name, Value workspace) {
   Values operands = {workspace};
   llvm::append_range(operands, ArrayRef(tensors).drop_front(2));
-  gpu::GPUFuncOp kernel = beginKernel(name, operands, SumPlan::kThreads);
-  View flat = flatResultView(gemm.c);
+  SumOrder order = orderSums(gemm.c);
+  View flat = flatView(gemm.c, order.ofResult);
+  SumPlan sums = planSum(flat, order.transposition, schedule.splits, chip);
+  gpu::GPUFuncOp kernel = beginKernel(name, operands, sums.threads);
   SmallVector<AxisValues> values(flat.axes.size());
   Value result = emitView(kernel.getArgument(1), flat, GemmK, values);
   Values fused;
-  for (auto [i, original] : llvm::enumerate(gemm.fused)) {
-    View view = original;
-    view.axes = flat.axes;
-    for (auto [dim, old] : llvm::zip(view.dims, original.dims)) {
-      dim.coefficients.clear();
-      for (size_t axis : resultAxisOrder(gemm.c))
-        dim.coefficients.push_back(old.coefficients[axis]);
-    }
-    fused.push_back(emitView(kernel.getArgument(2 + i), view, GemmK, values));
-  }
-  buildEpilogue(SumPartsOp::create(b, kernel.getArgument(0), result, fused,
-                                   !epilogue.empty()),
-                epilogue);
-  launch(kernel, planSum(flat, schedule.splits, chip).workgroups,
-         SumPlan::kThreads, operands);
+  for (auto [i, view] : llvm::enumerate(gemm.fused))
+    fused.push_back(emitView(kernel.getArgument(2 + i),
+                             flatView(view, order.ofResult), GemmK, values));
+  auto sum = SumPartsOp::create(b, kernel.getArgument(0), result, fused,
+                                !epilogue.empty());
+  if (auto [rows, columns] = order.transposition; rows > 1)
+    sum.setTransposed(ArrayRef({rows, columns}));
+  buildEpilogue(sum, epilogue);
+  launch(kernel, sums.workgroups, sums.threads, operands);
 }
 
 void GemmTiler::run(StringRef name) {

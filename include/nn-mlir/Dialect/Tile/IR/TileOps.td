@@ -321,6 +321,9 @@ def Tile_SumPartsOp : Tile_Op<"sum_parts"> {
     axes, which are all gemmN. The whole grid shares the work. An epilogue is as
     on `tile.store`.
 
+    With `transposed = array<i64: rows, columns>`, each part is a sequence of
+    such matrices, and `i` counts the elements of each by columns.
+
     ```mlir
     func.func @example(%parts: memref<8x64x16xf32>, %dw: !tile.view<f16>) {
       tile.sum_parts %parts to %dw : memref<8x64x16xf32> to !tile.view<f16>
@@ -331,8 +334,16 @@ def Tile_SumPartsOp : Tile_Op<"sum_parts"> {
   let arguments = (ins
     Arg<StaticShapeMemRefOf<[F32, I32]>, "", [MemRead]>:$parts,
     Arg<Tile_ViewType, "", [MemWrite]>:$view,
-    Arg<Variadic<Tile_ViewType>, "", [MemRead]>:$epilogue_views);
+    Arg<Variadic<Tile_ViewType>, "", [MemRead]>:$epilogue_views,
+    OptionalAttr<ConfinedAttr<DenseI64ArrayAttr,
+        [DenseArrayCount<2>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>>:$transposed);
   let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$parts, "::mlir::Value":$view,
+                   "::mlir::ValueRange":$epilogueViews, "unsigned":$epilogues), [{
+      build($_builder, $_state, parts, view, epilogueViews, nullptr, epilogues);
+    }]>
+  ];
   let assemblyFormat = [{
     $parts `to` $view attr-dict `:` type($parts) `to` qualified(type($view))
     `` custom<Epilogue>($epilogue_views, type($epilogue_views), $epilogue)
