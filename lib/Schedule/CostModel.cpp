@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -27,6 +28,8 @@ static constexpr double kSumMicroseconds = 0.81, kSerialSumMicroseconds = 2;
 static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.03;
+/// What it loses where every second row of such pieces starts within a sector.
+static constexpr double kSplitStoreCost = 0.3;
 /// What it loses where the neighbours in a row belong to distant tiles.
 static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
@@ -43,6 +46,8 @@ static constexpr double kUnevenCost = 0.3;
 static constexpr double kDriftCost = 0.012;
 /// What it loses where TMA looks ahead in planes, a line of each at a time.
 static constexpr double kAheadPlaneCost = 0.12;
+/// The same for rows that do not start with lines, as a share of their bytes.
+static constexpr double kAheadCrossingCost = 1;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
@@ -84,6 +89,9 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
              window ? real(window->planePixels) / real(window->stepsPerImage())
                     : real(schedule.tileK),
          steps = length / (stepLength * real(schedule.splits));
+  if (window)
+    steps = std::ceil(steps / real(window->stepsPerLoad())) *
+            real(window->stepsPerLoad());
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
   double longest = clipped ? reductionLength(gemm, /*longest=*/true) : length;
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
@@ -150,6 +158,11 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   if (schedule.store == StoreMethod::Tma)
     cost += kPartialLineCost *
             (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
+  if (schedule.store == StoreMethod::Tma &&
+      real(rowAlignmentBytes(c, ring.c)) < kSectorBytes &&
+      ring.c.dims[0].index.extent.typical > ring.storeWidth)
+    cost += kSplitStoreCost * kLineBytes /
+            real(ring.storeWidth * byteWidth(c.type));
   if (schedule.store != StoreMethod::Direct &&
       schedule.store != StoreMethod::Planes &&
       schedule.store != StoreMethod::Rows &&
@@ -172,9 +185,14 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   int64_t bytes = byteWidth(streamed.type);
   bool partial = loads.isLoadedByTma() && loads.boxes.width * bytes < 128 &&
                  loads.boxes.dims[0].index.extent.typical > loads.boxes.width;
-  return writtenBytes(gemm) * cost +
-         (partial ? kPartialLoadCost * touchedElements(streamed) * real(bytes)
-                  : 0);
+  bool crosses = schedule.ahead && loads.isLoadedByTma() &&
+                 loads.boxes.inner == GemmK &&
+                 real(std::gcd(loads.boxes.dims[1].index.stride.typical * bytes,
+                               int64_t{128})) < kLineBytes;
+  return writtenBytes(gemm) * cost + ((partial ? kPartialLoadCost : 0) +
+                                      (crosses ? kAheadCrossingCost : 0)) *
+                                         touchedElements(streamed) *
+                                         real(bytes);
 }
 
 static double kernelClocks(const Gemm &gemm, const Schedule &schedule,

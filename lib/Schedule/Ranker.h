@@ -34,6 +34,7 @@ private:
   void addFanShapes(const Instruction &instruction);
   void addShiftShapes(const Instruction &instruction);
   void addWindowShapes(const Instruction &instruction);
+  bool addWindowStages(Schedule schedule);
   void addPickShapes(const Instruction &instruction, bool pack);
   void addPickBuffers(Schedule schedule);
   void addPhaseShapes(const Instruction &instruction, bool gather, bool pack);

@@ -22,6 +22,8 @@ static constexpr double kTmaRowClocks = 1;
 /// What a row adds to that, where it has half a line of a transposed operand,
 /// and where it crosses into a second line.
 static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 0.32;
+/// What rows add if every second one starts within a sector.
+static constexpr double kSplitRowCost = 0.5;
 static constexpr double kTmaBoxClocks = 5.1;
 static constexpr double kTmaIm2colBoxClocks = 22;
 static constexpr double kFilledRowCost = 2.6;
@@ -56,6 +58,7 @@ static constexpr double kSmallOperandLineClocks = 0.57;
 static constexpr double kSpreadLineClocks = 0.28;
 /// What narrow rows add, and rows that cross into a second line.
 static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.18;
+static constexpr double kSplitLineCost = 0.1;
 static constexpr double kStoredLineClocks = 0.16;
 
 // Of pairs of workgroups.
@@ -119,8 +122,13 @@ static constexpr double kAsyncCacheShare = 1.3;
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
 static constexpr double kAlignedLineClocks = 2.1, kSkewedLineClocks = 1.7,
                         kSkewedRowClocks = 3.8;
-/// What is left of that where a pair shares the operand, and what it costs the
-/// L2 cache.
+/// The same for whole planes, and what a pair leaves of it.
+static constexpr double kWholeLineClocks = 2.5, kWholePairShare = 0.8;
+/// What shared memory takes for a line that arrives.
+static constexpr double kLandedLineClocks = 0.3;
+static constexpr double kShallowWindowShare = 0.5;
+/// What is left of a box's time where a pair shares the operand, and what it
+/// costs the L2 cache.
 static constexpr double kWindowPairShare = 0.3, kWindowCacheShare = 0.12;
 static constexpr double kWindowMissClocks = 180, kNoteClocks = 73;
 /// What the threads that multiply add to a step, and for each word that they
@@ -209,12 +217,21 @@ static bool isNarrow(const TensorMapPlan &map) {
   return map.inner != GemmK && map.width == kNarrowBox;
 }
 
+int64_t nnmlir::rowAlignmentBytes(const View &view, const TensorMapPlan &map) {
+  int64_t elements = std::gcd(map.width, map.dims[1].index.stride.typical);
+  for (size_t axis : view.axesOf(Batch))
+    elements = std::gcd(elements, view.typicalStride(axis));
+  return elements * byteWidth(view.type);
+}
+
 /// The share of a box's rows that cross from one line of the cache to the next.
 static double crossingShare(const View &view, const TensorMapPlan &map) {
-  int64_t bytes = byteWidth(view.type), rowBytes = map.width * bytes,
-          alignedBytes =
-              std::gcd(rowBytes, map.dims[1].index.stride.typical * bytes);
-  return real(rowBytes - alignedBytes) / kLineBytes;
+  return real(map.width * byteWidth(view.type) - rowAlignmentBytes(view, map)) /
+         kLineBytes;
+}
+
+static bool splitsSectors(const View &view, const TensorMapPlan &map) {
+  return real(rowAlignmentBytes(view, map)) < kSectorBytes;
 }
 
 /// TMA works a row of a box at a time, and is slower where it must fill in.
@@ -229,7 +246,8 @@ static double tmaClocks(const View &view, const RingOperand &operand,
   int64_t channels = map.dims[0].index.extent.typical;
   double share = 1 + kFilledChannelCost * filled(channels, map.width) +
                  kCrossingRowCost * crossingShare(view, map) +
-                 (isNarrow(map) ? kNarrowRowCost : 0);
+                 (isNarrow(map) ? kNarrowRowCost : 0) +
+                 (splitsSectors(view, map) ? kSplitRowCost : 0);
   if (map.inner != side)
     share += kFilledRowCost * filled(view.flatExtent(side), tile);
   else if (map.im2col)
@@ -291,24 +309,39 @@ static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
   double share = plan.tapShare(schedule);
   Fill fill{.missing = kWindowMissClocks};
   for (const RingOperand *operand : {&plan.a, &plan.b}) {
-    double lines = share * real(operand->bytes) / kLineBytes,
-           rows = lines * kLineBytes / real(2 * operand->boxes.width);
+    double lines = share * real(operand->bytes) / kLineBytes;
+    if (operand->isWhole) {
+      lines =
+          real(operand == &plan.a ? operand->bytes / window.stepsPerImage()
+                                  : 2 * schedule.tileN * window.planePixels) /
+          kLineBytes;
+      fill.loading +=
+          lines * kWholeLineClocks * (operand->multicast ? kWholePairShare : 1);
+      fill.shared += lines * kLandedLineClocks;
+      continue;
+    }
+    double rows = lines * kLineBytes / real(2 * operand->boxes.width);
     fill.loading += (operand->multicast ? kWindowPairShare : 1) *
                     (operand->boxes.isSwizzled
                          ? kAlignedLineClocks * lines
                          : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
+    fill.shared += lines * kLandedLineClocks;
   }
   // With a stride, two lanes meet in each bank.
-  double reads =
-      real(schedule.wavesM * schedule.wavesN * 4 * 4 * window.words) * share;
-  fill.shared = kWindowReadClocks * reads *
-                real(std::min<int64_t>(window.pixelStride, 2));
+  double reads = real(schedule.wavesM * schedule.wavesN * 4 * 4 * window.words *
+                      window.ownBoxes) *
+                 share;
+  fill.shared += kWindowReadClocks * reads *
+                 real(std::min<int64_t>(window.pixelStride, 2));
   if (window.straightens()) {
     fill.shared += kStraightenSharedClocks * share * real(schedule.tileN);
     fill.waiting = kStraightenClocks * share * real(schedule.tileN) *
                    (window.gradient.skew % 2 ? kOddRowCost : 1);
   }
   fill.waiting += kNoteClocks;
+  // With two stages, nothing is loaded while a step is straightened.
+  if (schedule.stages == 2)
+    fill.missing += kShallowWindowShare * fill.loading;
   fill.cache = kWindowCacheShare * fill.loading;
   return fill;
 }
@@ -361,7 +394,8 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
           (operand->multicast ? 0.5 : 1) * share *
           lineClocks(gemm, schedule, side) * real(operand->bytes) / kLineBytes *
           (1 + kCrossingLineCost * crossingShare(*view, operand->boxes) +
-           (isNarrow(operand->boxes) ? kNarrowLineCost : 0));
+           (isNarrow(operand->boxes) ? kNarrowLineCost : 0) +
+           (splitsSectors(*view, operand->boxes) ? kSplitLineCost : 0));
       fill.loading +=
           share * tmaClocks(*view, *operand, side,
                             (side == GemmM ? schedule.tileM : schedule.tileN) /
@@ -422,11 +456,11 @@ static double stepClocks(const Work &work, const Schedule &schedule,
   double shared = reads / kSharedBytesPerClock + fill.shared,
          cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
                                   std::max(work.steps, 1.0);
-  double picking = ring.window
-                       ? kWindowStepClocks + kWindowWordClocks *
-                                                 ring.tapShare(schedule) *
-                                                 real(ring.window->words)
-                       : 0;
+  double picking =
+      ring.window ? kWindowStepClocks +
+                        kWindowWordClocks * ring.tapShare(schedule) *
+                            real(ring.window->words * ring.window->ownBoxes)
+                  : 0;
   return (!pairedSide(schedule) ? 0
           : schedule.picks      ? taken * kPickPairClocks
                                 : kPairStepClocks) +

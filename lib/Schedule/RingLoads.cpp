@@ -122,17 +122,25 @@ Status nnmlir::planWindowLoads(const View &a, const View &b,
   Result<WindowPlan> window = planWindow(a, b, schedule);
   NN_TRY(window);
   // What the sums leave must hold two products' fragments, and their words.
-  if (schedule.taps * schedule.tileN / schedule.wavesN / 2 + window->words >
+  if (window->ownBoxes * schedule.taps * schedule.tileN / schedule.wavesN / 2 +
+          window->words >
       (plan.consumers == 3 ? 116 : 204))
     return refused("a thread would hold its sums and ", window->words,
                    " words of the window, and spill");
   plan.a = {.boxes = window->imageMap,
             .multicast = schedule.multicast == Factor::A,
-            .bytes = schedule.wavesM * window->boxBytes()};
+            .bytes = window->loadedBoxes * window->boxBytes,
+            .isWhole = window->hasWholeImage};
+  // A load starts once its first step's stage is empty. The image that had its
+  // buffer must be done by then.
+  if (window->hasWholeImage)
+    plan.a.ownBuffers =
+        ceilDiv(schedule.stages - 1, window->stepsPerImage()) + 1;
   plan.b = {.boxes = window->gradientMap,
             .rows = schedule.tileN,
             .multicast = schedule.multicast == Factor::B,
-            .bytes = schedule.tileN * window->gradientMap.width * 2};
+            .bytes = schedule.tileN * window->gradientMap.width * 2,
+            .isWhole = window->hasWholeGradient};
   plan.window = std::move(*window);
   return {};
 }
@@ -156,7 +164,9 @@ Status nnmlir::planPickedLoads(const View &a, const View &b,
   ofPhase.tileN = channels;
   Result<TensorMapPlan> boxes = planOperand(*filter, GemmN, ofPhase);
   NN_TRY(boxes);
-  plan.a = {.bytes = picks.image.rowBytes(schedule.tapK()), .isPicked = true};
+  plan.a = {.bytes = picks.image.rowBytes(schedule.tapK()),
+            .isPicked = true,
+            .ownBuffers = schedule.picks};
   plan.b = {.boxes = std::move(*boxes),
             .halo = HaloOperand{.view = std::move(*filter), .places = {{0, 0}}},
             .phases = schedule.phases,

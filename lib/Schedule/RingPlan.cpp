@@ -48,7 +48,7 @@ static Status placeOperands(const View &a, const Schedule &schedule,
       plan.residentBytes =
           saturatingMul(ceilDiv(a.flatExtent(GemmK), schedule.stageK()),
                         operand->strideBytes);
-    else if (!operand->isPicked)
+    else if (operand->ownBuffers == 0)
       operand->offsetBytes = std::exchange(
           plan.stageBytes, plan.stageBytes + operand->strideBytes);
   }
@@ -57,12 +57,13 @@ static Status placeOperands(const View &a, const Schedule &schedule,
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (operand->resident)
       operand->offsetBytes = schedule.stages * plan.stageBytes;
-    else if (!operand->isPicked)
+    else if (operand->ownBuffers == 0)
       operand->strideBytes = plan.stageBytes;
   plan.storeOffset = schedule.stages * plan.stageBytes + plan.residentBytes;
-  if (plan.a.isPicked) {
+  if (plan.a.ownBuffers > 0) {
     plan.a.offsetBytes = plan.storeOffset;
-    plan.storeOffset += schedule.picks * plan.a.strideBytes;
+    plan.storeOffset += plan.a.ownBuffers * plan.a.strideBytes +
+                        (plan.window ? plan.window->marginBytes : 0);
   }
   return {};
 }
@@ -182,13 +183,13 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
                           PickPlan::kStoringWarps * plan.picks->marksBytes;
   if (plan.window)
     plan.barrierOffset +=
-        schedule.stages * schedule.wavesM * plan.window->noteBytes;
+        schedule.stages * plan.window->notedBoxes * plan.window->noteBytes;
   // A full and an empty barrier per stage, a turn per team, and a fetch per
   // warpgroup or, for a window, a landing per stage.
   plan.pickBarrierOffset =
-      plan.barrierOffset +
-      8 * (2 * schedule.stages + schedule.teams +
-           schedule.fetch * plan.consumers + schedule.window * schedule.stages);
+      plan.barrierOffset + 8 * (2 * schedule.stages + schedule.teams +
+                                schedule.fetch * plan.consumers +
+                                (plan.window ? schedule.stages : 0));
   // The same for each buffer of picks, and for the result's rows.
   plan.queueOffset =
       plan.pickBarrierOffset + (schedule.picks ? 16 * (schedule.picks + 1) : 0);

@@ -79,13 +79,13 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
              : stages;
 }
 
-/// Whether a tile's rows run along gemmN, and TMA would not store them.
+/// Whether a tile's rows run along gemmN, and their pieces start within
+/// sectors.
 static bool sharesSectors(const View &c) {
+  int64_t bytes = byteWidth(c.type);
   return innerStride(c, GemmN) == 1 &&
-         (vectorWidth(c, GemmN) * byteWidth(c.type) < 16 ||
-          std::ranges::any_of(c.axesOf(GemmN), [&](size_t axis) {
-            return c.axes[axis].isPadded();
-          }));
+         (innerStride(c, GemmM) % (SectorPlan::kSectorBytes / bytes) != 0 ||
+          vectorWidth(c, GemmN) * bytes < SectorPlan::kChunkBytes);
 }
 
 /// With each count of splits, and the best store that is legal. Which that is
@@ -124,11 +124,6 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   };
   if (schedule.store == StoreMethod::Planes)
     return addWith(schedule.store, 1, /*fetch=*/false);
-  if (schedule.window) {
-    for (int64_t splits : splitCounts(schedule, {1, 2, 3}))
-      addWith(StoreMethod::Direct, splits, /*fetch=*/false);
-    return true;
-  }
   if (needs.residuals > 0 && schedule.phases == 1)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
   // Its lanes would load a residual a word at a time.
@@ -260,6 +255,30 @@ void Ranker::addShiftShapes(const Instruction &instruction) {
     addShape(taps * 64, filters, /*swap=*/true);
 }
 
+/// With each count of splits. False if the schedule cannot be legal.
+bool Ranker::addWindowStages(Schedule schedule) {
+  schedule.indexBits = indexBitsFor(schedule);
+  Result<const KernelPlan *> plan = planner.outline(schedule);
+  if (!plan)
+    return false;
+  const auto &ring = std::get<RingPlan>((*plan)->details);
+  int64_t stepBytes = ring.a.bytes / ring.window->stepsPerLoad() + ring.b.bytes,
+          most = std::clamp<int64_t>(kSplitBytesInFlight / stepBytes,
+                                     schedule.window == 2 ? 5 : 4, 8);
+  while (schedule.stages < most) {
+    Schedule deeper = schedule;
+    ++deeper.stages;
+    if (!planner.outline(deeper))
+      break;
+    schedule = std::move(deeper);
+  }
+  for (int64_t splits : splitCounts(schedule, {1, 2, 3})) {
+    schedule.splits = splits;
+    add(schedule);
+  }
+  return true;
+}
+
 /// The wider a tile, the more products each word of its windows feeds.
 void Ranker::addWindowShapes(const Instruction &instruction) {
   Gemm prepared = prepareOperands(gemm, {.window = 1});
@@ -275,22 +294,23 @@ void Ranker::addWindowShapes(const Instruction &instruction) {
   for (int64_t most : {256, 192, 128, 64, 48, 32})
     for (int64_t more : {0, 1})
       widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) * 8);
-  for (int64_t warpgroups : {2, 3})
-    for (int64_t columns : widths) {
-      Schedule schedule =
-          start(instruction, {64 * taps * warpgroups, columns, warpgroups, 1},
-                128, /*swap=*/true);
-      schedule.copy = CopyMethod::Tma;
-      schedule.window = 1;
-      schedule.taps = taps;
-      if (taps > kMaxHalo || schedule.tileM > kMaxTile ||
-          !addRingStores(schedule) || limits.singleKernel)
-        continue;
-      for (Factor multicast : {Factor::A, Factor::B}) {
-        schedule.multicast = multicast;
-        addRingStores(schedule);
+  for (auto [warpgroups, boxes] : {std::pair(2, 2), {3, 3}, {2, 4}})
+    for (int64_t columns : widths)
+      for (int64_t window : {1, 2}) {
+        Schedule schedule =
+            start(instruction, {64 * taps * boxes, columns, warpgroups, 1}, 128,
+                  /*swap=*/true);
+        schedule.copy = CopyMethod::Tma;
+        schedule.window = window;
+        schedule.taps = taps;
+        if (taps > kMaxHalo || schedule.tileM > kMaxTile ||
+            !addWindowStages(schedule) || limits.singleKernel)
+          continue;
+        for (Factor multicast : {Factor::A, Factor::B}) {
+          schedule.multicast = multicast;
+          addWindowStages(schedule);
+        }
       }
-    }
 }
 
 /// They pay where a result's lines are contiguous, and where its channels are

@@ -70,7 +70,7 @@ static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
       own.size() < (schedule.taps > 1 ? 4 : 3) || byteWidth(a.type) != 2 ||
       !std::ranges::all_of(a.axes, isPlain) ||
       !std::ranges::all_of(b.axes, isPlain))
-    return refused("window=1 needs a 16-bit weight gradient in two dimensions, "
+    return refused("a window needs a 16-bit weight gradient in two dimensions, "
                    "whose planes are contiguous and of a static size");
   std::array<WindowAxes, 2> found;
   for (size_t i : {0, 1}) {
@@ -210,21 +210,69 @@ static std::optional<WindowPlan> withSteps(const View &view,
     plan.jump = kChannels * box.width - plan.linePixels * plan.pixelStride;
   planReads(taps, multiple, first, plan);
   plan.imageMap = plan.image.mapOf(view, box);
+  plan.rowBytes = 2 * box.width;
+  plan.classBytes =
+      kChannels / plan.image.classes * plan.rowBytes + 2 * plan.image.skew;
+  plan.boxBytes = box.lines * kChannels * plan.rowBytes;
+  return plan;
+}
+
+/// Whether planes lie end to end, and are not each aligned.
+static bool isDense(const View &view, const SkewedPlanes &planes) {
+  return planes.skew != 0 &&
+         view.dims[planes.channels].stride == planes.planeElements;
+}
+
+/// The rows of a class are then an odd count of chunks apart, and so start in
+/// different banks.
+static Result<WindowPlan> withWholePlanes(const View &view,
+                                          const WindowAxes &axes, int64_t taps,
+                                          WindowPlan plan) {
+  // What lies before the first box is at least so long.
+  constexpr int64_t kMostMargin = WindowPlan::kGroupBytes / 2,
+                    kMostPlane = 1024;
+  int64_t plane = plan.image.planeElements, before = 0, after = 0;
+  for (size_t i = 0; i < view.dims.size(); ++i) {
+    const ViewDim &dim = view.dims[i];
+    if (!plan.image.isInPlane(i))
+      continue;
+    IndexRange range = view.range(dim);
+    before -= std::min<int64_t>(range.lowest, 0) * dim.stride.factor;
+    after += std::max<int64_t>(range.highest + 1 - dim.extent.factor, 0) *
+             dim.stride.factor;
+  }
+  if (!isDense(view, plan.image) || plane > kMostPlane ||
+      std::max(before, after) > kMostMargin || plan.jump < 0)
+    return refused("window=2 needs planes that lie end to end, of at most ",
+                   kMostPlane, " elements and no multiple of ", kChunk,
+                   ", with little padding and lines no shorter than the "
+                   "result's");
+  plan.hasWholeImage = true;
+  plan.stepPixels = std::min(kColumns, plan.planePixels);
+  auto [multiple, first] = alignmentOf(view, axes, plan);
+  planReads(taps, multiple, first, plan);
+  plan.classBytes = 2 * plane;
+  plan.rowBytes = plan.image.classes * plan.classBytes;
+  plan.boxBytes = kChannels * plan.classBytes;
+  // An image's last step may also run on for a step's pixels.
+  plan.marginBytes =
+      2 * kChunk *
+      ceilDiv(after + kColumns * plan.pixelStride +
+                  (kColumns / plan.linePixels + 1) * plan.jump + kChunk,
+              kChunk);
   return plan;
 }
 
 /// A step has all its columns, or an even share of a line, or whole lines. Of
 /// those, the one that loads and multiplies the least.
-static std::optional<WindowPlan> chooseSteps(const View &view,
-                                             const WindowAxes &axes,
-                                             int64_t taps,
-                                             const WindowPlan &plan) {
+static Result<WindowPlan> chooseSteps(const View &view, const WindowAxes &axes,
+                                      int64_t taps, const WindowPlan &plan) {
   std::optional<WindowPlan> best;
   auto offer = [&](int64_t pixels, int64_t lines) {
     // In columns of a box.
     auto cost = [](const WindowPlan &own) {
       return own.stepsPerImage() *
-                 (own.boxBytes() / (2 * kChannels) + kColumns / 2) +
+                 (own.boxBytes / (2 * kChannels) + kColumns / 2) +
              own.productsPerImage() * kColumns;
     };
     if (std::optional<WindowPlan> next =
@@ -242,16 +290,49 @@ static std::optional<WindowPlan> chooseSteps(const View &view,
     for (int64_t lines = std::min(kColumns, plan.planePixels) / plan.linePixels;
          lines > 0; --lines)
       offer(lines * plan.linePixels, lines);
-  return best;
+  if (!best)
+    return refused("expected a window of at most ", kMaxBoxRows,
+                   " elements, on lines no shorter than the result's");
+  return *best;
+}
+
+/// Boxes differ in their channels, and in the taps that they do not count.
+static Status countBoxes(const View &view, const WindowAxes &axes,
+                         const Schedule &schedule, WindowPlan &plan) {
+  bool movesChannels = false, movesPixels = false;
+  for (size_t axis : view.movingAxesOf(GemmM))
+    for (size_t i = 0; i < view.dims.size(); ++i)
+      if (view.dims[i].coefficients[axis] != 0 && axis != axes.tap &&
+          std::ranges::count(axes.channels, axis) == 0)
+        (plan.image.isInPlane(i) ? movesPixels : movesChannels) = true;
+  int64_t boxes = schedule.tileM / (kChannels * schedule.taps);
+  plan.ownBoxes = boxes / schedule.wavesM;
+  plan.loadedBoxes = plan.hasWholeImage && !movesChannels ? 1 : boxes;
+  plan.notedBoxes = movesPixels ? boxes : 1;
+  if (plan.ownBoxes > 1 && movesPixels)
+    return refused("expected a warpgroup to have ", kChannels * schedule.taps,
+                   " rows, as the filter has other taps than those it counts");
+  return {};
+}
+
+static void planGradient(const View &view, int64_t channels, WindowPlan &plan) {
+  const SkewedPlanes &planes = plan.gradient;
+  plan.hasWholeGradient = plan.stepsPerImage() == 1 && isDense(view, planes) &&
+                          planes.channelMultiple % WindowPlan::kGroupRows == 0;
+  int64_t early = plan.hasWholeGradient ? 0 : planes.greatestSkew();
+  plan.gradientMap =
+      planes.mapOf(view, {.width = kColumns + ceilDiv(early, kChunk) * kChunk,
+                          .channels = channels});
+  plan.gradientMap.isSwizzled = !plan.straightens();
 }
 
 Result<WindowPlan> nnmlir::planWindow(const View &a, const View &b,
                                       const Schedule &schedule) {
-  if (schedule.tileM != schedule.wavesM * kChannels * schedule.taps ||
+  if (schedule.tileM % (schedule.wavesM * kChannels * schedule.taps) != 0 ||
       schedule.tileK != kColumns || schedule.tileN > kMaxBoxRows)
-    return refused("expected a warpgroup to have ", kChannels * schedule.taps,
-                   " rows with window=1, and a tile of at most ", kMaxBoxRows,
-                   " columns and a k of ", kColumns);
+    return refused("expected a warpgroup of a window to have a multiple of ",
+                   kChannels * schedule.taps, " rows, and a tile of at most ",
+                   kMaxBoxRows, " columns and a k of ", kColumns);
   Result<std::array<WindowAxes, 2>> axes = findAxes(a, b, schedule);
   NN_TRY(axes);
   WindowPlan plan;
@@ -276,18 +357,15 @@ Result<WindowPlan> nnmlir::planWindow(const View &a, const View &b,
   }
   if (plan.pixelStride < 1 || !hasForm(a, b, *axes, plan))
     return refused(
-        "window=1 needs a weight gradient whose channels are planes");
+        "a window needs a weight gradient whose channels are planes");
 
-  std::optional<WindowPlan> best = chooseSteps(a, own, schedule.taps, plan);
-  if (!best)
-    return refused("expected a window of at most ", kMaxBoxRows,
-                   " elements, on lines no shorter than the result's");
-  best->gradientMap = plan.gradient.mapOf(
-      b, {.width =
-              kColumns + ceilDiv(plan.gradient.greatestSkew(), kChunk) * kChunk,
-          .channels = schedule.tileN});
-  best->gradientMap.isSwizzled = !plan.straightens();
+  Result<WindowPlan> best = schedule.window == 2
+                                ? withWholePlanes(a, own, schedule.taps, plan)
+                                : chooseSteps(a, own, schedule.taps, plan);
+  NN_TRY(best);
+  NN_TRY(countBoxes(a, own, schedule, *best));
+  planGradient(b, schedule.tileN, *best);
   best->imageMap.isSwizzled = false;
   best->noteBytes = ceilDiv(schedule.taps, 2) * 4 * 4;
-  return *best;
+  return best;
 }

@@ -63,7 +63,20 @@ TWO_TAPS = [weights(72, Axis(14, 2, 1, 1, 1, 0)), weights(136, Axis(20, 2, 2), A
 DILATED = [weights(72, Axis(30, 3, 1, 9, 5, 13)), weights(72, Axis(33, 3, 1, 6, 6, 6))]
 FIVE_TAPS = [weights(80, same(14, 5)), weights(48, same(28, 5, 2)), weights(48, same(35, 5))]
 BF16 = [replace(THREE_TAPS[8], type="bf16")]
-WINDOW = "window=1,swap=1"
+WINDOW, WHOLE = "window=1,swap=1", "window=2,swap=1"
+# Planes of one step and of several, that are not aligned.
+SMALL_PLANES = [
+    *(weights(72, same(width)) for width in (3, 5, 6, 9, 12, 15, 18, 21)),
+    *THREE_TAPS[8:10],
+    weights(144, same(14), groups=2, k=48),
+    weights(48, same(14), k=44, dynamic="n"),
+    replace(weights(72, same(13), same(13)), n=1),
+    weights(72, Axis(18, 3)),
+    weights(72, Axis(10, 3, 1, 4, 4, 4), Axis(9, 3, 1, 4, 4, 4)),
+    weights(72, same(4), same(3), k=12),
+]
+# Each workgroup has several tiles.
+MANY_TILES = [replace(weights(2056, Axis(side), Axis(side), k=1032), n=5) for side in (7, 10, 13)]
 
 CASES = [
     (f"384x128x64,waves=2x1,taps=3,splits=3,{WINDOW}", THREE_TAPS),
@@ -77,6 +90,15 @@ CASES = [
     (f"256x128x64,waves=2x1,taps=2,splits=2,{WINDOW}", TWO_TAPS),
     (f"896x48x64,waves=2x1,taps=7,{WINDOW}", [weights(80, same(36, 7), same(7, 1))]),
     (f"640x48x64,waves=2x1,taps=5,splits=2,{WINDOW}", FIVE_TAPS),
+    (f"256x128x64,waves=2x1,splits=2,{WINDOW}", ONE_TAP[:2] + ONE_TAP[4:5]),
+    (f"384x128x64,waves=2x1,stages=3,taps=3,splits=4,{WHOLE}", SMALL_PLANES[:14]),
+    (f"576x48x64,waves=3x1,stages=2,taps=3,{WHOLE}", SMALL_PLANES[8:] + ODD_LINES[:1]),
+    (f"192x48x64,stages=4,teams=2,taps=3,splits=50,index=64,{WHOLE}", SMALL_PLANES + ODD_LINES),
+    (f"128x256x64,waves=2x1,stages=3,splits=3,multicast=b,{WHOLE}", PAIRED[:2]),
+    (f"128x128x64,waves=2x1,stages=4,splits=2,multicast=a,{WHOLE}", PAIRED[:2]),
+    (f"256x72x64,waves=2x1,stages=2,{WHOLE}", MANY_TILES + ONE_TAP[3:4]),
+    (f"128x64x64,waves=2x1,stages=5,{WHOLE}", MANY_TILES),
+    (f"640x48x64,waves=2x1,taps=5,splits=2,{WHOLE}", FIVE_TAPS[:1]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
@@ -97,27 +119,30 @@ def test_code(runner, fields, convs):
         assert re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
 
 
+@pytest.mark.parametrize(("window", "longest"), [(WINDOW, 70), (WHOLE, 24)])
 @pytest.mark.parametrize("taps", [1, 2, 3, 5])
-def test_random_geometry(runner, taps):
+def test_random_geometry(runner, taps, window, longest):
     """A layer is refused with a reason, or is right."""
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
     rng = random.Random(taps)
     convs = []
-    while len(convs) < 30:
-        width = draw_axis(rng, 70)
+    while len(convs) < 45:
+        width = draw_axis(rng, longest)
         if width.filter == taps:
             convs.append(weights(rng.choice((16, 72, 136)), width, draw_axis(rng, 20)))
-    schedule = schedule_of(f"{128 * taps}x32x64,waves=2x1,taps={taps},splits=3,{WINDOW}")
+    schedule = schedule_of(f"{128 * taps}x32x64,waves=2x1,taps={taps},splits=3,{window}")
     assert verify_those_that_fit(runner, convs, schedule) >= 10
 
 
+@pytest.mark.parametrize("window", [WINDOW, WHOLE])
 @pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(11, 3)])
-def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
+def test_what_lies_beside_a_line_stays_out_of_it(runner, width, window):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
     conv = replace(weights(48, width, same(5), k=16), n=3)
-    check_wild_values(runner, conv, "--schedule", schedule_of(f"192x16x64,taps=3,{WINDOW}"))
+    fields = f"192x16x64,taps=3,{window if width.input % 8 else WINDOW}"
+    check_wild_values(runner, conv, "--schedule", schedule_of(fields))
 
 
 @pytest.mark.parametrize("side", [7, 14])
@@ -143,6 +168,10 @@ THREE = f"192x64x64,taps=3,{WINDOW}"
         (PLAIN, "192x64x64,taps=3,window=1", "only with swap=1"),
         (PLAIN, f"{THREE},gather=1", "with no 'gather'"),
         (PLAIN, f"384x64x64,taps=3,{WINDOW}", "a warpgroup to have 192 rows"),
+        (PLAIN, f"128x64x64,taps=3,{WINDOW}", "a multiple of 192 rows"),
+        (weights(72, same(16)), f"192x64x64,taps=3,{WHOLE}", "no multiple of 8"),
+        (weights(72, same(99)), f"192x64x64,taps=3,{WHOLE}", "at most 1024 elements"),
+        (THREE_TAPS[-1], f"192x64x64,taps=3,{WHOLE}", "planes that lie end to end"),
         (PLAIN, f"128x64x64,taps=2,{WINDOW}", "to have 2 taps"),
         (replace(PLAIN, layouts=NHWC), THREE, "planes are contiguous"),
         (replace(PLAIN, dynamic="h"), THREE, "of a static size"),

@@ -50,15 +50,20 @@ struct RingOperand {
   /// Above 0, threads copy so many elements at a time by cp.async, and there is
   /// no `gather`.
   int64_t asyncVector = 0;
-  /// Such an operand has no boxes, and its buffers are a ring of their own.
-  bool isPicked = false;
+  /// Threads copy a picked operand, and bulk copies a window's whole planes.
+  bool isPicked = false, isWhole = false;
+  /// Above 0, it has so many buffers in a ring of its own.
+  int64_t ownBuffers = 0;
 
+  /// Through a tensor map.
   bool isLoadedByTma() const {
-    return !gather && asyncVector == 0 && !isPicked;
+    return !gather && asyncVector == 0 && !isPicked && !isWhole;
   }
   /// The workgroups whose threads each load a part of the rows, and send it to
   /// the other. `gather` and `boxes` are of one part.
-  int64_t parts() const { return multicast && !isLoadedByTma() ? 2 : 1; }
+  int64_t parts() const {
+    return multicast && (gather || asyncVector > 0) ? 2 : 1;
+  }
   /// What a part has of each copy.
   int64_t partBytes() const { return bytes / copies / parts(); }
   /// Those of a part, and how many of them a warp's cp.async spans. The cache
@@ -93,7 +98,7 @@ struct RingPlan {
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
   /// Shared memory holds the stages (A, then B, in each), then a resident
-  /// operand, a picked one, then the store buffers or a window's notes, the
+  /// operand, A's own ring, then the store buffers or a window's notes, the
   /// barriers and a queue.
   int64_t stageBytes = 0, residentBytes = 0;
   /// The side along which a staged store's rows run. For gemmM, a warpgroup

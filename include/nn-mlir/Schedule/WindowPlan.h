@@ -12,6 +12,11 @@
 //
 // A step stays within an image. The last one may have fewer products.
 //
+// TMA takes twice as long for such short rows as for one long run. So with
+// window=2 it copies *whole* planes, a box's channels at a time, to a ring of
+// their own that holds an image for all its steps. It does the same for each
+// eight channels of a gradient whose planes are under a step.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef NN_MLIR_SCHEDULE_WINDOWPLAN_H
@@ -25,12 +30,25 @@ namespace nnmlir {
 
 /// Distances are in elements, which have 16 bits.
 struct WindowPlan {
-  /// The channels of a box, of which each warpgroup has one with all its taps;
-  /// and the columns of a step and of a product.
+  /// The channels of a box, which a warpgroup has with all its taps; and the
+  /// columns of a step and of a product.
   static constexpr int64_t kChannels = 64, kColumns = 64, kProductColumns = 16;
+  /// The rows that wgmma takes as a group, and what they fill when straight.
+  static constexpr int64_t kGroupRows = 8, kGroupBytes = 1024;
 
   SkewedPlanes image, gradient;
+  /// Whole planes need only the shape of the gradient's.
   TensorMapPlan imageMap, gradientMap;
+  bool hasWholeImage = false, hasWholeGradient = false;
+
+  /// The boxes of a warpgroup, and those of a tile that differ in what they
+  /// load and in their notes. The last two are 1 or all.
+  int64_t ownBoxes = 1, loadedBoxes = 1, notedBoxes = 1;
+  /// In a box: its size, and from a row to the next of its class, and to the
+  /// same of the next class.
+  int64_t boxBytes = 0, rowBytes = 0, classBytes = 0;
+  /// How far past a box of whole planes threads read what they then mask.
+  int64_t marginBytes = 0;
 
   /// Those of the gradient: in an image, a line and a step.
   int64_t planePixels = 1, linePixels = 1, stepPixels = 1;
@@ -56,8 +74,9 @@ struct WindowPlan {
   /// stores their sums together. With more, the GEMM has the class as an axis.
   bool pairsRows() const { return image.classes == 2; }
   bool straightens() const { return gradient.classes > 1; }
-  int64_t boxBytes() const { return imageMap.rows * imageMap.width * 2; }
   int64_t stepsPerImage() const { return ceilDiv(planePixels, stepPixels); }
+  /// The steps that share one load of the image, and so stay in one tile.
+  int64_t stepsPerLoad() const { return hasWholeImage ? stepsPerImage() : 1; }
   /// For each tap: in a step, in an image's last, and in all of an image.
   int64_t products() const { return ceilDiv(stepPixels, kProductColumns); }
   int64_t lastProducts() const {
@@ -67,17 +86,32 @@ struct WindowPlan {
     return (stepsPerImage() - 1) * products() + lastProducts();
   }
 
-  /// The step that has a position of the reduction, the steps that start before
-  /// one, and where a step starts.
+  /// In a box, whose rows go by class.
+  template <typename T>
+  T offsetOfRow(const T &row) const {
+    int64_t ofClass = kChannels / image.classes;
+    return row % ofClass * rowBytes + row / ofClass * classBytes;
+  }
+  /// Where a group of the gradient's whole planes lands. That is as far into a
+  /// sector as it mostly is in the tensor.
+  template <typename T>
+  T landingOf(const T &group) const {
+    return group * kGroupBytes + group * (planePixels % 2) % 2 * 16;
+  }
+
+  /// The first step of the load that has a position of the reduction, the steps
+  /// of the loads that start before one, and where a step starts.
   template <typename T>
   T stepAt(const T &position) const {
     return position / planePixels * stepsPerImage() +
-           position % planePixels / stepPixels;
+           position % planePixels / (stepPixels * stepsPerLoad()) *
+               stepsPerLoad();
   }
   template <typename T>
   T stepsBefore(const T &position) const {
+    int64_t pixels = stepPixels * stepsPerLoad();
     return position / planePixels * stepsPerImage() +
-           (position % planePixels + (stepPixels - 1)) / stepPixels;
+           (position % planePixels + (pixels - 1)) / pixels * stepsPerLoad();
   }
   template <typename T>
   T startOf(const T &step) const {

@@ -147,6 +147,19 @@ void GlobalMemory::copyFromShared(Value shared, const Int &bytes,
   });
 }
 
+void GlobalMemory::copyToShared(Value shared, const Int &bytes,
+                                const ByteOffset &offset, Value barrier,
+                                bool multicast) const {
+  Value workgroups;
+  if (multicast) {
+    shared = LLVM::AddrSpaceCastOp::create(b, clusterPointerType(b), shared);
+    workgroups = Int(0b11).as(b, 16);
+  }
+  NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+      b, shared, pointer({offset}), barrier, bytes.as(b, 32), workgroups,
+      /*l2CacheHint=*/Value());
+}
+
 void GlobalMemory::cache(const Int &bytes, const Place &place) const {
   ifThen(b, valid & place.steady & place.varying, [&] {
     NVVM::CpAsyncBulkPrefetchOp::create(b, pointer(place), bytes.as(b, 32),

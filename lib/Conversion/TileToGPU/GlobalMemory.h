@@ -61,6 +61,10 @@ public:
   /// bytes.
   void copyFromShared(mlir::Value shared, const Int &bytes,
                       const Place &place) const;
+  /// The same the other way, perhaps to both workgroups of a pair.
+  void copyToShared(mlir::Value shared, const Int &bytes,
+                    const ByteOffset &offset, mlir::Value barrier,
+                    bool multicast) const;
   /// Has TMA bring such a run into the L2 cache.
   void cache(const Int &bytes, const Place &place) const;
 

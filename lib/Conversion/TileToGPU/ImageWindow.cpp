@@ -1,6 +1,7 @@
 //===- ImageWindow.cpp - An image that stays as it lies -------------------===//
 
 #include "ImageWindow.h"
+#include "GlobalMemory.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -50,46 +51,113 @@ ImageWindow::placeOf(const ViewAccess::Coordinates &point) const {
   return {place, line};
 }
 
+static Int channelOf(const View &view, const SkewedPlanes &planes,
+                     const ViewAccess::Coordinates &point) {
+  return ViewAccess::indexOf(view.dims[planes.channels], point);
+}
+
 /// As SkewedPlanes::mapOf takes them.
 static ViewAccess::Coordinates
 mapCoordinates(const View &view, const SkewedPlanes &planes,
                const ViewAccess::Coordinates &point, const Int &place,
                const Int &line) {
-  return {place,
-          ViewAccess::indexOf(view.dims[planes.channels], point) /
-              planes.classes,
-          line,
+  return {place, channelOf(view, planes, point) / planes.classes, line,
           planes.images ? ViewAccess::indexOf(view.dims[*planes.images], point)
                         : 0};
 }
 
-void ImageWindow::loadImage(const Int &step, const TmaDescriptor &map,
+/// Where the planes of a point's image start.
+static Int imageOffsetBytes(const View &view, const SkewedPlanes &planes,
+                            const ViewAccess::Coordinates &point) {
+  if (!planes.images)
+    return 0;
+  const ViewDim &images = view.dims[*planes.images];
+  return ViewAccess::indexOf(images, point) * (2 * images.stride.factor);
+}
+
+Int ImageWindow::wholeBytes(int64_t box) const {
+  int64_t channels = image.view.dims[plan.image.channels].extent.factor;
+  if (std::gcd(channels, plan.image.channelMultiple) % WindowPlan::kChannels ==
+      0)
+    return plan.boxBytes;
+  return min(channels -
+                 channelOf(image.view, plan.image, pointAt(box * boxRows, 0)),
+             WindowPlan::kChannels) *
+         plan.classBytes;
+}
+
+Int ImageWindow::imageBytes() const {
+  Int bytes;
+  for (int64_t box = 0; box < plan.loadedBoxes; ++box)
+    bytes = bytes + (plan.hasWholeImage ? wholeBytes(box) : plan.boxBytes);
+  return bytes;
+}
+
+int64_t ImageWindow::gradientBytes() const {
+  return 2 * kernel.schedule.tileN *
+         (plan.hasWholeGradient ? plan.planePixels : plan.gradientMap.width);
+}
+
+void ImageWindow::loadImage(const Int &step,
+                            const std::optional<TmaDescriptor> &map,
                             const Int &buffer, Value barrier) const {
-  for (int64_t box = 0; box < kernel.schedule.wavesM; ++box) {
+  bool multicast = kernel.schedule.multicast == Factor::A;
+  for (int64_t box = 0; box < plan.loadedBoxes; ++box) {
     ViewAccess::Coordinates point = pointAt(box * boxRows, plan.startOf(step));
-    auto [place, line] = placeOf(point);
-    map.load(
-        mapCoordinates(image.view, plan.image, point, place & -kChunk, line),
-        buffer + box * plan.boxBytes(), barrier,
-        kernel.schedule.multicast == Factor::A);
+    Int own = buffer + box * plan.boxBytes;
+    if (map) {
+      auto [place, line] = placeOf(point);
+      map->load(
+          mapCoordinates(image.view, plan.image, point, place & -kChunk, line),
+          own, barrier, multicast);
+      continue;
+    }
+    GlobalMemory(kernel, image.op, /*written=*/false, {})
+        .copyToShared(
+            kernel.sharedPointer(own), wholeBytes(box),
+            {imageOffsetBytes(image.view, plan.image, point) +
+             channelOf(image.view, plan.image, point) * plan.classBytes},
+            barrier, multicast);
   }
 }
 
-void ImageWindow::loadGradient(const Int &step, const TmaDescriptor &map,
+void ImageWindow::loadGradient(const Int &step,
+                               const std::optional<TmaDescriptor> &map,
                                const Int &buffer, Value barrier) const {
+  constexpr int64_t kGroupRows = WindowPlan::kGroupRows;
+  const Schedule &schedule = kernel.schedule;
+  const View &view = gradient.view;
+  bool multicast = schedule.multicast == Factor::B;
   ViewAccess::Coordinates point = gradient.batch();
   gradient.decode(GemmN,
                   kernel.index(tile::PipelineOp(pipeline).getCopy(1).getRow()),
                   point);
   gradient.decode(GemmK, plan.startOf(step), point);
-  map.load(mapCoordinates(gradient.view, plan.gradient, point,
-                          step % plan.stepsPerImage() * plan.stepPixels, 0),
-           buffer, barrier, kernel.schedule.multicast == Factor::B);
+  if (map)
+    return map->load(
+        mapCoordinates(view, plan.gradient, point,
+                       step % plan.stepsPerImage() * plan.stepPixels, 0),
+        buffer, barrier, multicast);
+  // A group past the end feeds only sums that are dropped, and repeats the
+  // last.
+  int64_t planeBytes = 2 * plan.planePixels,
+          last = view.dims[plan.gradient.channels].extent.factor - kGroupRows;
+  Int first = channelOf(view, plan.gradient, point),
+      start = imageOffsetBytes(view, plan.gradient, point);
+  GlobalMemory memory(kernel, gradient.op, /*written=*/false, {});
+  for (int64_t row = 0; row < schedule.tileN; row += kGroupRows)
+    memory.copyToShared(
+        kernel.sharedPointer(buffer + plan.landingOf(row / kGroupRows)),
+        kGroupRows * planeBytes,
+        view.flatExtent(GemmN) % schedule.tileN == 0
+            ? ByteOffset{start + first * planeBytes, row * planeBytes}
+            : ByteOffset{start + min(first + row, last) * planeBytes},
+        barrier, multicast);
 }
 
 Int ImageWindow::notesOf(const Int &stage, const Int &box) const {
   return kernel.lane % 4 * 4 +
-         ((stage * kernel.schedule.wavesM + box) * plan.noteBytes +
+         ((stage * plan.notedBoxes + box % plan.notedBoxes) * plan.noteBytes +
           notesOffset);
 }
 
@@ -103,7 +171,7 @@ void ImageWindow::writeNotes(const Int &step, const Int &stage) const {
       begin = max(kernel.index(op.getBegin()) - start, 0),
       end = min(kernel.index(op.getEnd()) - start,
                 min(plan.planePixels - first, plan.stepPixels));
-  forEach(b, 0, kernel.schedule.wavesM, 1, [&](const Int &box) {
+  forEach(b, 0, plan.notedBoxes, 1, [&](const Int &box) {
     SmallVector<Int> words(ceilDiv(taps, 2));
     for (int64_t second : {0, 1}) {
       Int pixel = kernel.lane * 2 + second;
@@ -135,7 +203,8 @@ void ImageWindow::writeNotes(const Int &step, const Int &stage) const {
 }
 
 Int ImageWindow::slackOf(const Int &row, const Int &step) const {
-  return placeOf(pointAt(row, step % plan.stepsPerImage() * plan.stepPixels))
-             .first &
-         (kChunk - 1);
+  Int place =
+      placeOf(pointAt(row, step % plan.stepsPerImage() * plan.stepPixels))
+          .first;
+  return plan.hasWholeImage ? place : place & (kChunk - 1);
 }

@@ -18,11 +18,15 @@ public:
   ImageWindow(GpuKernel &kernel, tile::PipelineOp pipeline,
               const KernelPlan &plan);
 
-  /// Start the loads of a step to offsets in shared memory.
-  void loadImage(const Int &step, const TmaDescriptor &map, const Int &buffer,
-                 mlir::Value barrier) const;
-  void loadGradient(const Int &step, const TmaDescriptor &map,
+  /// Start the loads of a step to offsets in shared memory. Whole planes have
+  /// no map.
+  void loadImage(const Int &step, const std::optional<TmaDescriptor> &map,
+                 const Int &buffer, mlir::Value barrier) const;
+  void loadGradient(const Int &step, const std::optional<TmaDescriptor> &map,
                     const Int &buffer, mlir::Value barrier) const;
+  /// What they bring.
+  Int imageBytes() const;
+  int64_t gradientBytes() const;
 
   /// Takes a whole warp.
   void writeNotes(const Int &step, const Int &stage) const;
@@ -32,7 +36,8 @@ public:
   /// thread's pairs whether that reads the image.
   Int notesOf(const Int &stage, const Int &box) const;
   /// The elements of a window before a step's first pixel and tap, skew aside,
-  /// in the box that starts at `row` of the tile.
+  /// in the box that starts at `row` of the tile. In whole planes, padding can
+  /// make them negative.
   Int slackOf(const Int &row, const Int &step) const;
 
   GpuKernel &kernel;
@@ -43,6 +48,8 @@ private:
   ViewAccess::Coordinates pointAt(const Int &row, const Int &position) const;
   /// The place of such a point in its plane, or in its line, and that line.
   std::pair<Int, Int> placeOf(const ViewAccess::Coordinates &point) const;
+  /// What a box of whole planes has, which is less at the tensor's end.
+  Int wholeBytes(int64_t box) const;
 
   Emitter &b;
   tile::PipelineOp pipeline;

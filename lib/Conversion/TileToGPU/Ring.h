@@ -44,6 +44,8 @@ private:
     Int k;
     Cursor cursor;
     Bool inFirstTile;
+    /// The steps before it, modulo `period`.
+    Int count;
 
     Bool needs(const RingOperand &operand) const {
       return operand.resident ? inFirstTile : true;
@@ -84,6 +86,24 @@ private:
                operand.strideBytes +
            operand.offsetBytes;
   }
+  /// That of a window's image, after so many steps.
+  Int windowOf(const Int &count, const Cursor &cursor) const {
+    if (!ring.a.isWhole)
+      return bufferOf(ring.a, 0, cursor);
+    return count / ring.window->stepsPerLoad() % ring.a.ownBuffers *
+               ring.a.strideBytes +
+           ring.a.offsetBytes;
+  }
+  /// After so many steps, each ring has done an even count of laps.
+  int64_t period() const {
+    return 2 * schedule.stages * std::max<int64_t>(ring.a.ownBuffers, 1) *
+           (ring.window ? ring.window->stepsPerLoad() : 1);
+  }
+  /// The count of steps after a tile, given that before it.
+  Int countTile(const Int &count) const {
+    auto [begin, end] = range();
+    return (count + ceilDiv(max(end - begin, 0), schedule.tileK)) % period();
+  }
   bool isPaired() const { return schedule.multicast != Factor::None; }
   /// Of the workgroup in its pair.
   Int rank() {
@@ -111,12 +131,15 @@ private:
             .getShuffleResult();
     return fromInteger(b, same) % 32;
   }
-  bool expectsBytes() const { return mapA || mapB || isPaired(); }
+  bool expectsBytes() const {
+    return mapA || mapB || ring.window || isPaired();
+  }
 
   void initialise();
   void produce();
   void produceTiles();
-  Values produceTile(mlir::ValueRange cursor, const Bool &isFirst);
+  Values produceTile(mlir::ValueRange cursor, const Int &count,
+                     const Bool &isFirst);
   void acquire(const Cursor &cursor, llvm::function_ref<void()> fill);
   std::vector<OperandLoads> tmaLoads();
   void issue(llvm::ArrayRef<OperandLoads> loads, const Step &step);
@@ -128,8 +151,8 @@ private:
   void storeRows();
   void release(const Cursor &after, const Bool &condition);
   void consume();
-  Values multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
-                  mlir::ValueRange sums);
+  Values multiply(const WarpgroupMma &mma, const Int &k, const Int &count,
+                  Cursor &cursor, mlir::ValueRange sums);
   Values multiplyPicks(const PickedProducts &products, const Int &k,
                        const Cursor &image, Cursor &cursor,
                        mlir::ValueRange sums);

@@ -26,17 +26,17 @@ void Ring::release(const Cursor &after, const Bool &condition) {
 }
 
 /// Takes a stage, and moves `cursor` past it.
-Values Ring::multiply(const WarpgroupMma &mma, const Int &k, Cursor &cursor,
-                      ValueRange sums) {
+Values Ring::multiply(const WarpgroupMma &mma, const Int &k, const Int &count,
+                      Cursor &cursor, ValueRange sums) {
   Cursor own = cursor;
   mbarrier::wait(b, stages.full(own.stage), own.phase);
-  Int bufferA = bufferOf(ring.a, k, own), bufferB = bufferOf(ring.b, k, own);
-  Values after =
-      ring.window
-          ? multiplyWindow(ImageWindow(kernel, pipeline, plan), mma,
-                           {k / schedule.tileK, own.stage, bufferA, bufferB},
-                           sums)
-          : mma.multiply(bufferA, bufferB, sums);
+  Int bufferB = bufferOf(ring.b, k, own);
+  Values after = ring.window
+                     ? multiplyWindow(ImageWindow(kernel, pipeline, plan), mma,
+                                      {k / schedule.tileK, own.stage,
+                                       windowOf(count, own), bufferB},
+                                      sums)
+                     : mma.multiply(bufferOf(ring.a, k, own), bufferB, sums);
   cursor = stages.next(own);
   return after;
 }
@@ -100,7 +100,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
                image = Cursor::from(b, carried.drop_front(cursors - 2));
         Values sums = carried.drop_front(cursors);
         sums = picks ? multiplyPicks(*picks, k, image, cursor, sums)
-                     : multiply(mma, k, cursor, sums);
+                     : multiply(mma, k, steps + (k - begin) / schedule.tileK,
+                                cursor, sums);
         if (nextTurn)
           arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
         // One step's products stay in flight; the step before is done with its
@@ -159,7 +160,7 @@ void Ring::consume() {
   WarpgroupMma mma(kernel, plan, warpgroup % members);
   Value zero = Int(0).value(b);
   kernel.emitBody(store, {zero, zero}, [&](ValueRange state) {
-    // Steps and tiles so far, the steps modulo two laps of each ring.
+    // Steps and tiles so far, the steps modulo `period`.
     Int steps(b, state[0]), tiles(b, state[1]);
     if (schedule.teams == 1) {
       consumeTile(mma, steps, tiles, [] { return Value(); });
@@ -171,11 +172,7 @@ void Ring::consume() {
         });
       });
     }
-    auto [begin, end] = range();
-    Int length = max(end - begin, 0);
-    steps = (steps + ceilDiv(length, schedule.tileK)) %
-            (2 * schedule.stages * std::max<int64_t>(schedule.picks, 1));
-    Values after = {steps.value(b), (tiles + 1).value(b)};
+    Values after = {countTile(steps).value(b), (tiles + 1).value(b)};
     if (queue)
       after.push_back(queue->receive(tiles).value(b));
     return after;

@@ -38,8 +38,8 @@ void Ring::initialise() {
       for (const auto *map : {&mapA, &mapB, &mapC, &mapFetched})
         if (*map)
           (*map)->prefetch();
-      int64_t producers =
-          (expectsBytes() ? 1 : 0) + 4 * schedule.gather + schedule.window;
+      int64_t producers = (expectsBytes() ? 1 : 0) + 4 * schedule.gather +
+                          (ring.window ? 1 : 0);
       for (int64_t stage = 0; stage < schedule.stages; ++stage) {
         mbarrier::initialise(b, landed(stage), producers);
         if (straightens())

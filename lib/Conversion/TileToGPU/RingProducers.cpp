@@ -45,13 +45,21 @@ void Ring::loadWindow(const Step &step) {
   ImageWindow window(kernel, pipeline, plan);
   Int number = step.k / schedule.tileK;
   ifThen(b, electLane(b), [&] {
-    mbarrier::expect(b, barrier, ring.a.bytes + ring.b.bytes);
-    ifThen(b, issues(ring.a, step), [&] {
-      window.loadImage(number, *mapA, bufferOf(ring.a, step.k, step.cursor),
+    int64_t steps = ring.window->stepsPerLoad();
+    Bool startsImage = equal(number % steps, 0);
+    mbarrier::expect(b, barrier,
+                     select(startsImage, window.imageBytes(), 0) +
+                         window.gradientBytes());
+    // A pair takes turns at whole images, too.
+    Bool loadsImage = ring.a.isWhole && ring.a.multicast
+                          ? equal(step.count / steps % 2, rank())
+                          : issues(ring.a, step);
+    ifThen(b, startsImage & loadsImage, [&] {
+      window.loadImage(number, mapA, windowOf(step.count, step.cursor),
                        barrier);
     });
     ifThen(b, issues(ring.b, step), [&] {
-      window.loadGradient(number, *mapB, bufferOf(ring.b, step.k, step.cursor),
+      window.loadGradient(number, mapB, bufferOf(ring.b, step.k, step.cursor),
                           barrier);
     });
   });
@@ -193,14 +201,16 @@ void Ring::acquire(const Cursor &cursor, function_ref<void()> fill) {
   });
 }
 
-Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
+Values Ring::produceTile(ValueRange cursor, const Int &count,
+                         const Bool &isFirst) {
   // Threads that gather have no registers to keep the boxes in.
   std::vector<OperandLoads> loads =
       schedule.gather || ring.window ? std::vector<OperandLoads>() : tmaLoads();
   auto [begin, end] = range();
   return forLoop(
       b, begin, end, schedule.stageK(), cursor, [&](Int k, ValueRange carried) {
-        Step step{k, Cursor::from(b, carried), isFirst};
+        Step step{k, Cursor::from(b, carried), isFirst,
+                  count + (k - begin) / schedule.tileK};
         acquire(step.cursor, [&] {
           ring.window       ? loadWindow(step)
           : schedule.gather ? gather(step)
@@ -213,12 +223,13 @@ Values Ring::produceTile(ValueRange cursor, const Bool &isFirst) {
 }
 
 void Ring::produceTiles() {
-  // A cursor, and the tiles so far.
+  // A cursor, and the steps and the tiles so far.
   Values last =
-      kernel.emitBody(store, Values(3, Int(0).value(b)), [&](ValueRange state) {
-        Int tiles(b, state[2]), drawn = queue ? queue->draw() : 0;
-        Values after = produceTile(state.drop_back(), equal(tiles, 0));
-        after.push_back((tiles + 1).value(b));
+      kernel.emitBody(store, Values(4, Int(0).value(b)), [&](ValueRange state) {
+        Int count(b, state[2]), tiles(b, state[3]),
+            drawn = queue ? queue->draw() : 0;
+        Values after = produceTile(state.take_front(2), count, equal(tiles, 0));
+        after.append({countTile(count).value(b), (tiles + 1).value(b)});
         if (queue) {
           Int tile =
               drawn + Int(b, gpu::GridDimOp::create(b, gpu::Dimension::x));

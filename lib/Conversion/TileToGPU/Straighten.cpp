@@ -2,7 +2,7 @@
 //
 // wgmma takes rows in groups of eight, which may lie any multiple of 128 bytes
 // apart. So each group stays where it landed, and needs only one warp: a lane
-// reads two chunks of one row, and once all have, writes them.
+// reads two chunks, and once all have, writes them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,24 +12,23 @@ using namespace mlir;
 using namespace nnmlir;
 
 static constexpr int64_t kChunk = SkewedPlanes::kChunk, kChunkBytes = 16,
-                         kRowBytes = 128, kGroupRows = 8;
+                         kRowBytes = 128, kGroupRows = WindowPlan::kGroupRows;
 
-/// The four words from an address that is a multiple of `alignedBytes`.
+/// The four words from an address that is a multiple of `alignedBytes`, plus
+/// `oddBytes`.
 static Values readChunk(GpuKernel &kernel, const Int &address,
-                        int64_t alignedBytes) {
+                        int64_t alignedBytes, const Int &oddBytes) {
   Emitter &b = kernel.b;
   Values words;
-  if (alignedBytes >= 4) {
-    for (int64_t at = 0; at < kChunkBytes; at += alignedBytes)
-      words.append(toWords(
-          b, kernel.loadShared(rawType(b, alignedBytes), address + at)));
+  for (int64_t at = 0; at < kChunkBytes + (oddBytes.is(0) ? 0 : 2);
+       at += alignedBytes)
+    words.append(
+        toWords(b, kernel.loadShared(rawType(b, alignedBytes), address + at)));
+  if (oddBytes.is(0))
     return words;
-  }
-  for (int64_t at = 0; at <= kChunkBytes; at += 4)
-    words.push_back(kernel.loadShared(b.getI32Type(), (address & -4) + at));
   for (size_t i = 0; i + 1 < words.size(); ++i)
     words[i] = permuteBytes(b, words[i], words[i + 1],
-                            (narrow(address) & 2) * 0x1111 + 0x3210);
+                            narrow(oddBytes) * 0x1111 + 0x3210);
   words.pop_back();
   return words;
 }
@@ -52,40 +51,49 @@ static void moveRows(GpuKernel &kernel, const RingPlan &ring, const Int &buffer,
                      int64_t pixels) {
   Emitter &b = kernel.b;
   const WindowPlan &plan = *ring.window;
-  int64_t pitchBytes = plan.gradientMap.width * 2,
-          groupBytes = kGroupRows * pitchBytes,
+  int64_t groupBytes = kGroupRows * plan.gradientMap.width * 2,
           groups = kernel.schedule.tileN / kGroupRows,
-          alignedBytes = 2 * std::gcd(kChunk, plan.gradient.skew);
+          alignedBytes =
+              std::max<int64_t>(2 * std::gcd(kChunk, plan.gradient.skew), 4);
+  bool isOdd = plan.gradient.skew % 2 != 0;
   // A lane's chunks of a group, and all that it has the registers for.
   int64_t perGroup = pixels > WindowPlan::kColumns / 2 ? 2 : 1,
-          most = ring.producerRegisters > 40 || alignedBytes >= 4 ? 4 : 2,
+          most = ring.producerRegisters > 40 || !isOdd ? 4 : 2,
           atOnce = std::gcd(groups, most / perGroup);
-  // For square planes, the lanes that shared memory serves together then meet
-  // in no bank.
-  Int row = kernel.lane % kGroupRows, column = kernel.lane / kGroupRows;
-  auto chunkOf = [&](int64_t i) {
-    return alignedBytes == 8 ? column + i % perGroup * 4
-                             : column * perGroup + i % perGroup;
+  // The lanes that shared memory serves together then meet in no bank, and
+  // where they take whole rows, all are odd or all are even.
+  auto rowOf = [&](int64_t i) {
+    return perGroup == 1 ? kernel.lane % kGroupRows
+           : isOdd       ? kernel.lane / kChunk * 2 + i % 2
+                         : kernel.lane / kChunk + i % 2 * 4;
   };
-  Int source =
-      row * pitchBytes + row % plan.gradient.classes * (plan.gradient.skew * 2);
+  Int chunk = perGroup == 1 ? kernel.lane / kGroupRows : kernel.lane % kChunk;
+  auto read = [&](const Int &group, int64_t i) {
+    Int row = rowOf(i),
+        source = plan.hasWholeGradient
+                     ? plan.landingOf(group) + row * (2 * plan.planePixels)
+                     : group * groupBytes + (row * (groupBytes / kGroupRows) +
+                                             row % plan.gradient.classes *
+                                                 (2 * plan.gradient.skew)),
+        oddBytes = !isOdd          ? 0
+                   : perGroup == 1 ? row % 2 * 2
+                                   : i % 2 * 2;
+    return readChunk(kernel, buffer + source + (chunk * kChunkBytes - oddBytes),
+                     alignedBytes, oddBytes);
+  };
   auto move = [&](const Int &first) {
-    SmallVector<Values> read;
+    SmallVector<Values> words;
     for (int64_t i = 0; i < atOnce * perGroup; ++i)
-      read.push_back(readChunk(kernel,
-                               buffer + first * groupBytes + source +
-                                   chunkOf(i) * kChunkBytes +
-                                   i / perGroup * groupBytes,
-                               alignedBytes));
+      words.push_back(read(first + i / perGroup, i));
     syncWarp(b);
     for (int64_t i = 0; i < atOnce * perGroup; ++i) {
       if (pixels < WindowPlan::kColumns)
-        clearEnd(b, chunkOf(i), pixels, read[i]);
+        clearEnd(b, chunk, pixels, words[i]);
       // The swizzle follows the address.
-      Int line = (first + i / perGroup) * (groupBytes / kRowBytes) + row;
-      kernel.storeShared(fromWords(b, read[i], rawType(b, kChunkBytes)),
+      Int line = (first + i / perGroup) * (groupBytes / kRowBytes) + rowOf(i);
+      kernel.storeShared(fromWords(b, words[i], rawType(b, kChunkBytes)),
                          buffer + line * kRowBytes +
-                             (chunkOf(i) ^ line % kGroupRows) * kChunkBytes);
+                             (chunk ^ line % kGroupRows) * kChunkBytes);
     }
   };
   forEach(b, (kernel.wave - 1) * atOnce, groups, kStraighteningWarps * atOnce,

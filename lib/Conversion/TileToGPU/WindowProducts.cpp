@@ -75,7 +75,7 @@ private:
   /// The pixels behind a fragment's four words, which go by half of the
   /// columns and by row. Each has one address, or two.
   using Pairs = std::array<std::vector<Elements>, 4>;
-  Pairs pairsAt(int64_t column) const;
+  Pairs pairsAt(int64_t box, int64_t column) const;
   /// From the step's first pixel to the thread's at a column.
   ByteOffset distanceTo(int64_t column) const;
   Values pick(Pairs &pairs, int64_t tap) const;
@@ -103,11 +103,9 @@ WindowProducts::WindowProducts(const ImageWindow &window,
     firstColumn =
         step.number % plan.stepsPerImage() * plan.stepPixels % plan.linePixels;
   Int box = mma.row() / (WindowPlan::kChannels * kernel.schedule.taps),
-      top = kernel.wave % 4 * (plan.pairsRows() ? kWarpRows / 2 : kWarpRows),
-      skew =
-          top / (WindowPlan::kChannels / plan.image.classes) * plan.image.skew;
-  start = (top + kernel.lane / 4) * (plan.imageMap.width * 2) +
-          (box * plan.boxBytes() + skew * 2 +
+      top = kernel.wave % 4 * (plan.pairsRows() ? kWarpRows / 2 : kWarpRows);
+  start = kernel.lane / 4 * plan.rowBytes +
+          (box % plan.loadedBoxes * plan.boxBytes + plan.offsetOfRow(top) +
            (step.image + window.slackOf(mma.row(), step.number) * 2));
   for (int64_t offset = 0; offset < plan.noteBytes; offset += 16)
     notes.emplace_back(
@@ -131,18 +129,19 @@ ByteOffset WindowProducts::distanceTo(int64_t column) const {
          ByteOffset{(firstColumn + pixel) / plan.linePixels * (2 * plan.jump)};
 }
 
-WindowProducts::Pairs WindowProducts::pairsAt(int64_t column) const {
+WindowProducts::Pairs WindowProducts::pairsAt(int64_t box,
+                                              int64_t column) const {
   // From a thread's first row to its second, which can be of the next class.
-  int64_t rows = plan.pairsRows() ? WindowPlan::kChannels / 2 : kWarpRows / 2,
-          skew = rows * plan.image.classes / WindowPlan::kChannels *
-                 plan.image.skew;
+  int64_t lowerBytes = plan.offsetOfRow(
+      plan.pairsRows() ? WindowPlan::kChannels / 2 : kWarpRows / 2);
   Pairs pairs;
   for (int64_t number = 0; number < 4; ++number) {
     int64_t lower = number % 2;
-    ByteOffset row{start, lower * (rows * plan.imageMap.width + skew) * 2};
+    ByteOffset row{start,
+                   lower * lowerBytes + box % plan.loadedBoxes * plan.boxBytes};
     std::optional<int64_t> own = parity;
     if (own)
-      own = (*own + lower * skew) % 2;
+      own = (*own + lower * lowerBytes / 2) % 2;
     for (int64_t pixel = 0; pixel < 2; pixel += plan.together)
       pairs[number].emplace_back(
           kernel, row + distanceTo(column + number / 2 * 8 + pixel), own);
@@ -165,16 +164,19 @@ Value WindowProducts::maskOf(int64_t tap, int64_t pair) const {
 }
 
 Values WindowProducts::multiply(int64_t products, ValueRange initial) const {
-  int64_t taps = kernel.schedule.taps, count = products * taps;
-  std::vector<Pairs> pairs(products);
+  // A box has a block of sums for each tap.
+  int64_t taps = kernel.schedule.taps, blocks = plan.ownBoxes * taps,
+          count = products * blocks;
+  std::vector<Pairs> pairs(products * plan.ownBoxes);
   auto wordsOf = [&](int64_t i) {
     if (i % taps == 0 && pairs[i / taps][0].empty())
-      pairs[i / taps] = pairsAt(i / taps * WindowPlan::kProductColumns);
+      pairs[i / taps] =
+          pairsAt(i % blocks / taps, i / blocks * WindowPlan::kProductColumns);
     return pick(pairs[i / taps], i % taps);
   };
   Values sums = initial;
   for (int64_t i = 0; i < count; ++i) {
-    int64_t tap = i % taps, pair = i / taps * 2;
+    int64_t tap = i % taps, pair = i / blocks * 2;
     if (i > 0)
       mma.awaitFragments();
     Values words = wordsOf(i);
@@ -185,8 +187,8 @@ Values WindowProducts::multiply(int64_t products, ValueRange initial) const {
     // The next product's reads start before this one does.
     if (i + 1 < count)
       wordsOf(i + 1);
-    mma.multiply(words, i / taps * WindowPlan::kProductColumns, gradient,
-                 {{0, sums[tap]}});
+    mma.multiply(words, i / blocks * WindowPlan::kProductColumns, gradient,
+                 {{0, sums[i % blocks]}});
   }
   // ptxas would reuse the fragments' registers as the loop repeats.
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);

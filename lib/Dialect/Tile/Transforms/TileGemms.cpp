@@ -249,7 +249,8 @@ std::pair<Int, Int> GemmTiler::shareOf(const Int &part, const Int &begin,
   }
   const WindowPlan &window = *std::get<RingPlan>(plan.details).window;
   Int first = window.stepAt(begin), steps = window.stepsBefore(end) - first,
-      share = ceilDiv(steps, schedule.splits);
+      share = ceilDiv(steps, schedule.splits * window.stepsPerLoad()) *
+              window.stepsPerLoad();
   auto startOf = [&](const Int &number) {
     return min(max(window.startOf(first + min(number * share, steps)), begin),
                end);
