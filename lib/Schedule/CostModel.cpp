@@ -29,14 +29,14 @@ static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.03;
 /// What it loses where every second row of such pieces starts within a sector.
-static constexpr double kSplitStoreCost = 0.3;
+static constexpr double kSplitStoreCost = 0.5;
 /// What it loses where the neighbours in a row belong to distant tiles.
 static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
 /// where they take every second element.
-static constexpr double kRaggedCost = 1.2, kStridedCost = 1.8;
+static constexpr double kRaggedCost = 0.91, kStridedCost = 1.8;
 /// The same with store=sectors, in sectors for each run whose ends are ragged.
-static constexpr double kRunEndsCost = 3;
+static constexpr double kRunEndsCost = 1.7;
 /// What it loses where a fill's lines are stored apart.
 static constexpr double kFillCost = 0.59;
 /// What it loses where each workgroup has a fixed share of the tiles.
@@ -47,7 +47,7 @@ static constexpr double kDriftCost = 0.012;
 /// What it loses where TMA looks ahead in planes, a line of each at a time.
 static constexpr double kAheadPlaneCost = 0.12;
 /// The same for rows that do not start with lines, as a share of their bytes.
-static constexpr double kAheadCrossingCost = 1;
+static constexpr double kAheadCrossingCost = 1.2;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.

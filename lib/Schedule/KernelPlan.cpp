@@ -289,7 +289,10 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
                     schedule.pack, schedule.halo, schedule.groups,
                     schedule.fill, schedule.taps, schedule.phases,
                     schedule.window, schedule.picks > 0,
-                    schedule.taps > 1 ? fanWidth(schedule) : 0, step},
+                    schedule.window == 3 ? schedule.tileN
+                    : schedule.taps > 1  ? fanWidth(schedule)
+                                         : 0,
+                    step},
                    gemm, schedule)
       .first->second;
 }

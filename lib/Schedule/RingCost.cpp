@@ -21,9 +21,9 @@ static constexpr double kRingLatencyClocks = 180;
 static constexpr double kTmaRowClocks = 1;
 /// What a row adds to that, where it has half a line of a transposed operand,
 /// and where it crosses into a second line.
-static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 0.32;
+static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 1;
 /// What rows add if every second one starts within a sector.
-static constexpr double kSplitRowCost = 0.5;
+static constexpr double kSplitRowCost = 2.5;
 static constexpr double kTmaBoxClocks = 5.1;
 static constexpr double kTmaIm2colBoxClocks = 22;
 static constexpr double kFilledRowCost = 2.6;
@@ -57,7 +57,7 @@ static constexpr double kQueuedOperandLineClocks = 2.4;
 static constexpr double kSmallOperandLineClocks = 0.57;
 static constexpr double kSpreadLineClocks = 0.28;
 /// What narrow rows add, and rows that cross into a second line.
-static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.18;
+static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.22;
 static constexpr double kSplitLineCost = 0.1;
 static constexpr double kStoredLineClocks = 0.16;
 
@@ -85,10 +85,10 @@ static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
 /// With store=sectors: of a warp's write to shared memory, and for each row, of
 /// a pass over its whole sectors and of a store of a run's ends.
-static constexpr double kLaidOutClocks = 10, kWholePassClocks = 16,
-                        kRunEndsClocks = 30;
+static constexpr double kLaidOutClocks = 5.6, kWholePassClocks = 78,
+                        kRunEndsClocks = 15;
 /// What shared memory takes for such a write, which the products wait for.
-static constexpr double kLaidOutSharedClocks = 1;
+static constexpr double kLaidOutSharedClocks = 0.79;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector in which a tile has every second element.
@@ -120,26 +120,26 @@ static constexpr double kAsyncCacheShare = 1.3;
 
 // Of windows.
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
-static constexpr double kAlignedLineClocks = 2.1, kSkewedLineClocks = 1.7,
-                        kSkewedRowClocks = 3.8;
+static constexpr double kAlignedLineClocks = 4.2, kSkewedLineClocks = 2.1,
+                        kSkewedRowClocks = 2.9;
 /// The same for whole planes, and what a pair leaves of it.
-static constexpr double kWholeLineClocks = 2.5, kWholePairShare = 0.8;
+static constexpr double kWholeLineClocks = 0.89, kWholePairShare = 0.52;
 /// What shared memory takes for a line that arrives.
-static constexpr double kLandedLineClocks = 0.3;
-static constexpr double kShallowWindowShare = 0.5;
+static constexpr double kLandedLineClocks = 0.16;
+static constexpr double kShallowWindowShare = 0.33;
 /// What is left of a box's time where a pair shares the operand, and what it
 /// costs the L2 cache.
-static constexpr double kWindowPairShare = 0.3, kWindowCacheShare = 0.12;
-static constexpr double kWindowMissClocks = 180, kNoteClocks = 73;
+static constexpr double kWindowPairShare = 0.15, kWindowCacheShare = 0.096;
+static constexpr double kWindowMissClocks = 130, kNoteClocks = 66;
 /// What the threads that multiply add to a step, and for each word that they
 /// read for 16 columns.
-static constexpr double kWindowStepClocks = 58, kWindowWordClocks = 4.4;
+static constexpr double kWindowStepClocks = 130, kWindowWordClocks = 4.7;
 /// What shared memory takes for a warp's read of such a word.
-static constexpr double kWindowReadClocks = 1.6;
+static constexpr double kWindowReadClocks = 1.2;
 /// Of a row that is straightened: the warps' time, what an odd skew makes of
 /// that, and shared memory's time.
-static constexpr double kStraightenClocks = 0.73, kOddRowCost = 1.7,
-                        kStraightenSharedClocks = 0.72;
+static constexpr double kStraightenClocks = 1.3, kOddRowCost = 2.9,
+                        kStraightenSharedClocks = 0.43;
 
 // Of picks.
 static constexpr double kPickLatencyClocks = 580, kPickPairClocks = 17;
@@ -322,7 +322,7 @@ static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
     }
     double rows = lines * kLineBytes / real(2 * operand->boxes.width);
     fill.loading += (operand->multicast ? kWindowPairShare : 1) *
-                    (operand->boxes.isSwizzled
+                    (operand->boxes.isSwizzled && !window.follows
                          ? kAlignedLineClocks * lines
                          : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
     fill.shared += lines * kLandedLineClocks;
@@ -333,7 +333,7 @@ static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
                  share;
   fill.shared += kWindowReadClocks * reads *
                  real(std::min<int64_t>(window.pixelStride, 2));
-  if (window.straightens()) {
+  if (window.straightens() && !window.follows) {
     fill.shared += kStraightenSharedClocks * share * real(schedule.tileN);
     fill.waiting = kStraightenClocks * share * real(schedule.tileN) *
                    (window.gradient.skew % 2 ? kOddRowCost : 1);

@@ -264,7 +264,7 @@ bool Ranker::addWindowStages(Schedule schedule) {
   const auto &ring = std::get<RingPlan>((*plan)->details);
   int64_t stepBytes = ring.a.bytes / ring.window->stepsPerLoad() + ring.b.bytes,
           most = std::clamp<int64_t>(kSplitBytesInFlight / stepBytes,
-                                     schedule.window == 2 ? 5 : 4, 8);
+                                     schedule.window > 1 ? 5 : 4, 8);
   while (schedule.stages < most) {
     Schedule deeper = schedule;
     ++deeper.stages;
@@ -288,15 +288,16 @@ void Ranker::addWindowShapes(const Instruction &instruction) {
       prepared.b.typicalStride(prepared.b.axesOf(GemmK).back()) == 0)
     return;
   int64_t taps = prepared.axes()[axes[axes.size() - 2]].extent.typical;
-  // One more tile than the filters need can fill the compute units better.
-  std::set<int64_t, std::greater<>> widths;
-  int64_t filters = gemm.a.flatExtent(GemmM);
-  for (int64_t most : {256, 192, 128, 64, 48, 32})
-    for (int64_t more : {0, 1})
-      widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) * 8);
-  for (auto [warpgroups, boxes] : {std::pair(2, 2), {3, 3}, {2, 4}})
-    for (int64_t columns : widths)
-      for (int64_t window : {1, 2}) {
+  for (int64_t window : {1, 2, 3}) {
+    // One more tile than the filters need can fill the compute units better.
+    std::set<int64_t, std::greater<>> widths;
+    int64_t filters = ceilDiv(gemm.a.flatExtent(GemmM), window == 3 ? 2 : 1);
+    for (int64_t most : {256, 192, 128, 64, 48, 32})
+      for (int64_t more : {0, 1})
+        widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) *
+                      8);
+    for (auto [warpgroups, boxes] : {std::pair(2, 2), {3, 3}, {2, 4}})
+      for (int64_t columns : widths) {
         Schedule schedule =
             start(instruction, {64 * taps * boxes, columns, warpgroups, 1}, 128,
                   /*swap=*/true);
@@ -311,6 +312,7 @@ void Ranker::addWindowShapes(const Instruction &instruction) {
           addWindowStages(schedule);
         }
       }
+  }
 }
 
 /// They pay where a result's lines are contiguous, and where its channels are

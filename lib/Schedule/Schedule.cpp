@@ -36,7 +36,7 @@ static const std::vector<NumberField> &numberFields() {
       {"gather", {&Schedule::gather}, 0, 1},
       {"pack", {&Schedule::pack}, 0, 1},
       {"async", {&Schedule::async}, 0, 1},
-      {"window", {&Schedule::window}, 0, 2},
+      {"window", {&Schedule::window}, 0, 3},
       {"picks", {&Schedule::picks}, 0, 8},
       {"taps", {&Schedule::taps}, 1, kMaxHalo},
       {"fill", {&Schedule::fill}, 0, 1},

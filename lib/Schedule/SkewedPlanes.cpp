@@ -85,8 +85,10 @@ TensorMapPlan SkewedPlanes::mapOf(const View &view, const Box &box) const {
   add(planeElements - (box.lineCount - 1) * box.lineStride + greatestSkew(), 1,
       0, box.width);
   add(dim.extent.factor / classes, dim.stride * classes, 1,
-      box.channels / classes);
-  if (classes > 1) {
+      box.channels / (box.ofOneClass ? 1 : classes));
+  if (box.ofOneClass) {
+    add(classes, dim.stride.factor - skew, 2, 1);
+  } else if (classes > 1) {
     add(classes, dim.stride.factor - skew, SIZE_MAX, classes);
     if (!box.byClass) {
       std::swap(map.dims[1], map.dims[2]);

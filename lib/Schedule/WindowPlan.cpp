@@ -13,7 +13,26 @@ static constexpr int64_t kChunk = SkewedPlanes::kChunk,
                          kChannels = WindowPlan::kChannels,
                          kColumns = WindowPlan::kColumns;
 
+/// Puts the even channels of B before the odd ones, each in whole tiles.
+static void partFilters(Gemm &gemm, int64_t tile) {
+  size_t filter = gemm.b.axesOf(GemmN).back();
+  Axis whole = gemm.axes()[filter];
+  if (!whole.extent.isStatic() || whole.extent.factor % 2 != 0)
+    return;
+  for (View *view : gemm.views()) {
+    view->axes[filter].extent = whole.extent.factor / 2;
+    view->axes[filter].granule = tile;
+    view->insertAxis(filter, {whole.name + "_class", GemmN, 2});
+    for (ViewDim &dim : view->dims) {
+      dim.coefficients[filter] = dim.coefficients[filter + 1];
+      dim.coefficients[filter + 1] *= 2;
+    }
+  }
+}
+
 void nnmlir::arrangeForWindow(Gemm &gemm, const Schedule &schedule) {
+  if (schedule.window == 3)
+    partFilters(gemm, schedule.tileN);
   std::vector<size_t> own = gemm.a.axesOf(GemmM);
   size_t channel = own.back(),
          outside =
@@ -63,9 +82,10 @@ static Result<std::array<WindowAxes, 2>> findAxes(const View &a, const View &b,
     run = saturatingMul(run, b.axes[axis].extent.factor);
   }
   auto isPlain = [](const Axis &axis) {
-    return axis.granule == 1 && !axis.clipped;
+    return (axis.granule == 1 || axis.role == GemmN) && !axis.clipped;
   };
-  if (inPlane == 0 || summed.size() > inPlane + 1 || filters.size() != 1 ||
+  if (inPlane == 0 || summed.size() > inPlane + 1 || filters.empty() ||
+      filters.size() > (schedule.window == 3 ? 2 : 1) ||
       a.movingAxesOf(GemmK).size() != summed.size() ||
       own.size() < (schedule.taps > 1 ? 4 : 3) || byteWidth(a.type) != 2 ||
       !std::ranges::all_of(a.axes, isPlain) ||
@@ -243,10 +263,11 @@ static Result<WindowPlan> withWholePlanes(const View &view,
   }
   if (!isDense(view, plan.image) || plane > kMostPlane ||
       std::max(before, after) > kMostMargin || plan.jump < 0)
-    return refused("window=2 needs planes that lie end to end, of at most ",
-                   kMostPlane, " elements and no multiple of ", kChunk,
-                   ", with little padding and lines no shorter than the "
-                   "result's");
+    return refused(
+        "window=2 and 3 need planes that lie end to end, of at most ",
+        kMostPlane, " elements and no multiple of ", kChunk,
+        ", with little padding and lines no shorter than the "
+        "result's");
   plan.hasWholeImage = true;
   plan.stepPixels = std::min(kColumns, plan.planePixels);
   auto [multiple, first] = alignmentOf(view, axes, plan);
@@ -315,15 +336,31 @@ static Status countBoxes(const View &view, const WindowAxes &axes,
   return {};
 }
 
-static void planGradient(const View &view, int64_t channels, WindowPlan &plan) {
+static Status planGradient(const View &view, const WindowAxes &axes,
+                           const Schedule &schedule, WindowPlan &plan) {
   const SkewedPlanes &planes = plan.gradient;
+  plan.follows = schedule.window == 3;
+  const Axis &filters = view.axes[axes.channels.back()];
+  if (plan.follows &&
+      (axes.channels.size() != 2 || view.axes[axes.channels[0]].extent != 2 ||
+       view.dims[planes.channels].coefficients[axes.channels[1]] != 2 ||
+       filters.paddedExtent() % schedule.tileN != 0 || planes.classes != 2 ||
+       !isDense(view, planes) || plan.stepsPerImage() == 1))
+    return refused("window=3 needs an even count of filters, and a gradient "
+                   "whose planes lie end to end and have 8a + 4 pixels, over ",
+                   kColumns);
+  if (!plan.follows && filters.granule != 1)
+    return refused("expected filters that are not padded");
   plan.hasWholeGradient = plan.stepsPerImage() == 1 && isDense(view, planes) &&
                           planes.channelMultiple % WindowPlan::kGroupRows == 0;
-  int64_t early = plan.hasWholeGradient ? 0 : planes.greatestSkew();
+  int64_t early =
+      plan.hasWholeGradient || plan.follows ? 0 : planes.greatestSkew();
   plan.gradientMap =
       planes.mapOf(view, {.width = kColumns + ceilDiv(early, kChunk) * kChunk,
-                          .channels = channels});
-  plan.gradientMap.isSwizzled = !plan.straightens();
+                          .channels = schedule.tileN,
+                          .ofOneClass = plan.follows});
+  plan.gradientMap.isSwizzled = plan.follows || !plan.straightens();
+  return {};
 }
 
 Result<WindowPlan> nnmlir::planWindow(const View &a, const View &b,
@@ -359,12 +396,12 @@ Result<WindowPlan> nnmlir::planWindow(const View &a, const View &b,
     return refused(
         "a window needs a weight gradient whose channels are planes");
 
-  Result<WindowPlan> best = schedule.window == 2
+  Result<WindowPlan> best = schedule.window > 1
                                 ? withWholePlanes(a, own, schedule.taps, plan)
                                 : chooseSteps(a, own, schedule.taps, plan);
   NN_TRY(best);
   NN_TRY(countBoxes(a, own, schedule, *best));
-  planGradient(b, schedule.tileN, *best);
+  NN_TRY(planGradient(b, (*axes)[1], schedule, *best));
   best->imageMap.isSwizzled = false;
   best->noteBytes = ceilDiv(schedule.taps, 2) * 4 * 4;
   return best;

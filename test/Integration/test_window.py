@@ -63,7 +63,7 @@ TWO_TAPS = [weights(72, Axis(14, 2, 1, 1, 1, 0)), weights(136, Axis(20, 2, 2), A
 DILATED = [weights(72, Axis(30, 3, 1, 9, 5, 13)), weights(72, Axis(33, 3, 1, 6, 6, 6))]
 FIVE_TAPS = [weights(80, same(14, 5)), weights(48, same(28, 5, 2)), weights(48, same(35, 5))]
 BF16 = [replace(THREE_TAPS[8], type="bf16")]
-WINDOW, WHOLE = "window=1,swap=1", "window=2,swap=1"
+WINDOW, WHOLE, FOLLOWING = (f"window={level},swap=1" for level in (1, 2, 3))
 # Planes of one step and of several, that are not aligned.
 SMALL_PLANES = [
     *(weights(72, same(width)) for width in (3, 5, 6, 9, 12, 15, 18, 21)),
@@ -74,6 +74,17 @@ SMALL_PLANES = [
     weights(72, Axis(18, 3)),
     weights(72, Axis(10, 3, 1, 4, 4, 4), Axis(9, 3, 1, 4, 4, 4)),
     weights(72, same(4), same(3), k=12),
+]
+# The gradient's planes have 8a + 4 pixels.
+TWO_CLASSES = [
+    weights(128, same(14), same(14), k=136),
+    weights(72, same(12), k=6),
+    weights(72, same(20), same(9), k=200, dynamic="n"),
+    weights(144, same(14), same(14), groups=2, k=44),
+    weights(72, Axis(13, 3), Axis(14, 3)),
+    weights(72, same(17, 3), same(4)),
+    weights(72, same(19, 3, 2), same(19, 3, 2)),
+    weights(72, same(10), same(10), epilogue=("residual",)),
 ]
 # Each workgroup has several tiles.
 MANY_TILES = [replace(weights(2056, Axis(side), Axis(side), k=1032), n=5) for side in (7, 10, 13)]
@@ -99,6 +110,10 @@ CASES = [
     (f"256x72x64,waves=2x1,stages=2,{WHOLE}", MANY_TILES + ONE_TAP[3:4]),
     (f"128x64x64,waves=2x1,stages=5,{WHOLE}", MANY_TILES),
     (f"640x48x64,waves=2x1,taps=5,splits=2,{WHOLE}", FIVE_TAPS[:1]),
+    (f"384x64x64,waves=2x1,stages=3,taps=3,splits=4,{FOLLOWING}", TWO_CLASSES),
+    (f"192x40x64,stages=5,teams=2,taps=3,index=64,{FOLLOWING}", TWO_CLASSES[:6]),
+    (f"128x256x64,waves=2x1,stages=3,splits=3,multicast=b,{FOLLOWING}", PAIRED[1:2]),
+    (f"128x128x64,waves=2x1,stages=5,multicast=a,{FOLLOWING}", [PAIRED[1], MANY_TILES[1]]),
 ]
 each_case = pytest.mark.parametrize(("fields", "convs"), CASES, ids=[case[0] for case in CASES])
 
@@ -145,15 +160,15 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width, window):
     check_wild_values(runner, conv, "--schedule", schedule_of(fields))
 
 
-@pytest.mark.parametrize("side", [7, 14])
-def test_what_lies_beside_a_plane_of_the_gradient_stays_out_of_it(runner, side):
+@pytest.mark.parametrize(("side", "window"), [(7, WINDOW), (14, WINDOW), (14, FOLLOWING)])
+def test_what_lies_beside_a_plane_of_the_gradient_stays_out_of_it(runner, side, window):
     if runner.target != "sm_90":
         pytest.skip("only sm_90 has wgmma")
     conv = replace(weights(48, same(side), same(side), k=16), n=3)
     operands = small_integers(conv)
     expected = round_to(conv.type, convolve(conv, operands))
     operands[OUTPUT][:, 1::3] = np.nan
-    result = runner.compute(conv, operands, "--schedule", schedule_of(f"192x16x64,taps=3,{WINDOW}"))
+    result = runner.compute(conv, operands, "--schedule", schedule_of(f"192x16x64,taps=3,{window}"))
     expected[1::3] = np.nan
     assert np.array_equal(result, expected, equal_nan=True)
 
@@ -172,6 +187,7 @@ THREE = f"192x64x64,taps=3,{WINDOW}"
         (weights(72, same(16)), f"192x64x64,taps=3,{WHOLE}", "no multiple of 8"),
         (weights(72, same(99)), f"192x64x64,taps=3,{WHOLE}", "at most 1024 elements"),
         (THREE_TAPS[-1], f"192x64x64,taps=3,{WHOLE}", "planes that lie end to end"),
+        (PLAIN, f"192x64x64,taps=3,{FOLLOWING}", "8a + 4 pixels"),
         (PLAIN, f"128x64x64,taps=2,{WINDOW}", "to have 2 taps"),
         (replace(PLAIN, layouts=NHWC), THREE, "planes are contiguous"),
         (replace(PLAIN, dynamic="h"), THREE, "of a static size"),

@@ -121,7 +121,7 @@ private:
   std::optional<Result<size_t>> packed;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
   /// `groups`, `fill`, `taps`, `phases`, `window`, `picks`, the channels of
-  /// their boxes, and the step that TMA or a halo pads to.
+  /// their boxes or tiles, and the step that TMA or a halo pads to.
   std::map<std::array<int64_t, 13>, Variant> variants;
 };
 

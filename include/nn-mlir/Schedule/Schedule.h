@@ -133,7 +133,8 @@ struct Schedule {
   int64_t phases = 1;
   /// `window`: with 1 and `swap`, a weight gradient's image stays in shared
   /// memory as it lies in its planes, and reaches wgmma through registers.
-  /// With 2, those planes are loaded whole.
+  /// With 2, those planes are loaded whole. With 3, a tile also has only the
+  /// even or only the odd filters.
   int64_t window = 0;
   /// `parts`: with bands, so many workgroups have the same channels, and take
   /// turns at their tiles. A weight gradient has `splits` for that.

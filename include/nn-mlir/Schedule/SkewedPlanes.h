@@ -42,6 +42,8 @@ struct SkewedPlanes {
     int64_t width = 0, channels = 0;
     /// Whether the channels of a class lie together, or all keep their order.
     bool byClass = false;
+    /// Whether all are of one class, which then takes the place of a line.
+    bool ofOneClass = false;
     /// With `lines`, a plane is cut into so many, this far apart.
     int64_t lines = 1, lineCount = 1, lineStride = 0;
   };

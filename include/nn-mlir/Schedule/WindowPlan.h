@@ -17,6 +17,11 @@
 // their own that holds an image for all its steps. It does the same for each
 // eight channels of a gradient whose planes are under a step.
 //
+// With window=3 as well, a tile has the gradient's channels of one class alone.
+// They all have the same skew, so the image can *follow* it: a step starts so
+// many pixels early. The three warps then only clear what a row has of its
+// neighbour's plane. Even squares have two classes, and only those are taken.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef NN_MLIR_SCHEDULE_WINDOWPLAN_H
@@ -39,7 +44,7 @@ struct WindowPlan {
   SkewedPlanes image, gradient;
   /// Whole planes need only the shape of the gradient's.
   TensorMapPlan imageMap, gradientMap;
-  bool hasWholeImage = false, hasWholeGradient = false;
+  bool hasWholeImage = false, hasWholeGradient = false, follows = false;
 
   /// The boxes of a warpgroup, and those of a tile that differ in what they
   /// load and in their notes. The last two are 1 or all.
@@ -73,6 +78,7 @@ struct WindowPlan {
   /// With two classes, a thread's two rows are neighbouring channels, and it
   /// stores their sums together. With more, the GEMM has the class as an axis.
   bool pairsRows() const { return image.classes == 2; }
+  /// Whether those three warps have work.
   bool straightens() const { return gradient.classes > 1; }
   int64_t stepsPerImage() const { return ceilDiv(planePixels, stepPixels); }
   /// The steps that share one load of the image, and so stay in one tile.
@@ -120,8 +126,8 @@ struct WindowPlan {
   }
 };
 
-/// Cuts the channels of A into boxes, and those into classes. Takes a GEMM that
-/// has been swapped.
+/// Cuts the channels of A into boxes, and those into classes; with window=3,
+/// also those of B. Takes a GEMM that has been swapped.
 void arrangeForWindow(Gemm &gemm, const Schedule &schedule);
 
 /// Takes views of such a GEMM as they are, not simplified.

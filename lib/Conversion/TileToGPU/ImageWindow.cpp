@@ -136,7 +136,8 @@ void ImageWindow::loadGradient(const Int &step,
   if (map)
     return map->load(
         mapCoordinates(view, plan.gradient, point,
-                       step % plan.stepsPerImage() * plan.stepPixels, 0),
+                       step % plan.stepsPerImage() * plan.stepPixels,
+                       filterClass()),
         buffer, barrier, multicast);
   // A group past the end feeds only sums that are dropped, and repeats the
   // last.
@@ -145,14 +146,30 @@ void ImageWindow::loadGradient(const Int &step,
   Int first = channelOf(view, plan.gradient, point),
       start = imageOffsetBytes(view, plan.gradient, point);
   GlobalMemory memory(kernel, gradient.op, /*written=*/false, {});
-  for (int64_t row = 0; row < schedule.tileN; row += kGroupRows)
+  auto copy = [&](const Int &row, const ByteOffset &offset) {
     memory.copyToShared(
         kernel.sharedPointer(buffer + plan.landingOf(row / kGroupRows)),
-        kGroupRows * planeBytes,
-        view.flatExtent(GemmN) % schedule.tileN == 0
-            ? ByteOffset{start + first * planeBytes, row * planeBytes}
-            : ByteOffset{start + min(first + row, last) * planeBytes},
-        barrier, multicast);
+        kGroupRows * planeBytes, offset, barrier, multicast);
+  };
+  Bool isInside = view.flatExtent(GemmN) % schedule.tileN == 0
+                      ? true
+                      : atMost(first + (schedule.tileN - kGroupRows), last);
+  ifThen(b, isInside, [&] {
+    for (int64_t row = 0; row < schedule.tileN; row += kGroupRows)
+      copy(row, {start + first * planeBytes, row * planeBytes});
+  });
+  ifThen(b, !isInside, [&] {
+    forEach(b, 0, schedule.tileN, kGroupRows, [&](const Int &row) {
+      copy(row, {start + min(first + row, last) * planeBytes});
+    });
+  });
+}
+
+Int ImageWindow::filterClass() const {
+  if (!plan.follows)
+    return 0;
+  return kernel.index(tile::PipelineOp(pipeline).getCopy(1).getRow()) /
+         (gradient.length(GemmN) / 2);
 }
 
 Int ImageWindow::notesOf(const Int &stage, const Int &box) const {
@@ -166,20 +183,22 @@ void ImageWindow::writeNotes(const Int &step, const Int &stage) const {
   const View &view = image.view;
   tile::PipelineOp op = pipeline;
   int64_t taps = kernel.schedule.taps;
-  Int start = plan.startOf(step),
-      first = step % plan.stepsPerImage() * plan.stepPixels,
-      begin = max(kernel.index(op.getBegin()) - start, 0),
+  // The columns that are in the plane, and in the tile's part of the reduction.
+  Int first = firstPixelOf(step),
+      start = step / plan.stepsPerImage() * plan.planePixels + first,
+      begin = max(kernel.index(op.getBegin()) - start, originOf(step) - first),
       end = min(kernel.index(op.getEnd()) - start,
                 min(plan.planePixels - first, plan.stepPixels));
   forEach(b, 0, plan.notedBoxes, 1, [&](const Int &box) {
     SmallVector<Int> words(ceilDiv(taps, 2));
     for (int64_t second : {0, 1}) {
       Int pixel = kernel.lane * 2 + second;
-      ViewAccess::Coordinates point = pointAt(box * boxRows, first + pixel);
+      ViewAccess::Coordinates point =
+          pointAt(box * boxRows, max(first + pixel, 0));
       for (int64_t tap = 0; tap < taps; ++tap) {
         if (taps > 1)
           point[view.axesOf(GemmM).end()[-3]] = tap;
-        Bool valid = within(pixel - begin, end - begin);
+        Bool valid = within(pixel - begin, max(end - begin, 0));
         for (auto [i, dim] : llvm::enumerate(view.dims))
           if (plan.image.isInPlane(i) && view.isBounded(dim))
             valid = valid &
@@ -203,8 +222,6 @@ void ImageWindow::writeNotes(const Int &step, const Int &stage) const {
 }
 
 Int ImageWindow::slackOf(const Int &row, const Int &step) const {
-  Int place =
-      placeOf(pointAt(row, step % plan.stepsPerImage() * plan.stepPixels))
-          .first;
+  Int place = placeOf(pointAt(row, originOf(step))).first;
   return plan.hasWholeImage ? place : place & (kChunk - 1);
 }

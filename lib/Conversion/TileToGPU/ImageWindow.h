@@ -35,10 +35,23 @@ public:
   /// and each pixel of a pair. From the top, its bits say for each of the
   /// thread's pairs whether that reads the image.
   Int notesOf(const Int &stage, const Int &box) const;
-  /// The elements of a window before a step's first pixel and tap, skew aside,
+  /// The elements of a window before a step's origin and first tap, skew aside,
   /// in the box that starts at `row` of the tile. In whole planes, padding can
   /// make them negative.
   Int slackOf(const Int &row, const Int &step) const;
+
+  /// The class of the tile's filters, where the image follows them, and else 0.
+  Int filterClass() const;
+  /// The pixel of its plane that a step's first column has. It is negative
+  /// where that column is before the plane.
+  Int firstPixelOf(const Int &step) const {
+    return step % plan.stepsPerImage() * plan.stepPixels -
+           filterClass() * plan.gradient.skew;
+  }
+  /// The same, but not below 0.
+  Int originOf(const Int &step) const {
+    return plan.follows ? max(firstPixelOf(step), 0) : firstPixelOf(step);
+  }
 
   GpuKernel &kernel;
   const WindowPlan &plan;

@@ -72,7 +72,8 @@ void Ring::straightenTiles() {
   auto take = [&](Int k, ValueRange carried) {
     Cursor cursor = Cursor::from(b, carried);
     mbarrier::wait(b, landed(cursor.stage), cursor.phase);
-    straighten(kernel, ring, k / schedule.tileK, bufferOf(ring.b, k, cursor));
+    straighten(ImageWindow(kernel, pipeline, plan), ring, k / schedule.tileK,
+               bufferOf(ring.b, k, cursor));
     publishShared(b);
     syncWarp(b);
     arriveOncePerWarp(stages.full(cursor.stage), true);

@@ -100,9 +100,33 @@ static void moveRows(GpuKernel &kernel, const RingPlan &ring, const Int &buffer,
           move);
 }
 
-void nnmlir::straighten(GpuKernel &kernel, const RingPlan &ring,
+/// An odd channel's row starts with the last pixels of the plane before, and an
+/// even one's ends with the first of the next. They could be NaN.
+static void clearNeighbours(const ImageWindow &window, const Int &step,
+                            const Int &buffer) {
+  GpuKernel &kernel = window.kernel;
+  const WindowPlan &plan = window.plan;
+  Int place = select(equal(window.filterClass(), 0), plan.planePixels, 0),
+      bytes = place % WindowPlan::kColumns * 2;
+  auto clear = [&](const Int &first) {
+    Int row = min(first + kernel.lane, kernel.schedule.tileN - 1);
+    kernel.storeShared(Int(0).as(kernel.b, 64),
+                       buffer + row * kRowBytes +
+                           (bytes ^ row % kGroupRows * kChunkBytes));
+  };
+  ifThen(kernel.b,
+         equal(step % plan.stepsPerImage(), place / WindowPlan::kColumns), [&] {
+           forEach(kernel.b, (kernel.wave - 1) * 32, kernel.schedule.tileN,
+                   kStraighteningWarps * 32, clear);
+         });
+}
+
+void nnmlir::straighten(const ImageWindow &window, const RingPlan &ring,
                         const Int &step, const Int &buffer) {
-  const WindowPlan &plan = *ring.window;
+  GpuKernel &kernel = window.kernel;
+  const WindowPlan &plan = window.plan;
+  if (plan.follows)
+    return clearNeighbours(window, step, buffer);
   // A short step before the last can also reach past the plane's end.
   int64_t whole = plan.stepsPerImage();
   Int number = step % whole;

@@ -3,7 +3,7 @@
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_STRAIGHTEN_H
 #define NN_MLIR_CONVERSION_TILETOGPU_STRAIGHTEN_H
 
-#include "GpuKernel.h"
+#include "ImageWindow.h"
 
 namespace nnmlir {
 
@@ -12,8 +12,8 @@ inline constexpr int64_t kStraighteningWarps = 3;
 
 /// One such warp's share of turning a step of a window's gradient, as TMA
 /// left it, into what wgmma reads. Pixels past the end of the plane become 0.
-void straighten(GpuKernel &kernel, const RingPlan &ring, const Int &step,
-                const Int &buffer);
+void straighten(const ImageWindow &window, const RingPlan &ring,
+                const Int &step, const Int &buffer);
 
 } // namespace nnmlir
 

@@ -99,14 +99,17 @@ WindowProducts::WindowProducts(const ImageWindow &window,
                                std::optional<int64_t> parity)
     : kernel(window.kernel), b(kernel.b), plan(window.plan), mma(mma),
       parity(parity), gradient(step.gradient) {
-  if (plan.stepPixels % plan.linePixels != 0)
-    firstColumn =
-        step.number % plan.stepsPerImage() * plan.stepPixels % plan.linePixels;
+  Int origin = window.originOf(step.number),
+      early = plan.follows ? origin - window.firstPixelOf(step.number) : 0;
+  if (plan.follows || plan.stepPixels % plan.linePixels != 0)
+    firstColumn = origin % plan.linePixels - early;
   Int box = mma.row() / (WindowPlan::kChannels * kernel.schedule.taps),
       top = kernel.wave % 4 * (plan.pairsRows() ? kWarpRows / 2 : kWarpRows);
   start = kernel.lane / 4 * plan.rowBytes +
           (box % plan.loadedBoxes * plan.boxBytes + plan.offsetOfRow(top) +
-           (step.image + window.slackOf(mma.row(), step.number) * 2));
+           (step.image + (window.slackOf(mma.row(), step.number) -
+                          early * plan.pixelStride) *
+                             2));
   for (int64_t offset = 0; offset < plan.noteBytes; offset += 16)
     notes.emplace_back(
         b, kernel.loadShared(b.getI32Type(),
@@ -125,8 +128,10 @@ ByteOffset WindowProducts::distanceTo(int64_t column) const {
   }
   if (plan.jump == 0)
     return distance;
-  return distance +
-         ByteOffset{(firstColumn + pixel) / plan.linePixels * (2 * plan.jump)};
+  Int inLines = firstColumn + pixel;
+  if (plan.follows && column == 0)
+    inLines = max(inLines, 0);
+  return distance + ByteOffset{inLines / plan.linePixels * (2 * plan.jump)};
 }
 
 WindowProducts::Pairs WindowProducts::pairsAt(int64_t box,
