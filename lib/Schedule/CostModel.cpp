@@ -15,7 +15,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -29,14 +28,14 @@ static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.03;
 /// What it loses where every second row of such pieces starts within a sector.
-static constexpr double kSplitStoreCost = 0.5;
+static constexpr double kSplitStoreCost = 0.56;
 /// What it loses where the neighbours in a row belong to distant tiles.
 static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
 /// where they take every second element.
-static constexpr double kRaggedCost = 0.91, kStridedCost = 1.8;
+static constexpr double kRaggedCost = 0.86, kStridedCost = 1.8;
 /// The same with store=sectors, in sectors for each run whose ends are ragged.
-static constexpr double kRunEndsCost = 1.7;
+static constexpr double kRunEndsCost = 1.4;
 /// What it loses where a fill's lines are stored apart.
 static constexpr double kFillCost = 0.59;
 /// What it loses where each workgroup has a fixed share of the tiles.
@@ -46,8 +45,6 @@ static constexpr double kUnevenCost = 0.3;
 static constexpr double kDriftCost = 0.012;
 /// What it loses where TMA looks ahead in planes, a line of each at a time.
 static constexpr double kAheadPlaneCost = 0.12;
-/// The same for rows that do not start with lines, as a share of their bytes.
-static constexpr double kAheadCrossingCost = 1.2;
 /// What it loses for each 256 KiB of results that a workgroup draws at a time.
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
@@ -129,6 +126,17 @@ static double writtenBytes(const Gemm &gemm) {
          real(filledCount(gemm) * byteWidth(gemm.c.type));
 }
 
+/// What it costs main memory that every second row starts within a sector,
+/// where the rows are stored in pieces of a size.
+static double splitStoreCost(const View &c, double pieceBytes) {
+  AxisRole side = storeSide(c);
+  int64_t bytes = byteWidth(c.type), stride = innerStride(c, otherSide(side));
+  bool splits = vectorWidth(c, side) * bytes == 16 &&
+                stride % 32 * bytes % 32 == 16 &&
+                real(c.flatExtent(side) * bytes) > pieceBytes;
+  return splits ? kSplitStoreCost * kLineBytes / pieceBytes : 0;
+}
+
 /// What it costs main memory that lanes store parts of sectors.
 static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
                                const View &c) {
@@ -143,7 +151,10 @@ static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
   if (innerStride(c, side) > 1)
     return gemm.fill.empty() ? kStridedCost : kFillCost;
   return kRaggedCost *
-         (1 - real(vectorWidth(c, side) * byteWidth(c.type)) / 16);
+             (1 - real(vectorWidth(c, side) * byteWidth(c.type)) / 16) +
+         (schedule.store == StoreMethod::Direct
+              ? splitStoreCost(c, 2 * kSectorBytes)
+              : 0);
 }
 
 /// What main memory loses to the pattern of a ring kernel's accesses.
@@ -158,11 +169,9 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   if (schedule.store == StoreMethod::Tma)
     cost += kPartialLineCost *
             (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
-  if (schedule.store == StoreMethod::Tma &&
-      real(rowAlignmentBytes(c, ring.c)) < kSectorBytes &&
-      ring.c.dims[0].index.extent.typical > ring.storeWidth)
-    cost += kSplitStoreCost * kLineBytes /
-            real(ring.storeWidth * byteWidth(c.type));
+  if (schedule.store == StoreMethod::Tma ||
+      schedule.store == StoreMethod::Staged)
+    cost += splitStoreCost(c, real(ring.storeWidth * byteWidth(c.type)));
   if (schedule.store != StoreMethod::Direct &&
       schedule.store != StoreMethod::Planes &&
       schedule.store != StoreMethod::Rows &&
@@ -185,14 +194,9 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   int64_t bytes = byteWidth(streamed.type);
   bool partial = loads.isLoadedByTma() && loads.boxes.width * bytes < 128 &&
                  loads.boxes.dims[0].index.extent.typical > loads.boxes.width;
-  bool crosses = schedule.ahead && loads.isLoadedByTma() &&
-                 loads.boxes.inner == GemmK &&
-                 real(std::gcd(loads.boxes.dims[1].index.stride.typical * bytes,
-                               int64_t{128})) < kLineBytes;
-  return writtenBytes(gemm) * cost + ((partial ? kPartialLoadCost : 0) +
-                                      (crosses ? kAheadCrossingCost : 0)) *
-                                         touchedElements(streamed) *
-                                         real(bytes);
+  return writtenBytes(gemm) * cost +
+         (partial ? kPartialLoadCost * touchedElements(streamed) * real(bytes)
+                  : 0);
 }
 
 static double kernelClocks(const Gemm &gemm, const Schedule &schedule,

@@ -57,8 +57,6 @@ inline double contend(std::initializer_list<double> clocks, double sharpness) {
 
 /// A stride wider than the window leaves some of a tensor unread.
 double touchedElements(const View &view);
-/// What the start of each row of a box is a multiple of, up to its length.
-int64_t rowAlignmentBytes(const View &view, const TensorMapPlan &map);
 /// The bounds that a load must check.
 double countChecks(const View &view);
 

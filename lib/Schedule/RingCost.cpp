@@ -17,13 +17,15 @@ static constexpr double kRelaunchClocks = 680;
 static constexpr double kRingTileClocks = 250;
 /// With one team, the products drain at the end of every tile.
 static constexpr double kLoneTeamClocks = 660;
+/// What a step adds if it is only one product deep.
+static constexpr double kShortStepClocks = 13;
 static constexpr double kRingLatencyClocks = 180;
 static constexpr double kTmaRowClocks = 1;
 /// What a row adds to that, where it has half a line of a transposed operand,
 /// and where it crosses into a second line.
 static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 1;
 /// What rows add if every second one starts within a sector.
-static constexpr double kSplitRowCost = 2.5;
+static constexpr double kSplitRowCost = 2.4;
 static constexpr double kTmaBoxClocks = 5.1;
 static constexpr double kTmaIm2colBoxClocks = 22;
 static constexpr double kFilledRowCost = 2.6;
@@ -57,7 +59,7 @@ static constexpr double kQueuedOperandLineClocks = 2.4;
 static constexpr double kSmallOperandLineClocks = 0.57;
 static constexpr double kSpreadLineClocks = 0.28;
 /// What narrow rows add, and rows that cross into a second line.
-static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.22;
+static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.3;
 static constexpr double kSplitLineCost = 0.1;
 static constexpr double kStoredLineClocks = 0.16;
 
@@ -85,10 +87,11 @@ static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
 /// With store=sectors: of a warp's write to shared memory, and for each row, of
 /// a pass over its whole sectors and of a store of a run's ends.
-static constexpr double kLaidOutClocks = 5.6, kWholePassClocks = 78,
-                        kRunEndsClocks = 15;
-/// What shared memory takes for such a write, which the products wait for.
-static constexpr double kLaidOutSharedClocks = 0.79;
+static constexpr double kLaidOutClocks = 3.6, kWholePassClocks = 75,
+                        kRunEndsClocks = 9.9;
+/// What the products wait for shared memory: for such a write, and for reading
+/// 32 results back.
+static constexpr double kLaidOutSharedClocks = 0.36, kLaidOutReadClocks = 0.7;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector in which a tile has every second element.
@@ -120,26 +123,30 @@ static constexpr double kAsyncCacheShare = 1.3;
 
 // Of windows.
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
-static constexpr double kAlignedLineClocks = 4.2, kSkewedLineClocks = 2.1,
-                        kSkewedRowClocks = 2.9;
+static constexpr double kAlignedLineClocks = 4.7, kSkewedLineClocks = 2.6,
+                        kSkewedRowClocks = 2.5;
+/// The same for a line of rows that the image follows.
+static constexpr double kFollowedLineClocks = 3.6;
 /// The same for whole planes, and what a pair leaves of it.
-static constexpr double kWholeLineClocks = 0.89, kWholePairShare = 0.52;
+static constexpr double kWholeLineClocks = 0.93, kWholePairShare = 0.37;
 /// What shared memory takes for a line that arrives.
-static constexpr double kLandedLineClocks = 0.16;
-static constexpr double kShallowWindowShare = 0.33;
+static constexpr double kLandedLineClocks = 0.15;
+static constexpr double kShallowWindowShare = 0.19;
 /// What is left of a box's time where a pair shares the operand, and what it
 /// costs the L2 cache.
-static constexpr double kWindowPairShare = 0.15, kWindowCacheShare = 0.096;
-static constexpr double kWindowMissClocks = 130, kNoteClocks = 66;
+static constexpr double kWindowPairShare = 0.12, kWindowCacheShare = 0.065;
+static constexpr double kWindowMissClocks = 90, kNoteClocks = 71;
 /// What the threads that multiply add to a step, and for each word that they
 /// read for 16 columns.
-static constexpr double kWindowStepClocks = 130, kWindowWordClocks = 4.7;
+static constexpr double kWindowStepClocks = 110, kWindowWordClocks = 3.1;
 /// What shared memory takes for a warp's read of such a word.
 static constexpr double kWindowReadClocks = 1.2;
 /// Of a row that is straightened: the warps' time, what an odd skew makes of
 /// that, and shared memory's time.
-static constexpr double kStraightenClocks = 1.3, kOddRowCost = 2.9,
-                        kStraightenSharedClocks = 0.43;
+static constexpr double kStraightenClocks = 1.7, kOddRowCost = 2.8,
+                        kStraightenSharedClocks = 0.72;
+/// What a third warpgroup that multiplies makes of their time.
+static constexpr double kCrowdedStraightenCost = 1.3;
 
 // Of picks.
 static constexpr double kPickLatencyClocks = 580, kPickPairClocks = 17;
@@ -217,21 +224,20 @@ static bool isNarrow(const TensorMapPlan &map) {
   return map.inner != GemmK && map.width == kNarrowBox;
 }
 
-int64_t nnmlir::rowAlignmentBytes(const View &view, const TensorMapPlan &map) {
+/// The share of a box's rows that cross from one line of the cache to the next.
+static double crossingShare(const View &view, const TensorMapPlan &map) {
+  int64_t bytes = byteWidth(view.type), rowBytes = map.width * bytes,
+          alignedBytes =
+              std::gcd(rowBytes, map.dims[1].index.stride.typical * bytes);
+  return real(rowBytes - alignedBytes) / kLineBytes;
+}
+
+/// Whether every second row or group starts within a sector.
+static bool splitsSectors(const View &view, const TensorMapPlan &map) {
   int64_t elements = std::gcd(map.width, map.dims[1].index.stride.typical);
   for (size_t axis : view.axesOf(Batch))
     elements = std::gcd(elements, view.typicalStride(axis));
-  return elements * byteWidth(view.type);
-}
-
-/// The share of a box's rows that cross from one line of the cache to the next.
-static double crossingShare(const View &view, const TensorMapPlan &map) {
-  return real(map.width * byteWidth(view.type) - rowAlignmentBytes(view, map)) /
-         kLineBytes;
-}
-
-static bool splitsSectors(const View &view, const TensorMapPlan &map) {
-  return real(rowAlignmentBytes(view, map)) < kSectorBytes;
+  return real(elements * byteWidth(view.type)) < kSectorBytes;
 }
 
 /// TMA works a row of a box at a time, and is slower where it must fill in.
@@ -321,10 +327,12 @@ static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
       continue;
     }
     double rows = lines * kLineBytes / real(2 * operand->boxes.width);
-    fill.loading += (operand->multicast ? kWindowPairShare : 1) *
-                    (operand->boxes.isSwizzled && !window.follows
-                         ? kAlignedLineClocks * lines
-                         : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
+    fill.loading +=
+        (operand->multicast ? kWindowPairShare : 1) *
+        (operand->boxes.isSwizzled
+             ? (window.follows ? kFollowedLineClocks : kAlignedLineClocks) *
+                   lines
+             : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
     fill.shared += lines * kLandedLineClocks;
   }
   // With a stride, two lanes meet in each bank.
@@ -336,7 +344,8 @@ static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
   if (window.straightens() && !window.follows) {
     fill.shared += kStraightenSharedClocks * share * real(schedule.tileN);
     fill.waiting = kStraightenClocks * share * real(schedule.tileN) *
-                   (window.gradient.skew % 2 ? kOddRowCost : 1);
+                   (window.gradient.skew % 2 ? kOddRowCost : 1) *
+                   (plan.consumers == 3 ? kCrowdedStraightenCost : 1);
   }
   fill.waiting += kNoteClocks;
   // With two stages, nothing is loaded while a step is straightened.
@@ -465,6 +474,7 @@ static double stepClocks(const Work &work, const Schedule &schedule,
           : schedule.picks      ? taken * kPickPairClocks
                                 : kPairStepClocks) +
          picking + fill.picks.draining +
+         (schedule.tileK == kernel.instruction->k ? kShortStepClocks : 0) +
          (schedule.gather ? kGatherStepClocks : 0) +
          (!schedule.ahead   ? 0
           : schedule.gather ? kAheadGatherClocks
@@ -533,8 +543,9 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
           ? rowClocks(schedule, *plan.picks, byteWidth(kernel.c.type)).draining
           : 0;
   if (plan.sectors)
-    multiply += kLaidOutSharedClocks * real(schedule.tileM * schedule.tileN) /
-                real(32 * plan.sectors->vector);
+    multiply += real(schedule.tileM * schedule.tileN) / 32 *
+                (kLaidOutSharedClocks / real(plan.sectors->vector) +
+                 kLaidOutReadClocks);
   double round = contend(
       {schedule.teams == 1 ? multiply + store + kLoneTeamClocks
                            : contend({multiply + kStoreInterference * storing,

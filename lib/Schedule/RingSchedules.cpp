@@ -145,6 +145,16 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   return true;
 }
 
+/// Whether an operand's rows run along gemmK, and start within lines of the
+/// cache. Looking ahead at such rows was seen to lose up to a third.
+static bool crossesLines(const View &view, AxisRole side) {
+  constexpr int64_t kLineBytes = 128;
+  std::vector<size_t> own = view.movingAxesOf(side);
+  return !own.empty() && view.typicalStride(view.axesOf(GemmK).back()) == 1 &&
+         view.typicalStride(own.back()) % (kLineBytes / byteWidth(view.type)) !=
+             0;
+}
+
 /// With each way to load an operand less often. One can stay only where a
 /// workgroup has several tiles. That is the smaller, unless threads gather: the
 /// larger then has a workgroup for each of its tiles, which gathers it once.
@@ -154,11 +164,13 @@ void Ranker::addRingVariants(Schedule schedule) {
          larger = smaller == Factor::A ? Factor::B : Factor::A;
   int64_t rounds = ceilDiv(tileCount(applied, schedule), computeUnits),
           sharers = tilesAlong(applied, schedule, fastSide(applied, schedule));
+  bool crosses = smaller == Factor::A ? crossesLines(applied.b, GemmN)
+                                      : crossesLines(applied.a, GemmM);
   auto addLookingAhead = [&](Schedule early) {
     early.ahead = 1;
-    if (early.gather
-            ? early.resident != larger
-            : rounds > 1 && sharers >= kFewestAheadSharers && early.phases == 1)
+    if (early.gather ? early.resident != larger
+                     : rounds > 1 && sharers >= kFewestAheadSharers &&
+                           early.phases == 1 && !crosses)
       addRingStores(early);
   };
   for (Factor resident : {Factor::None, smaller, larger}) {
