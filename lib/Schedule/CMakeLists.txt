@@ -31,6 +31,7 @@ nn_add_library(NNSchedule
   RingPlan.cpp
   RingSchedules.cpp
   RingStore.cpp
+  RingStoreCost.cpp
   Schedule.cpp
   ScheduleText.cpp
   Scheduler.cpp
@@ -53,6 +54,8 @@ nn_add_library(NNSchedule
   WaveLayout.cpp
   WavePlan.cpp
   WaveSchedules.cpp
+  WindowCost.cpp
   WindowPlan.cpp
+  WindowSchedules.cpp
   XorwowJump.cpp
   USES NNProblem NNTarget)

@@ -67,13 +67,31 @@ struct PickClocks {
 };
 PickClocks pickClocks(const Schedule &schedule, const RingPlan &ring);
 
+/// What filling one stage of a ring asks of the path from the L2 cache, of
+/// shared memory, of the threads that gather or straighten, and of that cache.
+struct StageClocks {
+  double loading = 0, shared = 0, waiting = 0, cache = 0;
+  /// What main memory adds to the latency, and what reading a window adds to
+  /// the step.
+  double missing = 0, picking = 0;
+  PickClocks picks;
+};
+StageClocks windowClocks(const Schedule &schedule, const RingPlan &plan);
+
+/// What one team takes to store a tile, and how much of that it waits for.
+struct StoreClocks {
+  double all, awaited;
+};
+StoreClocks ringStoreClocks(const Gemm &gemm, const Work &work,
+                            const Schedule &schedule, const KernelPlan &kernel,
+                            const RingPlan &plan);
+
 /// With store=rows: what those that multiply take to stage a tile, and the
 /// others to store it.
 struct RowClocks {
   double staging = 0, draining = 0;
 };
-RowClocks rowClocks(const Schedule &schedule, const PickPlan &plan,
-                    int64_t elementBytes);
+RowClocks rowClocks(const Schedule &schedule, const PickPlan &plan);
 
 /// The clocks of a whole kernel on so many compute units, were main memory no
 /// limit.

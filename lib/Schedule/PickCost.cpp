@@ -16,7 +16,7 @@ static constexpr double kFragmentReadClocks = 14, kFragmentClocks = 19;
 /// What each further phase adds to that.
 static constexpr double kPhaseClocks = 4.5;
 /// The products drain after each step, which other warpgroups mostly hide.
-static constexpr double kDrainClocks = 160, kLoneDrainClocks = 160;
+static constexpr double kDrainClocks = 160;
 /// What a fragment adds to that where registers are too few to make it early.
 static constexpr double kCrampedClocks = 44;
 static constexpr double kTapClocks = 21;
@@ -27,10 +27,9 @@ static constexpr double kStageClocks = 1.8;
 static constexpr double kRowClocks = 2.9, kPieceClocks = 0.77,
                         kChunkClocks = 0.68;
 
-RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan,
-                            int64_t elementBytes) {
+RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan) {
   const PlaneRows &rows = *plan.result;
-  int64_t run = schedule.phases > 1 ? plan.pieceBytes / elementBytes : 1,
+  int64_t run = plan.stagedRun,
           pieces = PlaneRows::kChunkBytes / plan.pieceBytes;
   return {kStageClocks * real(schedule.tileM * schedule.tileN / (32 * run)),
           real(schedule.tileN / schedule.phases) *
@@ -47,17 +46,16 @@ PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
                           schedule.tileK / (8 * plan.perLane)),
          reads = real(4 * plan.perLane),
          warps = real(4 * schedule.wavesM * schedule.wavesN);
-  return {.cacheLines = kCopiedCacheShare * lines,
-          .shared = kCopiedLineClocks * lines +
-                    warps * fragments * reads *
-                        (kReadClocks + kTurnClocks * (plan.turns - 1)),
-          .copying = real(ceilDiv(plan.chunks, 32)) *
-                     (kPassClocks + kChannelClocks * real(schedule.tapK()) /
-                                        PickPlan::kCopyingWarps),
-          .picking =
-              fragments * (kFragmentClocks + kFragmentReadClocks * reads +
-                           kPhaseClocks * (ring.tapShare(schedule) - 1)),
-          .draining = (warps > 4 ? kDrainClocks : kLoneDrainClocks) +
-                      kTapClocks * real(schedule.stagesPerStep()) +
-                      (ring.isCramped ? kCrampedClocks * fragments : 0)};
+  return {
+      .cacheLines = kCopiedCacheShare * lines,
+      .shared = kCopiedLineClocks * lines +
+                warps * fragments * reads *
+                    (kReadClocks + kTurnClocks * (plan.turns - 1)),
+      .copying = real(ceilDiv(plan.chunks, 32)) *
+                 (kPassClocks + kChannelClocks * real(schedule.tapK()) /
+                                    PickPlan::kCopyingWarps),
+      .picking = fragments * (kFragmentClocks + kFragmentReadClocks * reads +
+                              kPhaseClocks * (ring.tapShare(schedule) - 1)),
+      .draining = kDrainClocks + kTapClocks * real(schedule.stagesPerStep()) +
+                  (ring.isCramped ? kCrampedClocks * fragments : 0)};
 }

@@ -140,6 +140,7 @@ Status nnmlir::planResultRows(const View &c, const Schedule &schedule,
   plan.marksBytes = ceilDiv(rows->chunks + 1, bytes) * kChunkBytes;
   plan.pieceBytes = bytes * (schedule.phases > 1 ? vectorWidth(c, GemmN)
                                                  : vectorWidth(c, GemmM));
+  plan.stagedRun = schedule.phases > 1 ? plan.pieceBytes / bytes : 1;
   plan.result = std::move(*rows);
   return {};
 }

@@ -1,6 +1,7 @@
 //===- PlaneRows.cpp - A tile's stretch of each channel -------------------===//
 
 #include "nn-mlir/Schedule/PlaneRows.h"
+#include "Swizzle.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -93,9 +94,7 @@ static void findTaps(const View &view, std::span<const size_t> axes,
 /// image's.
 static Status measureRows(const View &view, std::span<const size_t> pixels,
                           int64_t tile, PlaneRows &plan) {
-  int64_t bytes = byteWidth(view.type),
-          mostSkew = plan.alignedBytes -
-                     std::gcd(plan.alignedBytes, plan.channelStrideBytes);
+  int64_t bytes = byteWidth(view.type), mostSkew = plan.mostSkewBytes();
   plan.pitchBytes = ceilDiv(plan.planeBytes + mostSkew, plan.alignedBytes) *
                     plan.alignedBytes;
   auto [first, last] =
@@ -132,17 +131,6 @@ static Status measureRows(const View &view, std::span<const size_t> pixels,
   return {};
 }
 
-/// A warp reads eight pixels of four rows at once. This gives the least
-/// distance between two of those rows in the banks.
-static int64_t bankGapBytes(int64_t laneBytes) {
-  int64_t gap = kBankBytes;
-  for (int64_t lane = 1; lane < 4; ++lane) {
-    int64_t apart = lane * laneBytes % kBankBytes;
-    gap = std::min({gap, apart, kBankBytes - apart});
-  }
-  return gap;
-}
-
 static void placeRows(const View &view, std::span<const size_t> pixels,
                       PlaneRows &plan) {
   int64_t bytes = byteWidth(view.type);
@@ -152,16 +140,15 @@ static void placeRows(const View &view, std::span<const size_t> pixels,
     return ceilDiv(least - skew, plan.alignedBytes) * plan.alignedBytes + skew;
   };
   plan.halfBytes =
-      distance(plan.chunks * kChunkBytes + plan.alignedBytes -
-                   std::gcd(plan.alignedBytes, plan.channelStrideBytes),
-               1);
+      distance(plan.chunks * kChunkBytes + plan.mostSkewBytes(), 1);
   // With one tap, copying is too much of the work to lose the sectors.
   int64_t least = distance(plan.perLane * plan.halfBytes, plan.perLane),
           step = plan.taps.size() > 1 ? kChunkBytes : plan.alignedBytes,
           pixelBytes = view.typicalStride(pixels.back()) * bytes,
           readBytes = 8 * pixelBytes + (plan.taps.size() > 1 ? 4 - bytes : 0);
+  // A warp reads eight pixels of four rows at once.
   auto gapOf = [&](int64_t laneBytes) {
-    return std::min(bankGapBytes(laneBytes), readBytes);
+    return std::min(bankGapBytes(laneBytes, 4, kBankBytes), readBytes);
   };
   plan.laneBytes = least;
   for (int64_t more = step; more < kBankBytes; more += step)

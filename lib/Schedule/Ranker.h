@@ -11,6 +11,11 @@
 
 namespace nnmlir {
 
+/// The workgroups of one part of a split reduction stream the same operands,
+/// and find them in the cache only while they keep in step. With deeper rings
+/// they were seen to drift apart, and to lose up to a quarter of their speed.
+inline constexpr int64_t kSplitBytesInFlight = 128 * 1024;
+
 struct TileShape {
   int64_t m, n, wavesM, wavesN, teams = 1;
 };

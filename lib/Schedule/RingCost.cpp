@@ -78,26 +78,9 @@ static constexpr double kStoreInterference = 0.13;
 /// A residual's loads in flight must fit what shared memory leaves of the
 /// cache.
 static constexpr double kResidualLatencyClocks = 2700;
-static constexpr double kResidualByteClocks = 0.072;
-static constexpr double kFetchedByteClocks = 0.037;
-static constexpr double kTmaStoreBytesPerClock = 27;
-static constexpr double kStorePieceClocks = 6.4;
-static constexpr double kTransposedPieceClocks = 130;
-static constexpr double kStagedStoreClocks = 2.2;
-static constexpr double kPlaneStoreClocks = 4.5;
-/// With store=sectors: of a warp's write to shared memory, and for each row, of
-/// a pass over its whole sectors and of a store of a run's ends.
-static constexpr double kLaidOutClocks = 3.6, kWholePassClocks = 75,
-                        kRunEndsClocks = 9.9;
 /// What the products wait for shared memory: for such a write, and for reading
 /// 32 results back.
 static constexpr double kLaidOutSharedClocks = 0.36, kLaidOutReadClocks = 0.7;
-static constexpr double kDirectStoreClocks = 53;
-static constexpr double kStoredSectorClocks = 1.3;
-/// Of a sector in which a tile has every second element.
-static constexpr double kAlternateSectorClocks = 2;
-/// The share of their stores that tiles with phases were seen to wait for.
-static constexpr double kPhaseStoreShare = 0.51;
 
 // Of threads that gather.
 static constexpr double kGatherStartClocks = 380;
@@ -121,104 +104,8 @@ static constexpr double kAsyncIssueClocks = 14;
 static constexpr double kAsyncLineClocks = 0.61;
 static constexpr double kAsyncCacheShare = 1.3;
 
-// Of windows.
-/// TMA's time for a line of aligned rows, and for a line and a row of others.
-static constexpr double kAlignedLineClocks = 4.7, kSkewedLineClocks = 2.6,
-                        kSkewedRowClocks = 2.5;
-/// The same for a line of rows that the image follows.
-static constexpr double kFollowedLineClocks = 3.6;
-/// The same for whole planes, and what a pair leaves of it.
-static constexpr double kWholeLineClocks = 0.93, kWholePairShare = 0.37;
-/// What shared memory takes for a line that arrives.
-static constexpr double kLandedLineClocks = 0.15;
-static constexpr double kShallowWindowShare = 0.19;
-/// What is left of a box's time where a pair shares the operand, and what it
-/// costs the L2 cache.
-static constexpr double kWindowPairShare = 0.12, kWindowCacheShare = 0.065;
-static constexpr double kWindowMissClocks = 90, kNoteClocks = 71;
-/// What the threads that multiply add to a step, and for each word that they
-/// read for 16 columns.
-static constexpr double kWindowStepClocks = 110, kWindowWordClocks = 3.1;
-/// What shared memory takes for a warp's read of such a word.
-static constexpr double kWindowReadClocks = 1.2;
-/// Of a row that is straightened: the warps' time, what an odd skew makes of
-/// that, and shared memory's time.
-static constexpr double kStraightenClocks = 1.7, kOddRowCost = 2.8,
-                        kStraightenSharedClocks = 0.72;
-/// What a third warpgroup that multiplies makes of their time.
-static constexpr double kCrowdedStraightenCost = 1.3;
-
 // Of picks.
 static constexpr double kPickLatencyClocks = 580, kPickPairClocks = 17;
-/// The share of their stores that such tiles were seen to wait for.
-static constexpr double kPickedPhaseStoreShare = 0.8, kPickStoreShare = 1;
-
-/// The sectors that one store of a warp touches. It has so many runs, each of
-/// `count` elements along a side.
-static double storedSectors(const View &c, AxisRole side, int64_t runs,
-                            int64_t count) {
-  double apartBytes = std::min(
-      real(innerStride(c, side)) * real(byteWidth(c.type)), kSectorBytes);
-  double aligned = real(vectorWidth(c, side) * byteWidth(c.type));
-  return real(runs) *
-         std::min(real(count),
-                  real(count) * apartBytes / kSectorBytes + 1 - aligned / 16);
-}
-
-/// Clocks for one team to store a tile.
-static double ringStoreClocks(const Work &work, const Schedule &schedule,
-                              const View &c, const RingPlan &plan) {
-  double warpgroups = real(schedule.wavesM * schedule.wavesN),
-         elements = work.storeBytes / real(byteWidth(c.type));
-  if (schedule.store == StoreMethod::Rows)
-    return rowClocks(schedule, *plan.picks, byteWidth(c.type)).staging;
-  if (schedule.store == StoreMethod::Planes)
-    return elements / (plan.storeWidth % 2 == 0 ? 64 : 32) * kPlaneStoreClocks /
-           4 / warpgroups;
-  if (const std::optional<SectorPlan> &sectors = plan.sectors)
-    return real(schedule.tileM / schedule.wavesM / 4) *
-           (kLaidOutClocks * real(schedule.tileN / schedule.wavesN) /
-                real(32 * sectors->vector) +
-            kWholePassClocks * real(ceilDiv(sectors->sectors(), 16)) +
-            kRunEndsClocks * sectors->runs * 2 / real(sectors->pieceBytes));
-  int64_t vector = vectorWidth(c, plan.storeSide);
-  if (schedule.store == StoreMethod::Direct) {
-    vector = std::min<int64_t>(vector, 2);
-    double sectors = std::min(storedSectors(c, GemmN, 8, 8),
-                              storedSectors(c, GemmM, 4 * vector, 8));
-    return elements / real(32 * vector) *
-           (kDirectStoreClocks / 4 / warpgroups +
-            kStoredSectorClocks * sectors);
-  }
-  double staging =
-      real(schedule.tileM * schedule.tileN) / real(64 * plan.storeWidth) *
-      (plan.storeSide == GemmN ? kStorePieceClocks : kTransposedPieceClocks) /
-      warpgroups;
-  int64_t run = std::min(plan.storeWidth, 32 * vector),
-          wrapping = wrappingRun(c, otherSide(plan.storeSide));
-  double byLanes = schedule.store == StoreMethod::Staged ? 1
-                   : wrapping > 0 ? real(kWarpRows) / real(wrapping)
-                                  : 0;
-  return staging +
-         (1 - byLanes) * work.storeBytes / warpgroups / kTmaStoreBytesPerClock +
-         byLanes * elements / real(32 * vector) *
-             (kStagedStoreClocks / 4 / warpgroups +
-              kStoredSectorClocks *
-                  storedSectors(c, plan.storeSide, 32 * vector / run, run));
-}
-
-/// What a tile's stores wait for the sectors that it shares with the other
-/// residues of a stride.
-static double sharedSectorClocks(const Gemm &gemm, const Work &work,
-                                 const Schedule &schedule, const View &c) {
-  int64_t stride = innerStride(c, storeSide(c));
-  bool alternates = gemm.fill.empty() && schedule.splits == 1 &&
-                    schedule.phases == 1 && stride > 1 &&
-                    stride <= c.flatExtent(Batch) && stride < 8;
-  return alternates ? kAlternateSectorClocks * work.storeBytes * real(stride) /
-                          kSectorBytes
-                    : 0;
-}
 
 static bool isNarrow(const TensorMapPlan &map) {
   return map.inner != GemmK && map.width == kNarrowBox;
@@ -263,17 +150,6 @@ static double tmaClocks(const View &view, const RingOperand &operand,
              (map.im2col ? kTmaIm2colBoxClocks : kTmaBoxClocks);
 }
 
-namespace {
-/// What filling one stage asks, in clocks, of the path from the L2 cache, of
-/// shared memory, of the threads that gather, and of that cache.
-struct Fill {
-  double loading = 0, shared = 0, waiting = 0, cache = 0;
-  /// What main memory adds to the latency.
-  double missing = 0;
-  PickClocks picks;
-};
-} // namespace
-
 /// Shared memory and the first-level cache divide 256 KiB. Above 100, that is
 /// in steps of 32, and the driver keeps 1 for each workgroup.
 static double cacheLeftBytes(const RingPlan &plan) {
@@ -310,58 +186,13 @@ static double lineClocks(const Gemm &gemm, const Schedule &schedule,
   return schedule.queue ? kQueuedOperandLineClocks : kSharedOperandLineClocks;
 }
 
-static Fill windowClocks(const Schedule &schedule, const RingPlan &plan) {
-  const WindowPlan &window = *plan.window;
-  double share = plan.tapShare(schedule);
-  Fill fill{.missing = kWindowMissClocks};
-  for (const RingOperand *operand : {&plan.a, &plan.b}) {
-    double lines = share * real(operand->bytes) / kLineBytes;
-    if (operand->isWhole) {
-      lines =
-          real(operand == &plan.a ? operand->bytes / window.stepsPerImage()
-                                  : 2 * schedule.tileN * window.planePixels) /
-          kLineBytes;
-      fill.loading +=
-          lines * kWholeLineClocks * (operand->multicast ? kWholePairShare : 1);
-      fill.shared += lines * kLandedLineClocks;
-      continue;
-    }
-    double rows = lines * kLineBytes / real(2 * operand->boxes.width);
-    fill.loading +=
-        (operand->multicast ? kWindowPairShare : 1) *
-        (operand->boxes.isSwizzled
-             ? (window.follows ? kFollowedLineClocks : kAlignedLineClocks) *
-                   lines
-             : kSkewedLineClocks * lines + kSkewedRowClocks * rows);
-    fill.shared += lines * kLandedLineClocks;
-  }
-  // With a stride, two lanes meet in each bank.
-  double reads = real(schedule.wavesM * schedule.wavesN * 4 * 4 * window.words *
-                      window.ownBoxes) *
-                 share;
-  fill.shared += kWindowReadClocks * reads *
-                 real(std::min<int64_t>(window.pixelStride, 2));
-  if (window.straightens() && !window.follows) {
-    fill.shared += kStraightenSharedClocks * share * real(schedule.tileN);
-    fill.waiting = kStraightenClocks * share * real(schedule.tileN) *
-                   (window.gradient.skew % 2 ? kOddRowCost : 1) *
-                   (plan.consumers == 3 ? kCrowdedStraightenCost : 1);
-  }
-  fill.waiting += kNoteClocks;
-  // With two stages, nothing is loaded while a step is straightened.
-  if (schedule.stages == 2)
-    fill.missing += kShallowWindowShare * fill.loading;
-  fill.cache = kWindowCacheShare * fill.loading;
-  return fill;
-}
-
 /// Where a resident operand has a share of its loads in each tile.
-static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
-                       const KernelPlan &kernel, const RingPlan &plan,
-                       double residentShare) {
+static StageClocks fillClocks(const Gemm &gemm, const Schedule &schedule,
+                              const KernelPlan &kernel, const RingPlan &plan,
+                              double residentShare) {
   if (plan.window)
     return windowClocks(schedule, plan);
-  Fill fill;
+  StageClocks fill;
   fill.missing = missClocks(gemm, schedule);
   double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
@@ -444,7 +275,7 @@ static Fill fillClocks(const Gemm &gemm, const Schedule &schedule,
 }
 
 static double stepClocks(const Work &work, const Schedule &schedule,
-                         const KernelPlan &kernel, const Fill &fill,
+                         const KernelPlan &kernel, const StageClocks &fill,
                          double movedBytes) {
   // Each wgmma reads its 64 rows of A and all its rows of B.
   const auto &ring = std::get<RingPlan>(kernel.details);
@@ -465,15 +296,10 @@ static double stepClocks(const Work &work, const Schedule &schedule,
   double shared = reads / kSharedBytesPerClock + fill.shared,
          cache = fill.cache + kStoredLineClocks * movedBytes / kLineBytes /
                                   std::max(work.steps, 1.0);
-  double picking =
-      ring.window ? kWindowStepClocks +
-                        kWindowWordClocks * ring.tapShare(schedule) *
-                            real(ring.window->words * ring.window->ownBoxes)
-                  : 0;
   return (!pairedSide(schedule) ? 0
           : schedule.picks      ? taken * kPickPairClocks
                                 : kPairStepClocks) +
-         picking + fill.picks.draining +
+         fill.picking + fill.picks.draining +
          (schedule.tileK == kernel.instruction->k ? kShortStepClocks : 0) +
          (schedule.gather ? kGatherStepClocks : 0) +
          (!schedule.ahead   ? 0
@@ -484,16 +310,6 @@ static double stepClocks(const Work &work, const Schedule &schedule,
                   fill.loading, cache, lap / real(schedule.stages), imageLap,
                   fill.picks.copying, fill.picks.picking},
                  kStepSharpness);
-}
-
-/// The view along which the lanes store a result with a fill.
-static View filledResult(const Gemm &gemm, const Schedule &schedule,
-                         const RingPlan &plan) {
-  std::optional<FilledLines> lines =
-      schedule.store == StoreMethod::Staged
-          ? fillLines(gemm.c, gemm.fill, plan.storeSide)
-          : std::nullopt;
-  return lines ? lines->filled.view : fillView(gemm.c, gemm.fill).view;
 }
 
 double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
@@ -520,28 +336,13 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
   if (!schedule.queue && work.longestShare > 1 &&
       rounds < real(countResidues(gemm)))
     first *= work.longestShare;
+  auto [storing, awaited] = ringStoreClocks(gemm, work, schedule, kernel, plan);
   double residualBytes =
              real(countResiduals(gemm) - schedule.fetch) * work.storeBytes,
-         storing =
-             ringStoreClocks(work, schedule,
-                             gemm.fill.empty()
-                                 ? kernel.c
-                                 : filledResult(gemm, schedule, plan),
-                             plan) +
-             sharedSectorClocks(gemm, work, schedule, kernel.c) +
-             (kResidualByteClocks * residualBytes +
-              kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
-                 real(schedule.wavesM * schedule.wavesN),
-         store = kRingTileClocks +
-                 storing * (schedule.picks        ? schedule.phases > 1
-                                                        ? kPickedPhaseStoreShare
-                                                        : kPickStoreShare
-                            : schedule.phases > 1 ? kPhaseStoreShare
-                                                  : 1);
-  double draining =
-      schedule.store == StoreMethod::Rows
-          ? rowClocks(schedule, *plan.picks, byteWidth(kernel.c.type)).draining
-          : 0;
+         store = kRingTileClocks + awaited;
+  double draining = schedule.store == StoreMethod::Rows
+                        ? rowClocks(schedule, *plan.picks).draining
+                        : 0;
   if (plan.sectors)
     multiply += real(schedule.tileM * schedule.tileN) / 32 *
                 (kLaidOutSharedClocks / real(plan.sectors->vector) +

@@ -10,11 +10,8 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-/// The workgroups of one part of a split reduction stream the same operands,
-/// and find them in the cache only while they keep in step. With deeper rings
-/// they were seen to drift apart, and to lose up to a quarter of their speed.
-static constexpr int64_t kSplitBytesInFlight = 128 * 1024;
-/// So were those that take one tile each, of at least so many steps.
+/// Workgroups that take one tile each, of at least so many steps, drift apart
+/// as those of a split reduction do.
 static constexpr int64_t kLongSteps = 256;
 
 /// A short reduction gains nothing from a deeper ring. It would draw a queue's
@@ -265,66 +262,6 @@ void Ranker::addShiftShapes(const Instruction &instruction) {
     addShape(filters, span, /*swap=*/false);
   for (int64_t filters : {32, 64, 96, 128})
     addShape(taps * 64, filters, /*swap=*/true);
-}
-
-/// With each count of splits. False if the schedule cannot be legal.
-bool Ranker::addWindowStages(Schedule schedule) {
-  schedule.indexBits = indexBitsFor(schedule);
-  Result<const KernelPlan *> plan = planner.outline(schedule);
-  if (!plan)
-    return false;
-  const auto &ring = std::get<RingPlan>((*plan)->details);
-  int64_t stepBytes = ring.a.bytes / ring.window->stepsPerLoad() + ring.b.bytes,
-          most = std::clamp<int64_t>(kSplitBytesInFlight / stepBytes,
-                                     schedule.window > 1 ? 5 : 4, 8);
-  while (schedule.stages < most) {
-    Schedule deeper = schedule;
-    ++deeper.stages;
-    if (!planner.outline(deeper))
-      break;
-    schedule = std::move(deeper);
-  }
-  for (int64_t splits : splitCounts(schedule, {1, 2, 3})) {
-    schedule.splits = splits;
-    add(schedule);
-  }
-  return true;
-}
-
-/// The wider a tile, the more products each word of its windows feeds.
-void Ranker::addWindowShapes(const Instruction &instruction) {
-  Gemm prepared = prepareOperands(gemm, {.window = 1});
-  std::vector<size_t> axes = prepared.b.axesOf(GemmN);
-  if (byteWidth(gemm.a.type) != 2 || axes.size() < 2 ||
-      prepared.a.typicalStride(prepared.a.axesOf(GemmK).back()) != 1 ||
-      prepared.b.typicalStride(prepared.b.axesOf(GemmK).back()) == 0)
-    return;
-  int64_t taps = prepared.axes()[axes[axes.size() - 2]].extent.typical;
-  for (int64_t window : {1, 2, 3}) {
-    // One more tile than the filters need can fill the compute units better.
-    std::set<int64_t, std::greater<>> widths;
-    int64_t filters = ceilDiv(gemm.a.flatExtent(GemmM), window == 3 ? 2 : 1);
-    for (int64_t most : {256, 192, 128, 64, 48, 32})
-      for (int64_t more : {0, 1})
-        widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) *
-                      8);
-    for (auto [warpgroups, boxes] : {std::pair(2, 2), {3, 3}, {2, 4}})
-      for (int64_t columns : widths) {
-        Schedule schedule =
-            start(instruction, {64 * taps * boxes, columns, warpgroups, 1}, 128,
-                  /*swap=*/true);
-        schedule.copy = CopyMethod::Tma;
-        schedule.window = window;
-        schedule.taps = taps;
-        if (taps > kMaxHalo || schedule.tileM > kMaxTile ||
-            !addWindowStages(schedule) || limits.singleKernel)
-          continue;
-        for (Factor multicast : {Factor::A, Factor::B}) {
-          schedule.multicast = multicast;
-          addWindowStages(schedule);
-        }
-      }
-  }
 }
 
 /// They pay where a result's lines are contiguous, and where its channels are

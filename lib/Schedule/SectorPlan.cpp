@@ -1,6 +1,7 @@
 //===- SectorPlan.cpp - Stores in whole sectors ---------------------------===//
 
 #include "nn-mlir/Schedule/SectorPlan.h"
+#include "Swizzle.h"
 
 #include <algorithm>
 #include <numeric>
@@ -40,16 +41,6 @@ static bool findPlanes(const View &c, SectorPlan &plan) {
   return plan.rowStrideBytes > 0 && plan.planeStrideBytes >= plan.planeBytes;
 }
 
-/// The least distance in the banks between the starts of two rows.
-static int64_t bankGapBytes(int64_t pitchBytes) {
-  int64_t gap = kBankBytes;
-  for (int64_t row = 1; row < SectorPlan::kRows; ++row) {
-    int64_t apart = row * pitchBytes % kBankBytes;
-    gap = std::min({gap, apart, kBankBytes - apart});
-  }
-  return gap;
-}
-
 Result<SectorPlan> nnmlir::planSectors(const View &c, int64_t columns) {
   SectorPlan plan;
   int64_t bytes = byteWidth(c.type);
@@ -79,9 +70,12 @@ Result<SectorPlan> nnmlir::planSectors(const View &c, int64_t columns) {
                           kChunkBytes) *
                       kChunkBytes +
                   skew;
+  auto gapOf = [](int64_t pitchBytes) {
+    return bankGapBytes(pitchBytes, SectorPlan::kRows, kBankBytes);
+  };
   plan.rowPitchBytes = least;
   for (int64_t more = kChunkBytes; more < kBankBytes; more += kChunkBytes)
-    if (bankGapBytes(least + more) > bankGapBytes(plan.rowPitchBytes))
+    if (gapOf(least + more) > gapOf(plan.rowPitchBytes))
       plan.rowPitchBytes = least + more;
   // Lanes read up to a sector before and after the rows, and store none of it.
   plan.bufferBytes =

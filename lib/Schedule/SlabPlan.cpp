@@ -99,8 +99,7 @@ Result<SlabPlan> nnmlir::planSlabs(const View &a, const View &b, const View &c,
                                    const Schedule &schedule) {
   if (schedule.block.size() != a.axes.size())
     return refused("expected a number for each axis");
-  bool sums = schedule.splits > 1 || schedule.sharers > 1 ||
-              c.elementCount() < b.elementCount();
+  bool sums = schedule.splits > 1 || schedule.sharers > 1 || writesFilter(b, c);
   SlabPlan plan{.endBytes = kChunkBytes};
   std::array views = {&a, &b, &c};
   for (size_t i : {0, sums ? 1 : 2}) {

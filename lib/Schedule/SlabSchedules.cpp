@@ -82,7 +82,7 @@ void Ranker::addSlabSizes(const std::vector<int64_t> &block,
 /// pixels. Where lines are whole vectors, threads need no help.
 void Ranker::addSlabSchedules() {
   Schedule probe{.block = std::vector<int64_t>(gemm.axes().size(), 1)};
-  bool sums = gemm.c.elementCount() < gemm.b.elementCount();
+  bool sums = writesFilter(gemm.b, gemm.c);
   const View &filter = sums ? gemm.c : gemm.b;
   std::vector<size_t> pixels;
   for (size_t axis = kGroups + 1; axis < probe.block.size(); ++axis)

@@ -93,3 +93,13 @@ BitMap nnmlir::chooseSwizzle(const Phases &phases, int64_t bankBytes,
   }
   return best;
 }
+
+int64_t nnmlir::bankGapBytes(int64_t pitchBytes, int64_t rows,
+                             int64_t bankBytes) {
+  int64_t gap = bankBytes;
+  for (int64_t row = 1; row < rows; ++row) {
+    int64_t apart = row * pitchBytes % bankBytes;
+    gap = std::min({gap, apart, bankBytes - apart});
+  }
+  return gap;
+}

@@ -21,6 +21,9 @@ struct Phases {
 BitMap chooseSwizzle(const Phases &phases, int64_t bankBytes,
                      int64_t blockBytes, int64_t size);
 
+/// The least distance in the banks between the starts of two of so many rows.
+int64_t bankGapBytes(int64_t pitchBytes, int64_t rows, int64_t bankBytes);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_SCHEDULE_SWIZZLE_H

@@ -182,6 +182,11 @@ def clean_ptx(runner, fields, conv):
     return (runner.folder / "kernel.ptx").read_text()
 
 
+def waits_for_its_last_product(ptx):
+    """If not, ptxas would overwrite a fragment that is still being read as the loop repeats."""
+    return re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
+
+
 def refusal_of(nn_run, fields, conv):
     options = "--target", "sm_90", "--schedule", schedule_of(fields, conv), "--compile-only"
     run = nn_run(conv.line(), *options)

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from blocks import block_of, gemm_axes, verify_if_it_fits
-from conv import BACKWARD_WEIGHT, DIRECTIONS, INPUT, NCHW, NHWC, OUTPUT, Axis, Conv, View, same
+from conv import BACKWARD_WEIGHT, INPUT, NCHW, NHWC, OUTPUT, Axis, Conv, View, same
 from harness import in_every_direction
-from sweep import draw_axis
 from test_numerics import check_wild_values
+from test_slide import draw_small_groups
 
 PLAIN = Conv(3, 21, 21, (same(7), same(9)), groups=21, layouts=NCHW)
 
@@ -62,17 +62,7 @@ def test_random_blocks(runner):
     rng = random.Random(runner.target)
     wanted, verified = 40 if runner.exhaustive else 4, 0
     while verified < wanted:
-        groups = rng.choice((2, 5, 9, 16))
-        conv = Conv(
-            rng.randint(1, 3),
-            groups * rng.choice((1, 1, 1, 2)),
-            groups * rng.choice((1, 1, 1, 2, 3)),
-            tuple(draw_axis(rng, 14) for _ in range(2)),
-            groups,
-            rng.choice(("f16", "bf16", "f32")),
-            rng.choice(DIRECTIONS),
-            NCHW,
-        )
+        conv = replace(draw_small_groups(rng), layouts=NCHW)
         sizes = {x: rng.choice((1, 2, 4)) for x in gemm_axes(runner, conv) if rng.random() < 0.3}
         schedule = with_slab(runner, conv, rng.choice((4, 8)), **sizes)
         verified += verify_if_it_fits(runner, conv, schedule)

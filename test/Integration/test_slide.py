@@ -60,9 +60,9 @@ def test_dynamic_extents(runner, extents):
         runner.verify([conv], "--schedule", schedule, "--launch-extents", extents)
 
 
-def draw_depthwise(rng):
+def draw_small_groups(rng):
     groups = rng.choice((2, 4, 6, 8, 9, 16))
-    conv = Conv(
+    return Conv(
         rng.randint(1, 3),
         groups * rng.choice((1, 1, 1, 2)),
         groups * rng.choice((1, 1, 1, 2, 3)),
@@ -71,7 +71,6 @@ def draw_depthwise(rng):
         rng.choice(("f16", "bf16", "f32")),
         rng.choice(DIRECTIONS),
     )
-    return draw_placement(rng, conv)
 
 
 def test_random_blocks(runner):
@@ -79,7 +78,7 @@ def test_random_blocks(runner):
     rng = random.Random(runner.target)
     wanted, verified = 40 if runner.exhaustive else 5, 0
     while verified < wanted:
-        conv = draw_depthwise(rng)
+        conv = draw_placement(rng, draw_small_groups(rng))
         axes = gemm_axes(runner, conv)
         sizes = {x: rng.choice((1, 2, 3, 4, 8)) for x in axes if x == "g" or rng.random() < 0.25}
         slide = rng.choice([0, *(i + 1 for i, x in enumerate(axes) if x in "pqhw"), len(axes)])

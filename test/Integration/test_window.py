@@ -1,7 +1,6 @@
 """Weight gradients in NCHW whose image reaches wgmma through registers."""
 
 import random
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,14 @@ from oracle import convolve, round_to
 from sweep import draw_axis
 from test_code_quality import needs_ptxas
 from test_numerics import check_wild_values, small_integers
-from test_ring import clean_ptx, refusal_of, schedule_of, verify_those_that_fit, verify_with
+from test_ring import (
+    clean_ptx,
+    refusal_of,
+    schedule_of,
+    verify_those_that_fit,
+    verify_with,
+    waits_for_its_last_product,
+)
 
 
 def weights(c, width, height=None, k=72, **more):
@@ -130,8 +136,7 @@ def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[:1]:
         ptx = clean_ptx(runner, fields, conv)
         assert "ld.global" not in ptx.partition("_sum(")[0] or conv.epilogue
-        # ptxas would overwrite a fragment that is still being read as the loop repeats.
-        assert re.findall(r"wait_group\S*\s+(\d)", ptx.rpartition("wgmma.mma_async")[2])[0] == "0"
+        assert waits_for_its_last_product(ptx)
 
 
 @pytest.mark.parametrize(("window", "longest"), [(WINDOW, 70), (WHOLE, 24)])

@@ -41,6 +41,8 @@ struct PickPlan {
   int64_t marksOffset = 0, marksBytes = 0;
   /// The tile's part of a chunk is whole pieces of this size.
   int64_t pieceBytes = 0;
+  /// The results that a thread writes to a row together.
+  int64_t stagedRun = 1;
 };
 
 /// The count of a data gradient's residues, which is 1 for any other GEMM.

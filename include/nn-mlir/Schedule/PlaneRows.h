@@ -17,6 +17,8 @@
 #include "nn-mlir/Schedule/View.h"
 #include "nn-mlir/Support/Result.h"
 
+#include <numeric>
+
 namespace nnmlir {
 
 struct PlaneRows {
@@ -59,6 +61,9 @@ struct PlaneRows {
   template <typename T>
   T skewBytes(const T &channel) const {
     return channel * (channelStrideBytes % alignedBytes) % alignedBytes;
+  }
+  int64_t mostSkewBytes() const {
+    return alignedBytes - std::gcd(alignedBytes, channelStrideBytes);
   }
   /// Where a channel's row has the first place that is copied.
   template <typename T>

@@ -47,6 +47,11 @@ struct SlabPlan {
   }
 };
 
+/// Whether C is the filter, or its gradient, and B has planes.
+inline bool writesFilter(const View &b, const View &c) {
+  return c.elementCount() < b.elementCount();
+}
+
 /// Takes views as planDirect does.
 Result<SlabPlan> planSlabs(const View &a, const View &b, const View &c,
                            const Schedule &schedule);

@@ -6,7 +6,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 #include <deque>
-#include <numeric>
 
 using namespace mlir;
 using namespace nnmlir;
@@ -44,7 +43,7 @@ void RowStore::stage(const ThreadSums &sums) const {
   const Schedule &schedule = kernel.schedule;
   ThreadEpilogue epilogue(kernel, store,
                           store.getView().getType().getElementType());
-  int64_t run = schedule.phases > 1 ? ring.picks->pieceBytes / bytes : 1;
+  int64_t run = ring.picks->stagedRun;
   std::deque<FusedOperand> operands;
   // The columns that share an element: a bias is the same for all phases.
   SmallVector<int64_t> alike;
@@ -158,10 +157,8 @@ void RowStore::drain(const Int &warp) const {
   int64_t share = kernel.schedule.tileN / kernel.schedule.phases /
                   PickPlan::kStoringWarps,
           count = share % (2 * kAtOnce) == 0 ? 2 * kAtOnce : kAtOnce,
-          mostSkew =
-              kChunkBytes - std::gcd(kChunkBytes, plan.channelStrideBytes),
           reached = (whole << kChunkBytes / bytes | whole) &
-                    -(1 << (kChunkBytes - mostSkew) / bytes);
+                    -(1 << (kChunkBytes - plan.mostSkewBytes()) / bytes);
   auto pass = [&](const Int &channel, const Int &first) {
     Chunks chunks = locate(warp, first + kernel.lane, channel);
     storeWhole(chunks, count);

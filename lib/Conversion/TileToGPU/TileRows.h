@@ -39,14 +39,13 @@ public:
   /// Starts one warp's share of the copies for the step at `k`.
   void copy(const Int &warp, const Int &k, const Int &buffer) const;
 
-  /// So many, in an order that keeps those of one skew together.
-  llvm::SmallVector<int64_t> channelsBySkew(int64_t count) const;
-
   const ViewAccess access;
 
 private:
   ViewAccess::Coordinates coordinatesOf(const Int &pixel) const;
   Int placeOf(const Int &pixel) const;
+  /// So many, in an order that keeps those of one skew together.
+  llvm::SmallVector<int64_t> channelsBySkew(int64_t count) const;
   void copyChunk(const Int &number, const Int &firstChannel, int64_t present,
                  const Int &rows) const;
 
