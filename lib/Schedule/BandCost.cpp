@@ -15,6 +15,8 @@ static constexpr double kLoadClocks = 0.36, kStoreClocks = 1.2,
 static constexpr double kMissClocks = 2300, kLeastCacheBytes = 28 << 10;
 /// With their stalls: for a channel of a unit, and for a product.
 static constexpr double kCopyInstructions = 5.5, kProductInstructions = 1.8;
+/// The same for half of a flat box's word.
+static constexpr double kFlatInstructions = 1.4;
 /// What the barriers cost a workgroup that has a compute unit to itself.
 static constexpr double kBarrierCost = 0.27;
 /// A tile's least time, and what each of a wave's instructions adds to that.
@@ -60,8 +62,9 @@ static CopyWork countCopy(const View &view, const PlanarBox &box,
           runs * (1 - std::min(alignedBytes / kSectorBytes, 1.0)),
           real(elements) / real(box.unit[kColumns] * chip.waveSize) *
               box.copyTurns,
-          kCopyInstructions * real(box.passes() * box.unit[kChannels] *
-                                   plan.threads / chip.waveSize)};
+          (box.flatLine > 0 ? kFlatInstructions : kCopyInstructions) *
+              real(box.passes() * box.unit[kChannels] * plan.threads /
+                   chip.waveSize)};
 }
 
 KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,

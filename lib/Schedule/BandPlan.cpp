@@ -375,7 +375,9 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
 
   for (const PlanarBox *box : {&plan.imageBox, &plan.pixelBox})
     if (plan.reduces() || box == &plan.imageBox)
-      plan.registers += box->words() + box->passes() / 2;
+      plan.registers +=
+          box->words() + box->passes() / 2 +
+          (box->flatLine > 0 ? 2 * box->passesAlong(kColumns) : 0);
   plan.registers += (plan.reduces() ? kSpareTapRegisters : kSpareRegisters) *
                     schedule.indexBits / 32;
   int64_t mostRegisters = kMostRegisters;

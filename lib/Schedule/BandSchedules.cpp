@@ -35,6 +35,10 @@ static std::set<PerSide<int64_t>> pixelTiles(const PerSide<int64_t> &extents,
         for (int64_t images = 1; images * rows * columns <= 1024; images *= 2)
           if (images == 1 || rows == extents[kRows])
             offer(images, rows);
+      // Odd lines move faster in whole planes.
+      if (extents[kColumns] % 2 != 0 && columns >= extents[kColumns] &&
+          extents[kRows] <= 48)
+        offer(1, extents[kRows]);
       continue;
     }
     for (int64_t height : {4, 8}) {

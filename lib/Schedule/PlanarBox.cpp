@@ -72,6 +72,27 @@ static void measureSide(const View &view, const TileSide &tile, size_t side,
           (isWindow ? extent.factor : std::min(extent.factor, length.factor));
 }
 
+/// Whether the box has all of each plane, and pairs of those are whole words.
+static bool canBeFlat(const View &view, const PerSide<TileSide> &sides,
+                      bool isImage, const PlanarBox &box) {
+  int64_t run = 1;
+  for (size_t side : {kColumns, kRows, kChannels}) {
+    const ViewDim &dim = view.dims[box.dims[side]];
+    bool hasAll = sides[side].isWhole && box.first[side] == 0 &&
+                  box.count[side] >= dim.extent.factor;
+    if (!dim.extent.isStatic() || (dim.extent != 1 && dim.stride != run) ||
+        (side != kChannels && !hasAll) ||
+        ((!isImage || side == kChannels) &&
+         view.axes[sides[side].axis].extent != dim.extent))
+      return false;
+    run = saturatingMul(run, dim.extent.factor);
+  }
+  const ViewDim &images = view.dims[box.dims[kImages]];
+  return view.alignmentBytes % 4 == 0 && sides[kChannels].size % 2 == 0 &&
+         view.dims[box.dims[kChannels]].extent.factor % 2 == 0 &&
+         (images.extent == 1 || images.stride.factor % 2 == 0);
+}
+
 /// Lanes run along the tensor's nearest neighbours. The threads that are left
 /// go where they save the most passes.
 static void dealThreads(const View &view, int64_t threads, PlanarBox &box) {
@@ -81,7 +102,7 @@ static void dealThreads(const View &view, int64_t threads, PlanarBox &box) {
   });
   auto most = [&](size_t rank, int64_t available) {
     size_t side = box.order[rank];
-    return std::min(box.count[side] / box.unit[side], available);
+    return std::min(box.copied[side] / box.unit[side], available);
   };
   auto along = [&](size_t rank) -> int64_t & {
     return box.threads[box.order[rank]];
@@ -112,6 +133,14 @@ PlanarBox nnmlir::planBox(const View &view, const PerSide<TileSide> &sides,
   chooseUnit(view, sides, isImage, box);
   for (size_t side : kTileSides)
     measureSide(view, sides[side], side, isImage, box);
+  box.copied = box.count;
+  if (box.unit[kColumns] == 1 && canBeFlat(view, sides, isImage, box)) {
+    box.flatLine = view.dims[box.dims[kColumns]].extent.factor;
+    box.unit[kChannels] = 2;
+    box.copied[kRows] = 1;
+    box.copied[kColumns] =
+        box.flatLine * view.dims[box.dims[kRows]].extent.factor;
+  }
   dealThreads(view, threads, box);
   return box;
 }
@@ -139,7 +168,8 @@ void nnmlir::placeBox(PlanarBox &box, const BoxUse &use, int64_t waveSize,
                       int64_t startBytes, bool isTight) {
   std::vector<PerSide<int64_t>> copiers(waveSize);
   for (int64_t lane = 0; lane < waveSize; ++lane)
-    copiers[lane] = box.unitOf(lane);
+    copiers[lane] = box.flatLine > 0 ? box.elementOf(box.unitOf(lane), 0)
+                                     : box.unitOf(lane);
   int64_t copyBytes = box.unit[kColumns] * kPlanarBytes;
 
   auto pad = [&](size_t side, int64_t least,

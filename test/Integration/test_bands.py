@@ -58,6 +58,15 @@ CASES = {
     "channels that overhang": (replace(PLAIN, type="bf16"), (16, 2, 14, 14, 512, 1)),
     "more parts than tiles": (replace(PLAIN, layouts=NCHW), (3, 2, 14, 14, 64, 7)),
     "odd planes": (depthwise(19, 8, same(7, 7), layouts=NCHW), (4, 8, 7, 7)),
+    "flat planes that overhang": (
+        depthwise(5, 10, same(13, 5), same(15, 5), layouts=NCHW, epilogue=("bias",)),
+        (4, 2, 13, 16),
+    ),
+    "flat planes of odd lines": (
+        depthwise(3, 6, Axis(8, 3), Axis(9, 3), layouts=NCHW),
+        (2, 4, 8, 12),
+    ),
+    "odd planes that are not flat": (depthwise(5, 9, same(7, 5), layouts=NCHW), (4, 4, 7, 7)),
     "odd planes of channels": (depthwise(19, 8, same(7, 7)), (8, 8, 7, 7, 256)),
     "parts of planes": (WIDE, (4, 1, 7, 16)),
     "parts of lines": (replace(WIDE, layouts=NCHW), (2, 2, 19, 20)),

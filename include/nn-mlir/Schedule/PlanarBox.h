@@ -3,7 +3,8 @@
 // Whatever a tensor's layout, shared memory holds a tile of it as a plane per
 // channel and image. Threads copy it in units, which are vectors in the tensor:
 // a few pixels of a line, or two pixels of a few channels, which they
-// transpose.
+// transpose. Odd lines have no such vectors. But where a tile has whole planes
+// that lie end to end, those of two channels are a *flat* run of words.
 //
 // Where one tile takes a whole axis, the padding is not copied. It is a gap of
 // zeros between neighbouring lines or planes, which is written once.
@@ -63,6 +64,11 @@ struct PlanarBox {
   /// numbers count the sides in `order`, the fastest first.
   PerSide<int64_t> unit{}, threads{};
   PerSide<size_t> order{};
+  /// What they copy. That is `count`; but a flat box has one row, whose columns
+  /// are the words of two planes.
+  PerSide<int64_t> copied{};
+  /// Above 0, the box is flat, and its planes have lines of so many elements.
+  int64_t flatLine = 0;
   /// Where the products' accesses count from, within the box. That can be in a
   /// gap.
   PerSide<int64_t> origin{};
@@ -78,7 +84,7 @@ struct PlanarBox {
   double copyTurns = 0, productTurns = 0;
 
   int64_t passesAlong(size_t side) const {
-    return ceilDiv(count[side], unit[side] * threads[side]);
+    return ceilDiv(copied[side], unit[side] * threads[side]);
   }
   /// A thread's units, and the registers that they fill.
   int64_t passes() const;
@@ -94,6 +100,13 @@ struct PlanarBox {
       thread = thread / threads[side];
     }
     return start;
+  }
+  /// An element of a flat box's word.
+  template <typename T>
+  PerSide<T> elementOf(const PerSide<T> &word, int64_t half) const {
+    T element = word[kColumns] * 2 + half, pixel = element % copied[kColumns];
+    return {word[kChannels] + element / copied[kColumns], word[kImages],
+            pixel / flatLine, pixel % flatLine};
   }
   /// The first channels of all units lie together, then the second and so on,
   /// so that neighbouring units can start in different banks.

@@ -14,6 +14,8 @@ BoxCopy::BoxCopy(const ViewAccess &access, const PerSide<TileSide> &sides,
   // A unit's first channel is a multiple of their count.
   PerSide<Int> place = own;
   place[kChannels] = 0;
+  if (isFlat())
+    place[kColumns] = 0;
   ownBytes = box.bytesTo(place) +
              own[kChannels] / box.unit[kChannels] * box.pitchBytes[kChannels];
 
@@ -26,13 +28,15 @@ BoxCopy::BoxCopy(const ViewAccess &access, const PerSide<TileSide> &sides,
     if (!isImage || side < kRows)
       limits[side] = min(limits[side], access.extent(sides[side].axis));
     strideBytes[side] = access.size(dim.stride) * kPlanarBytes;
+    if (isFlat() && side == kColumns)
+      strideBytes[side] = vectorBytes();
     int64_t step = box.threads[side] * box.unit[side];
     for (Unit unit : std::exchange(units, {}))
-      for (int64_t &shift = unit.shift[side]; shift < box.count[side];
+      for (int64_t &shift = unit.shift[side]; shift < box.copied[side];
            shift += step) {
-        if (shift + step > box.count[side])
+        if (shift + step > box.copied[side])
           unit.isInBox =
-              unit.isInBox & less(own[side], box.count[side] - shift);
+              unit.isInBox & less(own[side], box.copied[side] - shift);
         units.push_back(unit);
       }
   }
@@ -49,7 +53,7 @@ BoxCopy::placesOf(const Unit &unit, const PerSide<Int> &start) const {
                       (side == kColumns ? static_cast<int64_t>(pixel) : 0);
       place.offset.variable = place.offset.variable + index * strideBytes[side];
       moved = moved + strideBytes[side] * shift;
-      if (box.checked[side])
+      if (box.checked[side] && (!isFlat() || side < kRows))
         place.varying = place.varying & within(index + shift, limits[side]);
     }
     place.offset = place.offset + ByteOffset::of(moved);
@@ -62,6 +66,15 @@ int64_t BoxCopy::shiftBytes(const Unit &unit, int64_t channel) const {
   PerSide<int64_t> shift = unit.shift;
   shift[kChannels] += channel;
   return box.offsetBytes + box.bytesTo(shift);
+}
+
+Int BoxCopy::flatBytes(const Unit &unit, int64_t half) const {
+  PerSide<Int> element =
+      box.elementOf<Int>({0, 0, 0, own[kColumns] + unit.shift[kColumns]}, half);
+  PerSide<int64_t> planes = unit.shift;
+  planes[kColumns] = 0;
+  return ownBytes + box.bytesTo(element) +
+         (box.offsetBytes + box.bytesTo(planes));
 }
 
 Values BoxCopy::load(const PerSide<Int> &start, const Bool &wanted) const {
@@ -80,6 +93,12 @@ void BoxCopy::fill(ValueRange words) const {
   for (auto [number, unit] : llvm::enumerate(units))
     ifThen(b, unit.isInBox, [&] {
       ValueRange loaded = words.slice(number * count, count);
+      if (isFlat()) {
+        for (int64_t half : {0, 1})
+          kernel.storeShared((Int(b, loaded[0]) >> 16 * half).as(b, 16),
+                             flatBytes(unit, half));
+        return;
+      }
       if (!transposes())
         return kernel.storeShared(
             fromWords(b, loaded, rawType(b, vectorBytes())),
@@ -100,16 +119,21 @@ void BoxCopy::drain(const PerSide<Int> &start) const {
     SmallVector<Values> read(some.size());
     for (auto [unit, values] : llvm::zip(some, read))
       for (int64_t channel = 0; channel < box.unit[kChannels]; ++channel)
-        values.push_back(kernel.loadShared(transposes() ? b.getI32Type() : type,
-                                           select(unit.isInBox, ownBytes, 0) +
-                                               shiftBytes(unit, channel)));
+        values.push_back(
+            isFlat() ? toWords(b, kernel.loadShared(
+                                      b.getI16Type(),
+                                      select(unit.isInBox,
+                                             flatBytes(unit, channel), 0)))[0]
+                     : kernel.loadShared(transposes() ? b.getI32Type() : type,
+                                         select(unit.isInBox, ownBytes, 0) +
+                                             shiftBytes(unit, channel)));
     for (auto [unit, values] : llvm::zip(some, read))
       for (auto [pixel, place] : llvm::enumerate(placesOf(unit, start))) {
         Values words;
         for (size_t word = 0; word + 1 < values.size(); word += 2)
           words.push_back(
               pairHalves(b, values, 2 * word + pixel, 2 * word + 2 + pixel));
-        memory.store(transposes() ? fromWords(b, words, type) : values[0],
+        memory.store(words.empty() ? values[0] : fromWords(b, words, type),
                      place);
       }
   }

@@ -27,15 +27,19 @@ private:
     PerSide<int64_t> shift;
     Bool isInBox;
   };
-  bool transposes() const { return box.unit[kChannels] > 1; }
+  bool isFlat() const { return box.flatLine > 0; }
+  bool transposes() const { return box.unit[kChannels] > 1 && !isFlat(); }
   /// A unit has one vector in the tensor, or one for each of its pixels.
   llvm::SmallVector<GlobalMemory::Place>
   placesOf(const Unit &unit, const PerSide<Int> &start) const;
   int64_t vectorBytes() const {
-    return box.unit[transposes() ? kChannels : kColumns] * kPlanarBytes;
+    return box.unit[box.unit[kChannels] > 1 ? kChannels : kColumns] *
+           kPlanarBytes;
   }
   /// Where a unit's channel would be in shared memory, for the first thread.
   int64_t shiftBytes(const Unit &unit, int64_t channel) const;
+  /// Where the thread has an element of a flat unit there.
+  Int flatBytes(const Unit &unit, int64_t half) const;
 
   GpuKernel &kernel;
   Emitter &b;
