@@ -373,11 +373,13 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
       kMostProducts)
     return refused("expected bands of at most ", kMostProducts, " products");
 
-  for (const PlanarBox *box : {&plan.imageBox, &plan.pixelBox})
+  for (const PlanarBox *box : {&plan.imageBox, &plan.pixelBox}) {
     if (plan.reduces() || box == &plan.imageBox)
-      plan.registers +=
-          box->words() + box->passes() / 2 +
-          (box->flatLine > 0 ? 2 * box->passesAlong(kColumns) : 0);
+      plan.registers += box->words() + box->passes() / 2;
+    // Each half of a flat word has an address in shared memory.
+    if (box->flatLine > 0)
+      plan.registers += 2 * (box->passesAlong(kColumns) + 1);
+  }
   plan.registers += (plan.reduces() ? kSpareTapRegisters : kSpareRegisters) *
                     schedule.indexBits / 32;
   int64_t mostRegisters = kMostRegisters;

@@ -85,6 +85,26 @@ static bool sharesSectors(const View &c) {
           vectorWidth(c, GemmN) * bytes < SectorPlan::kChunkBytes);
 }
 
+/// With store=sectors, a lane holds its own elements of an epilogue's tensors
+/// beside its sums. It would load a residual a word at a time.
+static bool suitsSectors(const Gemm &gemm, const Schedule &schedule,
+                         const RingPlan &ring) {
+  constexpr int64_t kStoreRegisters = 40, kWideRegisters = 16;
+  int64_t columns = wgmmaColumns(schedule),
+          registers = kStoreRegisters + schedule.tileM / schedule.wavesM *
+                                            columns / kWarpgroupThreads;
+  if (!gemm.fused.empty() || byteWidth(gemm.c.type) > 2 ||
+      schedule.indexBits > 32)
+    registers += kWideRegisters;
+  for (const View &view : gemm.fused)
+    if (std::ranges::any_of(view.movingAxesOf(GemmN), [&](size_t axis) {
+          return view.typicalStride(axis) != 0;
+        }))
+      registers += columns / 4;
+  return countResiduals(gemm) == 0 && !schedule.fill && schedule.phases == 1 &&
+         (ring.consumerRegisters == 0 || registers <= ring.consumerRegisters);
+}
+
 /// With each count of splits, and the best store that is legal. Which that is
 /// is open where the result allows only narrow vectors. False if none can be.
 bool Ranker::addRingStores(const Schedule &schedule) {
@@ -105,6 +125,11 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   if (ring.consumers == 1 && !(schedule.gather && needs.isOneRound))
     return false;
   bool narrow = vectorWidth((*plan)->c, storeSide((*plan)->c)) < 8;
+  if (sharesSectors((*plan)->c) &&
+      suitsSectors(planner.applied(least), least, ring))
+    if (Result<SectorPlan> sectors =
+            planSectors((*plan)->c, schedule.tileN / schedule.wavesN))
+      needs.sectorBytes = ring.consumers * 4 * sectors->bufferBytes;
   auto addWith = [&](StoreMethod store, int64_t splits, bool fetch) {
     Schedule variant = schedule;
     variant.store = store;
@@ -123,14 +148,8 @@ bool Ranker::addRingStores(const Schedule &schedule) {
     return addWith(schedule.store, 1, /*fetch=*/false);
   if (needs.residuals > 0 && schedule.phases == 1)
     addWith(StoreMethod::Tma, 1, /*fetch=*/true);
-  // Its lanes would load a residual a word at a time.
-  if (needs.residuals == 0 && !schedule.fill && schedule.phases == 1 &&
-      sharesSectors((*plan)->c))
-    if (Result<SectorPlan> sectors =
-            planSectors((*plan)->c, schedule.tileN / schedule.wavesN)) {
-      needs.sectorBytes = ring.consumers * 4 * sectors->bufferBytes;
-      addWith(StoreMethod::Sectors, 1, /*fetch=*/false);
-    }
+  if (needs.sectorBytes > 0)
+    addWith(StoreMethod::Sectors, 1, /*fetch=*/false);
   for (int64_t splits : schedule.taps > 1 ? splitCounts(schedule, {1, 2, 3})
                                           : splitCounts(schedule, {1, 2}))
     for (StoreMethod store :

@@ -59,7 +59,23 @@ def test_large_planes(runner):
         assert ",block=" in record["schedule"]
     dense = Conv(43000, 128, 128, (same(14),) * 2, layouts=NCHW, direction=BACKWARD_WEIGHT)
     [[record]] = runner.verify([dense])
-    assert ("window=1" in record["schedule"]) == (runner.target == "sm_90")
+    assert ("window=" in record["schedule"]) == (runner.target == "sm_90")
+
+
+def test_large_sectors_and_whole_planes(runner):
+    """So do sectors, and the whole planes of windows and of bands."""
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    ring = "mma=wgmma_f16,copy=tma,waves=2x1,swap=1,index=64,tile=128x64x"
+    wide = Conv(9000, 16, 384, (same(19, 1),) * 2, layouts=NCHW)
+    runner.verify([wide], "--schedule", f"{ring}16,gather=1,store=sectors")
+    for side, window in (7, 2), (14, 3):
+        conv = Conv(9_000_000 // side**2, 128, 128, (same(side, 1),) * 2, layouts=NCHW)
+        weights = replace(conv, direction=BACKWARD_WEIGHT)
+        runner.verify([weights], "--schedule", f"{ring}64,window={window},splits=66")
+    depthwise = Conv(50000, 64, 64, (same(19, 7),) * 2, groups=64, layouts=NCHW)
+    for (record,) in runner.verify(in_every_direction(depthwise)):
+        assert record["schedule"].startswith("mma=")
 
 
 def test_large_rows_and_slabs(runner):

@@ -1,13 +1,14 @@
 """Weight gradients on AMD whose taps share a thread's strip of a line, with `taps`."""
 
 import math
+import re
 from dataclasses import replace
 
 import pytest
 
 import sweep
 from chips import AMD_MATRIX_CHIPS
-from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same, square
+from conv import BACKWARD_WEIGHT, FILTER, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same, square
 from test_amd_loop import loops
 from test_numerics import check_wild_values
 
@@ -148,3 +149,22 @@ def test_refusals(runner, conv, fields, reason):
     run = runner.nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
     assert run.returncode == 2
     assert reason in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("conv", "splits", "matrix"),
+    [
+        (gradient(same(16)), 2, "9, 32"),
+        # Threads share the parts, and the last channels overhang.
+        (gradient(same(16), same(21), n=9, c=13, k=8), 70, "9, 13"),
+        (gradient(same(16), epilogue=("scale", "residual")), 5, "9, 32"),
+        (gradient(same(16), views={FILTER: View((403, 10, 3, 1), 1)}), 3, "9, 32"),
+        (gradient(same(16), same(44, 42), n=1, k=8), 3, "126, 32"),
+        (gradient(same(16), same(44, 43), n=1, k=8), 3, None),
+    ],
+)
+def test_the_second_kernel_transposes_the_parts(runner, conv, splits, matrix):
+    options = "--schedule", strips(runner, conv, swap=1, more=f",splits={splits}")
+    tiled = runner.succeed(conv, *options, "--emit", "tile")
+    assert re.findall(r"transposed = array<i64: (.*?)>", tiled) == ([matrix] if matrix else [])
+    runner.verify([conv], *options)

@@ -2,6 +2,7 @@
 // RUN: sed 's/gemmN, 16/gemmN, 8/' %s | not nn-opt --convert-tile-to-gpu 2>&1 | FileCheck %s --check-prefix=REFUSED
 // RUN: sed 's/blocks in (%%c1/blocks in (%%c256/' %s | not nn-opt --convert-tile-to-gpu 2>&1 | FileCheck %s --check-prefix=REFUSED
 // REFUSED: error: 'gpu.func' op expected parts of the view's size as an argument, and a launch of 1 workgroups
+// RUN: sed 's/to %%v :/to %%v {transposed = array<i64: 2, 4>} :/' %s | nn-opt --convert-tile-to-gpu | FileCheck %s
 
 // Threads share the parts, meet in shared memory, and round once.
 // CHECK:     gpu.func @sum
