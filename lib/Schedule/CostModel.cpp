@@ -28,12 +28,12 @@ static constexpr PerVendor kPartialSumCost = {1.1, 1.6};
 /// What main memory loses where a row is stored in pieces of under a line.
 static constexpr double kPartialLineCost = 0.03;
 /// What it loses where every second row of such pieces starts within a sector.
-static constexpr double kSplitStoreCost = 0.56;
+static constexpr double kSplitStoreCost = 0.5;
 /// What it loses where the neighbours in a row belong to distant tiles.
 static constexpr double kPlaneCost = 0.16;
 /// What it loses where stores share sectors: at the ends of their runs, and
 /// where they take every second element.
-static constexpr double kRaggedCost = 0.86, kStridedCost = 1.8;
+static constexpr double kRaggedCost = 0.81, kStridedCost = 1.8;
 /// The same with store=sectors, in sectors for each run whose ends are ragged.
 static constexpr double kRunEndsCost = 1.4;
 /// What it loses where a fill's lines are stored apart.

@@ -18,14 +18,14 @@ static constexpr double kRingTileClocks = 250;
 /// With one team, the products drain at the end of every tile.
 static constexpr double kLoneTeamClocks = 660;
 /// What a step adds if it is only one product deep.
-static constexpr double kShortStepClocks = 13;
+static constexpr double kShortStepClocks = 18;
 static constexpr double kRingLatencyClocks = 180;
 static constexpr double kTmaRowClocks = 1;
 /// What a row adds to that, where it has half a line of a transposed operand,
 /// and where it crosses into a second line.
-static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 1;
+static constexpr double kNarrowRowCost = 0.67, kCrossingRowCost = 1.2;
 /// What rows add if every second one starts within a sector.
-static constexpr double kSplitRowCost = 2.4;
+static constexpr double kSplitRowCost = 2.1;
 static constexpr double kTmaBoxClocks = 5.1;
 static constexpr double kTmaIm2colBoxClocks = 22;
 static constexpr double kFilledRowCost = 2.6;
@@ -59,7 +59,7 @@ static constexpr double kQueuedOperandLineClocks = 2.4;
 static constexpr double kSmallOperandLineClocks = 0.57;
 static constexpr double kSpreadLineClocks = 0.28;
 /// What narrow rows add, and rows that cross into a second line.
-static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.3;
+static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.29;
 static constexpr double kSplitLineCost = 0.1;
 static constexpr double kStoredLineClocks = 0.16;
 
@@ -80,7 +80,7 @@ static constexpr double kStoreInterference = 0.13;
 static constexpr double kResidualLatencyClocks = 2700;
 /// What the products wait for shared memory: for such a write, and for reading
 /// 32 results back.
-static constexpr double kLaidOutSharedClocks = 0.36, kLaidOutReadClocks = 0.7;
+static constexpr double kLaidOutSharedClocks = 0.33, kLaidOutReadClocks = 0.73;
 
 // Of threads that gather.
 static constexpr double kGatherStartClocks = 380;

@@ -161,13 +161,14 @@ bool Ranker::addRingStores(const Schedule &schedule) {
   return true;
 }
 
-/// Whether an operand's rows run along gemmK, and start within lines of the
-/// cache. Looking ahead at such rows was seen to lose up to a third.
+/// Whether an operand's rows run along gemmK, and start within half lines of
+/// the cache. Looking ahead at such rows was seen to lose up to a third.
 static bool crossesLines(const View &view, AxisRole side) {
-  constexpr int64_t kLineBytes = 128;
+  constexpr int64_t kHalfLineBytes = 64;
   std::vector<size_t> own = view.movingAxesOf(side);
   return !own.empty() && view.typicalStride(view.axesOf(GemmK).back()) == 1 &&
-         view.typicalStride(own.back()) % (kLineBytes / byteWidth(view.type)) !=
+         view.typicalStride(own.back()) %
+                 (kHalfLineBytes / byteWidth(view.type)) !=
              0;
 }
 

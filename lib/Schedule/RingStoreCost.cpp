@@ -17,8 +17,8 @@ static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
 /// With store=sectors: of a warp's write to shared memory, and for each row, of
 /// a pass over its whole sectors and of a store of a run's ends.
-static constexpr double kLaidOutClocks = 3.6, kWholePassClocks = 75,
-                        kRunEndsClocks = 9.9;
+static constexpr double kLaidOutClocks = 3.7, kWholePassClocks = 72,
+                        kRunEndsClocks = 10;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector in which a tile has every second element.

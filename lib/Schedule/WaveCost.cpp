@@ -123,14 +123,15 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
   double setup = waves * issueClocks(chip) * kSetupSteps(chip) * instructions;
   double busy = work.steps * step + store + setup;
   // Alone on its unit, a workgroup also waits for its loads, and leaves idle
-  // the SIMDs that it has no wave for.
+  // the SIMDs that it has no wave for. If all are, the kernel lasts as long as
+  // the longest residue of a stride.
+  double perUnit = std::ceil(work.tiles / units);
   double alone =
-      work.steps *
+      work.steps * (perUnit == 1 ? work.longestShare : 1) *
           contend({step * std::max(1.0, 4 / waves) *
                        (plan.readAhead ? 1.05 : kLoneStepFactor(chip)),
                    kLoadLatencyClocks(chip) / real(schedule.stages - 1)}) +
       store + setup + kEndClocks(chip);
-  double perUnit = std::ceil(work.tiles / units);
   double resident = real(std::clamp<int64_t>(
       std::min(chip.sharedBytesPerUnit / plan.sharedBytes,
                chip.registersPerUnit / (plan.threads * plan.registers)),

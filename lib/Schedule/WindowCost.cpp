@@ -7,30 +7,30 @@
 using namespace nnmlir;
 
 /// TMA's time for a line of aligned rows, and for a line and a row of others.
-static constexpr double kAlignedLineClocks = 4.7, kSkewedLineClocks = 2.6,
-                        kSkewedRowClocks = 2.5;
+static constexpr double kAlignedLineClocks = 4, kSkewedLineClocks = 2.6,
+                        kSkewedRowClocks = 2.1;
 /// The same for a line of rows that the image follows.
-static constexpr double kFollowedLineClocks = 3.6;
+static constexpr double kFollowedLineClocks = 3;
 /// The same for whole planes, and what a pair leaves of it.
-static constexpr double kWholeLineClocks = 0.93, kWholePairShare = 0.37;
+static constexpr double kWholeLineClocks = 1.7, kWholePairShare = 0.6;
 /// What shared memory takes for a line that arrives.
-static constexpr double kLandedLineClocks = 0.15;
-static constexpr double kShallowWindowShare = 0.19;
+static constexpr double kLandedLineClocks = 0.094;
+static constexpr double kShallowWindowShare = 0.15;
 /// What is left of a box's time where a pair shares the operand, and what it
 /// costs the L2 cache.
-static constexpr double kWindowPairShare = 0.12, kWindowCacheShare = 0.065;
-static constexpr double kWindowMissClocks = 90, kNoteClocks = 71;
+static constexpr double kWindowPairShare = 0.3, kWindowCacheShare = 0.054;
+static constexpr double kWindowMissClocks = 63, kNoteClocks = 51;
 /// What the threads that multiply add to a step, and for each word that they
 /// read for 16 columns.
-static constexpr double kWindowStepClocks = 110, kWindowWordClocks = 3.1;
+static constexpr double kWindowStepClocks = 130, kWindowWordClocks = 3;
 /// What shared memory takes for a warp's read of such a word.
 static constexpr double kWindowReadClocks = 1.2;
 /// Of a row that is straightened: the warps' time, what an odd skew makes of
 /// that, and shared memory's time.
-static constexpr double kStraightenClocks = 1.7, kOddRowCost = 2.8,
-                        kStraightenSharedClocks = 0.72;
+static constexpr double kStraightenClocks = 1.4, kOddRowCost = 3.3,
+                        kStraightenSharedClocks = 0.63;
 /// What a third warpgroup that multiplies makes of their time.
-static constexpr double kCrowdedStraightenCost = 1.3;
+static constexpr double kCrowdedStraightenCost = 1.2;
 
 StageClocks nnmlir::windowClocks(const Schedule &schedule,
                                  const RingPlan &plan) {

@@ -155,6 +155,21 @@ def test_random_geometry(runner, taps, window, longest):
     assert verify_those_that_fit(runner, convs, schedule) >= 10
 
 
+@pytest.mark.parametrize("taps", [1, 3])
+def test_random_geometry_with_two_classes(runner, taps):
+    if runner.target != "sm_90":
+        pytest.skip("only sm_90 has wgmma")
+    rng = random.Random(taps)
+    convs = []
+    while len(convs) < 40:
+        height, width = draw_axis(rng, 20), draw_axis(rng, 20)
+        pixels = height.output * width.output
+        if width.filter == taps and pixels > 64 and pixels % 8 == 4:
+            convs.append(weights(rng.choice((16, 72)), width, height, k=rng.choice((6, 72))))
+    schedule = schedule_of(f"{128 * taps}x32x64,waves=2x1,taps={taps},splits=3,{FOLLOWING}")
+    assert verify_those_that_fit(runner, convs, schedule) >= 10
+
+
 @pytest.mark.parametrize("window", [WINDOW, WHOLE])
 @pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(11, 3)])
 def test_what_lies_beside_a_line_stays_out_of_it(runner, width, window):

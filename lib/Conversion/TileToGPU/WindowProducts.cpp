@@ -129,7 +129,7 @@ ByteOffset WindowProducts::distanceTo(int64_t column) const {
   if (plan.jump == 0)
     return distance;
   Int inLines = firstColumn + pixel;
-  if (plan.follows && column == 0)
+  if (plan.follows && column < plan.gradient.skew)
     inLines = max(inLines, 0);
   return distance + ByteOffset{inLines / plan.linePixels * (2 * plan.jump)};
 }
