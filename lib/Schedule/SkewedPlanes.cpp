@@ -29,6 +29,7 @@ Result<SkewedPlanes> nnmlir::planSkew(const View &view,
   SkewedPlanes plan{static_cast<size_t>(channels - view.dims.data())};
   if (images)
     plan.images = images - view.dims.data();
+  plan.imageAxis = imageAxis;
   plan.classes = SkewedPlanes::classesFor(channels->stride.factor);
   plan.skew = channels->stride.factor % kChunk;
 

@@ -237,10 +237,18 @@ static std::optional<WindowPlan> withSteps(const View &view,
   return plan;
 }
 
-/// Whether planes lie end to end, and are not each aligned.
-static bool isDense(const View &view, const SkewedPlanes &planes) {
-  return planes.skew != 0 &&
-         view.dims[planes.channels].stride == planes.planeElements;
+/// Whether planes lie end to end, and are not each aligned. A bulk copy checks
+/// no bounds, so all but the last `spare` channels must exist. So must the
+/// images, which the launch checks if their count is dynamic.
+static bool isDense(const View &view, const SkewedPlanes &planes,
+                    int64_t spare = 0) {
+  const ViewDim &channels = view.dims[planes.channels];
+  if (planes.imageAxis && (!view.axisDim(*planes.imageAxis) ||
+                           (view.axes[*planes.imageAxis].extent.isStatic() &&
+                            view.isBounded(view.dims[*planes.images]))))
+    return false;
+  return planes.skew != 0 && channels.stride == planes.planeElements &&
+         view.range(channels).highest - spare < channels.extent.factor;
 }
 
 /// The rows of a class are then an odd count of chunks apart, and so start in
@@ -261,7 +269,7 @@ static Result<WindowPlan> withWholePlanes(const View &view,
     after += std::max<int64_t>(range.highest + 1 - dim.extent.factor, 0) *
              dim.stride.factor;
   }
-  if (!isDense(view, plan.image) || plane > kMostPlane ||
+  if (!isDense(view, plan.image, kChannels - 1) || plane > kMostPlane ||
       std::max(before, after) > kMostMargin || plan.jump < 0)
     return refused(
         "window=2 and 3 need planes that lie end to end, of at most ",

@@ -193,6 +193,13 @@ def test_what_lies_beside_a_plane_of_the_gradient_stays_out_of_it(runner, side, 
     assert np.array_equal(result, expected, equal_nan=True)
 
 
+@pytest.mark.targets("sm_90")
+def test_the_launch_checks_the_images_of_whole_planes(runner):
+    conv = weights(72, Axis(7), Axis(7), dynamic="n")
+    host = runner.succeed(conv, "--schedule", schedule_of(f"64x72x64,{WHOLE}"), "--emit", "gpu")
+    assert host.count("an operand has fewer images") == 2
+
+
 PLAIN = weights(72, same(14))
 THREE = f"192x64x64,taps=3,{WINDOW}"
 

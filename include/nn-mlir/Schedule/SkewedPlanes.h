@@ -27,6 +27,8 @@ struct SkewedPlanes {
   /// The view's dimensions. The others make up a plane.
   size_t channels = 0;
   std::optional<size_t> images;
+  /// The axis that moves the images.
+  std::optional<size_t> imageAxis;
   /// The count of classes, and b.
   int64_t classes = 1, skew = 0;
   /// Any divisor of this can be the count, if it is a multiple of the least.

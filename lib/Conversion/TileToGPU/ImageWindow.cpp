@@ -225,3 +225,15 @@ Int ImageWindow::slackOf(const Int &row, const Int &step) const {
   Int place = placeOf(pointAt(row, originOf(step))).first;
   return plan.hasWholeImage ? place : place & (kChunk - 1);
 }
+
+void nnmlir::requireImages(GpuKernel &kernel, tile::ViewOp op, const View &view,
+                           const SkewedPlanes &planes) {
+  if (!planes.imageAxis)
+    return;
+  tile::Symbols symbols;
+  (void)tile::readView(op, symbols);
+  require(kernel.host,
+          kernel.hostSize(view.axes[*planes.imageAxis].extent, symbols),
+          kernel.hostSize(view.dims[*planes.images].extent, symbols),
+          "an operand has fewer images than this kernel sums over");
+}

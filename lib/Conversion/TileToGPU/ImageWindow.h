@@ -70,6 +70,10 @@ private:
   int64_t boxRows, notesOffset;
 };
 
+/// Has the launch check that a view of whole planes has all its images.
+void requireImages(GpuKernel &kernel, tile::ViewOp op, const View &view,
+                   const SkewedPlanes &planes);
+
 /// A step of a window, and where its operands are in shared memory.
 struct WindowStep {
   Int number, stage, image, gradient;

@@ -21,6 +21,12 @@ Ring::Ring(GpuKernel &kernel, const KernelPlan &plan, tile::PipelineOp pipeline,
   if (ring.b.isLoadedByTma())
     mapB.emplace(kernel, viewOpOf(pipeline.getCopy(1).getView()),
                  loadedView(plan.b, ring.b), ring.b.boxes, /*written=*/false);
+  if (ring.a.isWhole)
+    requireImages(kernel, viewOpOf(pipeline.getCopy(0).getView()), plan.a,
+                  ring.window->image);
+  if (ring.b.isWhole)
+    requireImages(kernel, viewOpOf(pipeline.getCopy(1).getView()), plan.b,
+                  ring.window->gradient);
   if (schedule.store == StoreMethod::Tma)
     mapC.emplace(kernel, viewOpOf(store.getView()), plan.c, ring.c,
                  /*written=*/true);
