@@ -7,6 +7,9 @@
 #include "lld/Common/Driver.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -77,6 +80,18 @@ static void initialiseTargets() {
   });
 }
 
+/// On gfx906 and gfx908, MLIR writes a barrier as assembly. LLVM would copy
+/// that into both sides of a branch, where a wave passes it twice or never.
+static void keepBarriersTogether(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction))
+        if (auto *text =
+                llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand());
+            text && text->getAsmString().contains("s_barrier"))
+          call->setConvergent();
+}
+
 static Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -91,6 +106,7 @@ static Status optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::ModulePassManager passes;
   std::string pipeline = kPipeline.str();
   if (machine.getTargetTriple().isAMDGCN()) {
+    keepBarriersTogether(module);
     if (callsDeviceLibs(module)) {
       NN_TRY(linkDeviceLibs(module, machine.getTargetCPU()));
       pipeline = (kInlinePrefix + kPipeline + kInlineSuffix).str();
