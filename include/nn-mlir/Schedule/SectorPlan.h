@@ -1,6 +1,6 @@
 //===- SectorPlan.h - Stores in whole sectors -------------------*- C++ -*-===//
 //
-// Memory takes about ten times as long for part of a 32-byte sector as for a
+// Memory takes two or three times as long for part of a 32-byte sector as for a
 // whole one. With store=sectors, a warp lays out each row of its sums in shared
 // memory as it lies in the result: without a halo's padding, and as far into a
 // chunk of 16 bytes. Then only the two ends of a run are parts of sectors.
