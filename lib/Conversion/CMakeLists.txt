@@ -29,6 +29,10 @@ nn_add_mlir_library(NNConversions
   TileToGPU/BlockView.cpp
   TileToGPU/BoxCopy.cpp
   TileToGPU/CacheAhead.cpp
+  TileToGPU/DepthwiseKernel.cpp
+  TileToGPU/DiagonalKernel.cpp
+  TileToGPU/DiagonalResults.cpp
+  TileToGPU/DiagonalTaps.cpp
   TileToGPU/Direct.cpp
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp

@@ -102,8 +102,7 @@ KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,
   double workgroups = std::ceil(real(tileCount(gemm, schedule)) / units),
          resident = std::min(real(plan.resident), workgroups),
          rounds = std::ceil(workgroups / resident),
-         tiles = real(ceilDiv(plan.countTiles(gemm.a),
-                              schedule.parts * schedule.splits)),
+         tiles = real(ceilDiv(plan.turns, schedule.parts * schedule.splits)),
          once =
              kClearClocks * real(plan.clearedBytes()) / kSharedBytesPerClock +
              filterRows *
@@ -129,10 +128,8 @@ double nnmlir::bandWasteBytes(const Gemm &gemm, const BandPlan &plan,
   bytes *= kBurstCost * real(plan.imageBox.endBytes) / 1e5;
   if (plan.reduces())
     return bytes;
-  const TileSide &channels = plan.sides[kChannels];
   return bytes + kRaggedBytes *
                      countCopy(gemm.c, plan.pixelBox, plan, chip).raggedRuns *
-                     real(plan.countTiles(gemm.c)) *
-                     real(ceilDiv(gemm.axes()[channels.axis].extent.typical,
-                                  channels.size));
+                     real(plan.turns) *
+                     real(plan.countTiles(gemm.c, {kChannels}));
 }

@@ -3,13 +3,10 @@
 #include "nn-mlir/Schedule/BandPlan.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 using namespace nnmlir;
 
-/// Of a window along one axis.
-static constexpr int64_t kMostSpan = 64, kMostStride = 4;
 /// Each is an instruction in straight code.
 static constexpr int64_t kMostProducts = 768, kMostPasses = 64;
 /// What a thread needs beside its loads, sums and factors.
@@ -20,153 +17,8 @@ static constexpr int64_t kMostRegisters = 232, kMostResidentThreads = 768;
 static constexpr int64_t kMostAmdRegisters = 180, kMostAmdTapRegisters = 216;
 
 //===----------------------------------------------------------------------===//
-// The shape
-//===----------------------------------------------------------------------===//
-
-static bool moves(const View &view, size_t axis) {
-  return std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
-    return dim.coefficients[axis] != 0;
-  });
-}
-
-/// Whether an axis moves one dimension, and is its index but for axes that have
-/// a single value.
-static bool isPlainIn(const View &view, size_t axis) {
-  const ViewDim *dim = view.soleDim(axis);
-  for (size_t other = 0; dim && other < view.axes.size(); ++other)
-    if (other != axis && dim->coefficients[other] != 0 &&
-        view.axes[other].extent != 1)
-      return false;
-  return dim && dim->coefficients[axis] == 1 && dim->offset == 0;
-}
-
-/// The window of a dimension that a pixel's axis and a tap's move, and no more.
-static std::optional<TileSide> windowOf(const ViewDim &dim, const View &pixels,
-                                        const View &filter) {
-  std::vector<size_t> own, taps;
-  for (size_t axis = 0; axis < dim.coefficients.size(); ++axis) {
-    if (dim.coefficients[axis] == 0)
-      continue;
-    if (moves(pixels, axis) == moves(filter, axis))
-      return std::nullopt;
-    (moves(pixels, axis) ? own : taps).push_back(axis);
-  }
-  if (own.size() != 1 || taps.size() != 1 ||
-      !pixels.axes[taps[0]].extent.isStatic())
-    return std::nullopt;
-  TileSide side{.axis = own[0],
-                .tapAxis = taps[0],
-                .taps = pixels.axes[taps[0]].extent.factor,
-                .stride = dim.coefficients[own[0]],
-                .dilation = dim.coefficients[taps[0]]};
-  if (side.taps == 1)
-    side.dilation = 1;
-  side.lowest =
-      dim.offset +
-      std::min<int64_t>(saturatingMul(side.taps - 1, side.dilation), 0);
-  return side;
-}
-
-static bool findSides(const std::array<const View *, 3> &views,
-                      BandShape &shape) {
-  const View &image = *views[shape.image], &pixels = *views[shape.pixels],
-             &filter = *views[shape.filter];
-  std::vector<TileSide> windows;
-  for (const ViewDim &dim : image.dims)
-    if (std::optional<TileSide> side = windowOf(dim, pixels, filter);
-        side && image.soleDim(side->axis) && image.soleDim(side->tapAxis))
-      windows.push_back(*side);
-    else if (dim.offset != 0)
-      return false;
-  if (windows.size() != 2)
-    return false;
-  std::ranges::stable_sort(windows, {}, [&](const TileSide &side) {
-    return std::pair(image.axes[side.axis].extent != 1,
-                     -image.soleDim(side.axis)->stride.typical);
-  });
-  shape.sides[kRows] = windows[0];
-  shape.sides[kColumns] = windows[1];
-
-  // The other axes go in the same order: channels, then images.
-  std::array<std::vector<size_t>, 2> found;
-  for (size_t axis = 0; axis < image.axes.size(); ++axis) {
-    if (std::ranges::count(windows, axis, &TileSide::axis) +
-        std::ranges::count(windows, axis, &TileSide::tapAxis))
-      continue;
-    if (isPlainIn(image, axis) && isPlainIn(pixels, axis))
-      found[moves(filter, axis) ? kChannels : kImages].push_back(axis);
-    else if (image.axes[axis].extent != 1)
-      return false;
-  }
-  for (size_t side : {kChannels, kImages}) {
-    if (found[side].size() != 1)
-      return false;
-    shape.sides[side].axis = found[side][0];
-  }
-  // Only the filter's own axes may be summed over, or only the others.
-  auto isSummed = [&](size_t axis) {
-    return image.axes[axis].role == AxisRole::GemmK;
-  };
-  for (size_t side : kTileSides)
-    if (const TileSide &own = shape.sides[side];
-        !isPlainIn(pixels, own.axis) ||
-        isSummed(own.axis) != (shape.reduces() && side != kChannels) ||
-        (side >= kRows && isSummed(own.tapAxis) == shape.reduces()))
-      return false;
-  return std::ranges::all_of(
-      pixels.dims, [](const ViewDim &dim) { return dim.offset == 0; });
-}
-
-Result<BandShape> nnmlir::findBandShape(const View &a, const View &b,
-                                        const View &c) {
-  std::array views = {&a, &b, &c};
-  for (BandShape shape : {BandShape{0, 2, 1}, BandShape{1, 0, 2}}) {
-    if (!findSides(views, shape))
-      continue;
-    if (byteWidth(a.type) != kPlanarBytes)
-      return refused("bands need 16-bit operands");
-    for (const TileSide &side : shape.sides)
-      if (saturatingMul(side.taps - 1, side.gap()) >= kMostSpan ||
-          side.stride < 1 || side.stride > kMostStride ||
-          std::abs(side.lowest) > kMostSpan)
-        return refused("bands need a window and padding of at most ", kMostSpan,
-                       " pixels, and a stride of at most ", kMostStride);
-    return shape;
-  }
-  return refused("bands need a depthwise convolution with two spatial axes and "
-                 "a filter for each channel, and for a data gradient stride 1");
-}
-
-//===----------------------------------------------------------------------===//
 // The strips
 //===----------------------------------------------------------------------===//
-
-static Status sizeSides(const View &view, const Schedule &schedule,
-                        BandPlan &plan) {
-  std::vector<int64_t> block = schedule.block;
-  if (block.size() != view.axes.size())
-    return refused("expected the block to have ", view.axes.size(),
-                   " numbers, one per axis");
-  for (TileSide &side : plan.sides) {
-    const Size &extent = view.axes[side.axis].extent;
-    side.isWhole = extent.isStatic() && extent.factor <= block[side.axis];
-    side.size = side.isWhole ? extent.factor : block[side.axis];
-    block[side.axis] = 0;
-  }
-  for (size_t axis = 0; axis < block.size(); ++axis)
-    if (block[axis] != 0 && view.axes[axis].extent != block[axis])
-      return refused("expected the block of bands to take '",
-                     view.axes[axis].name, "' whole");
-  if (const TileSide &line = plan.sides[kColumns];
-      !line.isWhole && line.size % kQuad != 0)
-    return refused("expected the block of bands to take whole lines, or a "
-                   "multiple of ",
-                   kQuad, " columns");
-  if ((plan.reduces() ? schedule.parts : schedule.splits) > 1)
-    return refused("expected bands to have 'splits' for a weight gradient, and "
-                   "otherwise 'parts'");
-  return {};
-}
 
 /// A strip for each row of the instruction.
 static Status cutForResults(const Instruction &instruction, BandPlan &plan) {
@@ -326,38 +178,21 @@ static void placeBoxes(const Instruction &instruction, int64_t waveSize,
                      : plan.tableOffset + filterRows * plan.tableWords() * 4;
 }
 
-static int64_t countResident(const BandPlan &plan, const Chip &chip) {
-  // NVIDIA's driver keeps some shared memory for each workgroup.
-  int64_t reservedBytes = chip.vendor == Vendor::Nvidia ? 1024 : 0,
-          registers = plan.threads * ceilDiv(plan.registers, 8) * 8;
-  return std::max<int64_t>(
-      std::min({chip.registersPerUnit / registers,
-                chip.sharedBytesPerUnit / (plan.sharedBytes + reservedBytes),
-                kMostResidentThreads / plan.threads}),
-      1);
-}
-
-int64_t BandPlan::countTiles(const View &view) const {
-  int64_t count = 1;
-  for (size_t side : {kImages, kRows, kColumns})
-    count =
-        saturatingMul(count, ceilDiv(view.axes[sides[side].axis].extent.typical,
-                                     sides[side].size));
-  return count;
-}
-
 Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
                                    const Schedule &schedule, const Chip &chip,
                                    const Instruction &instruction) {
   if (!instruction.usesMatrixCores() ||
       instruction.form == Instruction::Form::Wgmma)
     return refused("bands need a matrix instruction that one wave issues");
-  Result<BandShape> shape = findBandShape(a, b, c);
+  Result<DepthwiseShape> shape = findDepthwiseTile(a, b, c, schedule);
   NN_TRY(shape);
-  BandPlan plan{*shape};
-  NN_TRY(sizeSides(a, schedule, plan));
-  if (!plan.reduces() && byteWidth(c.type) != kPlanarBytes)
-    return refused("bands need a 16-bit result");
+  BandPlan plan{{*shape}};
+  if (const TileSide &line = plan.sides[kColumns];
+      !line.isWhole && line.size % kQuad != 0)
+    return refused("expected the block of bands to take whole lines, or a "
+                   "multiple of ",
+                   kQuad, " columns");
+  plan.turns = plan.countTiles(a, {kImages, kRows, kColumns});
   plan.threads = schedule.threads;
   std::array views = {&a, &b, &c};
   plan.imageBox = planBox(*views[plan.image], plan.sides, true, plan.threads);
@@ -393,7 +228,7 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
   BandPlan loose = plan;
   for (BandPlan *each : {&plan, &loose}) {
     placeBoxes(instruction, chip.waveSize, /*isTight=*/each == &plan, *each);
-    each->resident = countResident(*each, chip);
+    each->resident = each->countResident(chip, kMostResidentThreads);
   }
   return loose.resident == plan.resident &&
                  loose.sharedBytes <= chip.sharedBytes

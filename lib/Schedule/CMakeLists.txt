@@ -5,6 +5,10 @@ nn_add_library(NNSchedule
   BlockAccess.cpp
   CostModel.cpp
   CtcPlan.cpp
+  DepthwiseShape.cpp
+  DiagonalCost.cpp
+  DiagonalPlan.cpp
+  DiagonalSchedules.cpp
   DirectCost.cpp
   DirectPlan.cpp
   DirectSchedules.cpp

@@ -199,42 +199,53 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
                   : 0);
 }
 
-static double kernelClocks(const Gemm &gemm, const Schedule &schedule,
-                           const KernelPlan &plan, const Chip &chip,
-                           double units) {
+static KernelClocks kernelClocks(const Gemm &gemm, const Schedule &schedule,
+                                 const KernelPlan &plan, const Chip &chip,
+                                 double units) {
+  if (const auto *bands = std::get_if<BandPlan>(&plan.details))
+    return bandClocks(gemm, schedule, plan, *bands, chip, units);
+  if (const auto *diagonals = std::get_if<DiagonalPlan>(&plan.details))
+    return diagonalClocks(gemm, schedule, plan, *diagonals, chip, units);
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
-    return (direct->slabs ? slabClocks : directClocks)(gemm, schedule, plan,
-                                                       *direct, chip, units);
+    return {(direct->slabs ? slabClocks : directClocks)(gemm, schedule, plan,
+                                                        *direct, chip, units)};
   Work work = countWork(gemm, schedule, plan);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
-    return ringClocks(gemm, work, schedule, plan, *ring, units);
+    return {ringClocks(gemm, work, schedule, plan, *ring, units)};
   const auto &waves = std::get<WavePlan>(plan.details);
   if (chip.vendor == Vendor::Nvidia && !plan.instruction->usesMatrixCores())
-    return fmaClocks(work, schedule, plan, waves, chip, units);
-  return waveClocks(work, schedule, plan, waves, chip, units);
+    return {fmaClocks(work, schedule, plan, waves, chip, units)};
+  return {waveClocks(work, schedule, plan, waves, chip, units)};
 }
 
-double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
-                                    const KernelPlan &plan, const Chip &chip,
-                                    int computeUnits) {
-  const auto *bands = std::get_if<BandPlan>(&plan.details);
-  auto [clocks, aloneClocks] =
-      bands ? bandClocks(gemm, schedule, plan, *bands, chip, computeUnits)
-            : KernelClocks{
-                  kernelClocks(gemm, schedule, plan, chip, computeUnits), 0};
-  double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3, bytes = 0;
+/// What main memory moves, and what it loses to the pattern of the accesses.
+static double memoryBytes(const Gemm &gemm, const Schedule &schedule,
+                          const KernelPlan &plan, const Chip &chip) {
+  double bytes = 0;
   for (const View *view : gemm.views())
     bytes += view == &gemm.c
                  ? writtenBytes(gemm) * kWriteCost(chip)
                  : touchedElements(*view) * real(byteWidth(view->type));
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
-    bytes += ringWasteBytes(gemm, schedule, plan.c, *ring);
-  else if (bands)
-    bytes += bandWasteBytes(gemm, *bands, chip, bytes);
-  else if (schedule.isDirect())
-    bytes *= 1 + directWasteShare(schedule, plan);
-  else if (chip.vendor == Vendor::Nvidia)
+    return bytes + ringWasteBytes(gemm, schedule, plan.c, *ring);
+  if (const auto *bands = std::get_if<BandPlan>(&plan.details))
+    return bytes + bandWasteBytes(gemm, *bands, chip, bytes);
+  if (const auto *diagonals = std::get_if<DiagonalPlan>(&plan.details))
+    return bytes + diagonalWasteBytes(gemm, schedule, *diagonals, bytes);
+  if (schedule.isDirect())
+    return bytes * (1 + directWasteShare(schedule, plan));
+  if (chip.vendor == Vendor::Nvidia)
     bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
+  return bytes;
+}
+
+double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
+                                    const KernelPlan &plan, const Chip &chip,
+                                    int computeUnits) {
+  auto [clocks, aloneClocks] =
+      kernelClocks(gemm, schedule, plan, chip, computeUnits);
+  double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3,
+         bytes = memoryBytes(gemm, schedule, plan, chip);
   double time =
       kLaunchMicroseconds(chip) + aloneClocks / (chip.clockGHz * 1e3) +
       contend({clocks / (chip.clockGHz * 1e3), bytes / bytesPerMicrosecond},
@@ -258,7 +269,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
         kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
             bytesPerMicrosecond;
-  if (schedule.splits > 1 && schedule.isDirect() && !bands && !schedule.slab)
+  if (schedule.splits > 1 && schedule.isDirect() && !plan.depthwise() &&
+      !schedule.slab)
     time += directSumMicroseconds(schedule, plan);
   if (schedule.splits > 1 && !schedule.isDirect() &&
       gemm.c.typicalStride(orderSums(gemm.c).ofResult.back()) > 1)

@@ -118,7 +118,7 @@ double blockProducts(const Gemm &gemm, const Schedule &schedule,
                      const DirectPlan &plan);
 /// Main memory's time overlaps the first of these alone.
 struct KernelClocks {
-  double steady, alone;
+  double steady, alone = 0;
 };
 KernelClocks bandClocks(const Gemm &gemm, const Schedule &schedule,
                         const KernelPlan &kernel, const BandPlan &plan,
@@ -126,6 +126,11 @@ KernelClocks bandClocks(const Gemm &gemm, const Schedule &schedule,
 /// What main memory loses where bands move so many bytes.
 double bandWasteBytes(const Gemm &gemm, const BandPlan &plan, const Chip &chip,
                       double bytes);
+KernelClocks diagonalClocks(const Gemm &gemm, const Schedule &schedule,
+                            const KernelPlan &kernel, const DiagonalPlan &plan,
+                            const Chip &chip, double units);
+double diagonalWasteBytes(const Gemm &gemm, const Schedule &schedule,
+                          const DiagonalPlan &plan, double bytes);
 /// The share that main memory loses to a direct kernel's accesses.
 double directWasteShare(const Schedule &schedule, const KernelPlan &kernel);
 /// What a direct kernel's parts cost beyond those of one with tiles.

@@ -113,16 +113,17 @@ int64_t nnmlir::tileCount(const Gemm &gemm, const Schedule &schedule) {
                  : 1;
   }
   if (schedule.isDirect()) {
-    // A workgroup of bands has one block of channels, and loops over the rest.
-    bool bands = schedule.hasBands();
+    // With `mma`, a workgroup has one block of channels, and loops over the
+    // rest.
+    bool loops = schedule.hasMatrixBlock();
     int64_t blocks = schedule.splits;
     for (size_t i = 0; i < std::min(schedule.block.size(), gemm.axes().size());
          ++i)
       if (const Axis &axis = gemm.axes()[i];
-          bands ? axis.role == Batch : axis.role != GemmK)
+          loops ? axis.role == Batch : axis.role != GemmK)
         blocks = saturatingMul(blocks,
                                ceilDiv(axis.extent.typical, schedule.block[i]));
-    return bands ? saturatingMul(blocks, schedule.parts)
+    return loops ? saturatingMul(blocks, schedule.parts)
                  : ceilDiv(blocks, schedule.threads / schedule.sharers);
   }
   int64_t perBatch = saturatingMul(tilesAlong(gemm, schedule, GemmM),
@@ -135,6 +136,12 @@ int64_t nnmlir::maxWorkgroups(const Chip &chip, int64_t threads) {
   // AMD counts a grid in threads, with 32 bits.
   return chip.vendor == Vendor::Amd ? int64_t{UINT32_MAX} / threads
                                     : int64_t{INT32_MAX};
+}
+
+const DepthwisePlan *KernelPlan::depthwise() const {
+  if (const auto *bands = std::get_if<BandPlan>(&details))
+    return bands;
+  return std::get_if<DiagonalPlan>(&details);
 }
 
 int64_t KernelPlan::threads() const {
@@ -220,7 +227,7 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   };
   const View &a = plan.a, &b = plan.b, &c = plan.c;
   plan.instruction = nullptr;
-  if (direct && !schedule.hasBands()) {
+  if (direct && !schedule.hasMatrixBlock()) {
     NN_TRY(take(planDirect(a, b, c, schedule)));
     return fitsSharedMemory();
   }
@@ -236,7 +243,9 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
                    " by ", toString(b.type));
   plan.instruction = instruction;
   if (direct) {
-    NN_TRY(take(planBands(a, b, c, schedule, chip, *instruction)));
+    NN_TRY(schedule.diagonals
+               ? take(planDiagonals(a, b, c, schedule, chip, *instruction))
+               : take(planBands(a, b, c, schedule, chip, *instruction)));
     return fitsSharedMemory();
   }
   if (schedule.tileM % (schedule.wavesM * instruction->m) != 0 ||
@@ -307,6 +316,12 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused("fetch=1 needs the whole reduction in every tile");
   if (schedule.fetch)
     NN_TRY(fetchedOperand(gemm.fused, gemm.c));
+  if (schedule.diagonals && !gemm.fused.empty()) {
+    Result<DepthwiseShape> shape = findDepthwiseShape(gemm.a, gemm.b, gemm.c);
+    NN_TRY(shape);
+    for (const View &view : gemm.fused)
+      NN_TRY(checkFusedWithDiagonals(view, *shape));
+  }
   if (schedule.groups > 1 && schedule.copy == CopyMethod::Tma)
     return refused("copy=tma cannot pack groups");
   if (schedule.groups > 1 && schedule.ordersAxes())

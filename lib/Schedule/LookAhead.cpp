@@ -19,7 +19,7 @@ static std::optional<PlaneRuns> findRuns(const View &view, AxisRole side,
                                          const Schedule &schedule) {
   std::vector<size_t> summed = view.axesOf(GemmK), own = view.axesOf(side);
   if (summed.size() != 1 || own.size() < 2 ||
-      view.alignmentBytes % PlaneRuns::kChunkBytes != 0 ||
+      view.alignmentBytes % kChunkBytes != 0 ||
       std::ranges::any_of(view.axes, [](const Axis &axis) {
         return axis.clipped || axis.isPadded();
       }))

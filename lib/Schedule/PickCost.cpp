@@ -29,8 +29,7 @@ static constexpr double kRowClocks = 2.9, kPieceClocks = 0.77,
 
 RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan) {
   const PlaneRows &rows = *plan.result;
-  int64_t run = plan.stagedRun,
-          pieces = PlaneRows::kChunkBytes / plan.pieceBytes;
+  int64_t run = plan.stagedRun, pieces = kChunkBytes / plan.pieceBytes;
   return {kStageClocks * real(schedule.tileM * schedule.tileN / (32 * run)),
           real(schedule.tileN / schedule.phases) *
               (real(ceilDiv(rows.chunks, 32)) *
@@ -40,8 +39,8 @@ RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan) {
 
 PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
   const PlaneRows &plan = ring.picks->image;
-  double lines = real(schedule.tapK()) * plan.copiedChunks *
-                 PlaneRows::kChunkBytes / kLineBytes,
+  double lines = real(schedule.tapK()) * plan.copiedChunks * kChunkBytes /
+                 kLineBytes,
          fragments = real(schedule.waveRows(/*ofA=*/true) / 64 *
                           schedule.tileK / (8 * plan.perLane)),
          reads = real(4 * plan.perLane),

@@ -126,7 +126,6 @@ Result<View> nnmlir::planPickedFilter(const View &b, const Schedule &schedule,
 
 Status nnmlir::planResultRows(const View &c, const Schedule &schedule,
                               PickPlan &plan) {
-  constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes;
   int64_t bytes = byteWidth(c.type),
           channels = schedule.tileN / schedule.phases;
   if (bytes == 1 || channels % (8 * PickPlan::kStoringWarps) != 0)

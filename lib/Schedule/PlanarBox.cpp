@@ -16,20 +16,6 @@ int64_t PlanarBox::passes() const {
   return product;
 }
 
-/// The widest aligned vector along a dimension that divides `multiple`.
-static int64_t vectorAlong(const View &view, const ViewDim &along,
-                           int64_t multiple) {
-  if (along.stride != 1)
-    return 1;
-  int64_t width = std::gcd(
-      std::gcd(multiple, along.extent.factor),
-      std::max<int64_t>(std::gcd(view.alignmentBytes, 16) / kPlanarBytes, 1));
-  for (const ViewDim &dim : view.dims)
-    if (&dim != &along && dim.extent != 1)
-      width = std::gcd(width, dim.stride.factor);
-  return width;
-}
-
 static void chooseUnit(const View &view, const PerSide<TileSide> &sides,
                        bool isImage, PlanarBox &box) {
   auto widest = [&](size_t side, int64_t multiple) {

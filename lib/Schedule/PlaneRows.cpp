@@ -12,8 +12,7 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes,
-                         kSectorBytes = 32, kBankBytes = 128;
+static constexpr int64_t kSectorBytes = 32, kBankBytes = 128;
 /// Of a channel's row. Longer ones would not fit shared memory.
 static constexpr int64_t kMostRowBytes = 8192;
 

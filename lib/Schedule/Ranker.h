@@ -54,8 +54,14 @@ private:
   void addStripShapes(const Instruction &instruction, bool swap);
   std::set<int64_t> packSizes(const Instruction &instruction) const;
   void addDirectSchedules();
-  void addBandSchedules(const Instruction &instruction);
-  void addBandParts(Schedule schedule);
+  void addDepthwiseSchedules(const Instruction &instruction);
+  /// These two take a schedule whose block has every axis whole.
+  void addBandSchedules(const Instruction &instruction,
+                        const DepthwiseShape &shape, Schedule schedule);
+  void addDiagonalSchedules(const Instruction &instruction,
+                            const DepthwiseShape &shape, Schedule schedule);
+  void addDiagonalStages(Schedule schedule);
+  void addDepthwiseParts(Schedule schedule);
   void addTails();
   void addTail(Schedule schedule, double toBeat);
   bool isDone() const { return firstOnly && !found.empty(); }

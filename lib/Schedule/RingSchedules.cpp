@@ -82,7 +82,7 @@ static bool sharesSectors(const View &c) {
   int64_t bytes = byteWidth(c.type);
   return innerStride(c, GemmN) == 1 &&
          (innerStride(c, GemmM) % (SectorPlan::kSectorBytes / bytes) != 0 ||
-          vectorWidth(c, GemmN) * bytes < SectorPlan::kChunkBytes);
+          vectorWidth(c, GemmN) * bytes < kChunkBytes);
 }
 
 /// With store=sectors, a lane holds its own elements of an epilogue's tensors

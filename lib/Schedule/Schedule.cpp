@@ -30,6 +30,7 @@ static const std::vector<NumberField> &numberFields() {
        kMaxTile,
        true},
       {"waves", {&Schedule::wavesM, &Schedule::wavesN}, 1, 16, true},
+      {"diagonals", {&Schedule::diagonals}, 0, 4},
       {"slide", {&Schedule::slide}, 0, 64},
       {"stages", {&Schedule::stages}, 2, 16, true},
       {"teams", {&Schedule::teams}, 1, 2},
@@ -155,19 +156,24 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     else
       return refused("unknown schedule field '", key, "'");
   }
-  if (schedule.hasBands() &&
-      schedule != Schedule{.instruction = schedule.instruction,
-                           .splits = schedule.splits,
-                           .indexBits = schedule.indexBits,
-                           .block = schedule.block,
-                           .threads = schedule.threads,
-                           .parts = schedule.parts})
-    return refused(
-        "expected a schedule with 'mma' and a 'block' to have no "
-        "other fields than 'threads', 'parts', 'splits' and 'index'");
-  if (!schedule.hasBands() && schedule.parts > 1)
+  if (schedule.hasMatrixBlock() &&
+      schedule !=
+          Schedule{.instruction = schedule.instruction,
+                   .stages = schedule.diagonals ? schedule.stages : 2,
+                   .splits = schedule.splits,
+                   .indexBits = schedule.indexBits,
+                   .block = schedule.block,
+                   .threads = schedule.diagonals ? 256 : schedule.threads,
+                   .parts = schedule.parts,
+                   .diagonals = schedule.diagonals})
+    return refused("expected a schedule with 'mma' and a 'block' to have no "
+                   "other fields than 'parts', 'splits', 'index', and either "
+                   "'threads' or 'diagonals' and 'stages'");
+  if (!schedule.hasMatrixBlock() && schedule.diagonals)
+    return refused("expected 'diagonals' only with 'mma' and a 'block'");
+  if (!schedule.hasMatrixBlock() && schedule.parts > 1)
     return refused("expected 'parts' only with 'mma' and a 'block'");
-  if (schedule.isDirect() && !schedule.hasBands() &&
+  if (schedule.isDirect() && !schedule.hasMatrixBlock() &&
       schedule != Schedule{.stages = schedule.slide ? schedule.stages : 2,
                            .splits = schedule.splits,
                            .indexBits = schedule.indexBits,
@@ -234,7 +240,7 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads) ||
-      (schedule.threads > 256 && !schedule.hasBands()))
+      (schedule.threads > 256 && !schedule.hasMatrixBlock()))
     return refused("expected the schedule's 'threads' (", schedule.threads,
                    ") to be 64, 128 or 256, or with 'mma' 512");
   if (!schedule.isDirect() &&

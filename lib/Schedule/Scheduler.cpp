@@ -19,6 +19,9 @@ static constexpr int64_t kMaxColumnFmas = 1024, kMaxColumnProducts = 64;
 static constexpr int64_t kMaxLoadsPerStep = 40;
 static constexpr int64_t kMaxBlockAccesses = 200;
 
+/// Scalar units multiply a depthwise layer by fewer taps about as fast.
+static constexpr int64_t kFewestTaps = 7;
+
 /// A tail takes two more kernels, and is offered only for a clear gain.
 static constexpr double kTailGain = 0.97;
 static constexpr size_t kMaxTailTrials = 4;
@@ -100,6 +103,34 @@ std::optional<double> Ranker::add(Schedule schedule) {
                                          **plan, chip, computeUnits);
   found.emplace_back(estimate, std::move(schedule));
   return found.back().first;
+}
+
+/// Each compute unit gets as many workgroups as it can hold at once.
+void Ranker::addDepthwiseParts(Schedule schedule) {
+  schedule.indexBits = indexBitsFor(schedule);
+  Result<const KernelPlan *> plan = planner.outline(schedule);
+  if (!plan)
+    return;
+  const DepthwisePlan &depthwise = *(*plan)->depthwise();
+  int64_t parts = std::clamp<int64_t>(depthwise.resident * computeUnits /
+                                          tileCount(gemm, schedule),
+                                      1, std::min(depthwise.turns, kMaxSplits));
+  if (!depthwise.reduces())
+    schedule.parts = parts;
+  else if (!limits.singleKernel)
+    schedule.splits = parts;
+  add(schedule);
+}
+
+void Ranker::addDepthwiseSchedules(const Instruction &instruction) {
+  Result<DepthwiseShape> shape = findDepthwiseShape(gemm.a, gemm.b, gemm.c);
+  if (!shape || shape->taps() < kFewestTaps)
+    return;
+  Schedule schedule{.instruction = std::string(instruction.name)};
+  for (const Axis &axis : gemm.axes())
+    schedule.block.push_back(axis.extent.typical);
+  addBandSchedules(instruction, *shape, schedule);
+  addDiagonalSchedules(instruction, *shape, schedule);
 }
 
 /// With the best count of splits, if that beats an estimate.
@@ -198,7 +229,7 @@ Status Ranker::search() {
         addWaveSchedules(instruction, groups);
     if (matrixCores && instruction.form != Instruction::Form::Wgmma &&
         !isDone())
-      addBandSchedules(instruction);
+      addDepthwiseSchedules(instruction);
   }
   // Only products with a very short side have no use for tiles. Where those
   // multiply much faster than a thread does, it takes a large batch of them.

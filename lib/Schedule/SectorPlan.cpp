@@ -10,7 +10,6 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kSectorBytes = SectorPlan::kSectorBytes,
-                         kChunkBytes = SectorPlan::kChunkBytes,
                          kBankBytes = 128;
 
 /// That of an axis that is all of one dimension, or else 0.

@@ -145,10 +145,9 @@ double nnmlir::slabClocks(const Gemm &gemm, const Schedule &schedule,
   double once = kStartInstructions +
                 kShareSumInstructions *
                     real(plan.sums * log2Exact(schedule.sharers)),
-         copying =
-             kImageInstructions +
-             kChunkInstructions *
-                 real(ceilDiv(bytes, plan.threads * SlabPlan::kChunkBytes)),
+         copying = kImageInstructions +
+                   kChunkInstructions *
+                       real(ceilDiv(bytes, plan.threads * kChunkBytes)),
          issued = real(waves) * (once + images * copying) +
                   images * real(waveBlocks) * block.instructions,
          shared = images * (real(waveBlocks) * block.sharedClocks +

@@ -8,7 +8,6 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = SlabPlan::kChunkBytes;
 static constexpr size_t kGroups = SlabPlan::kGroups;
 
 namespace {

@@ -98,8 +98,7 @@ void Ranker::addSlabSchedules() {
   auto hasVectors = [&](const View &view) {
     const ViewDim *line = view.soleDim(pixels.back());
     return !line ||
-           line->extent.factor * byteWidth(view.type) % SlabPlan::kChunkBytes ==
-               0;
+           line->extent.factor * byteWidth(view.type) % kChunkBytes == 0;
   };
   if (pixels.empty() ||
       (hasVectors(gemm.a) && hasVectors(sums ? gemm.b : gemm.c)))

@@ -1,13 +1,14 @@
 //===- Swizzle.cpp - Swizzles that avoid bank conflicts -------------------===//
 
 #include "Swizzle.h"
+#include "nn-mlir/Schedule/View.h"
 
 #include <algorithm>
 #include <random>
 
 using namespace nnmlir;
 
-static constexpr int64_t kWordBytes = 4, kChunkBytes = 16;
+static constexpr int64_t kWordBytes = 4;
 /// Where no swizzle is free of conflicts, this bounds the search.
 static constexpr int kMostStarts = 16;
 

@@ -25,24 +25,10 @@
 #define NN_MLIR_SCHEDULE_BANDPLAN_H
 
 #include "nn-mlir/Schedule/PlanarBox.h"
-#include "nn-mlir/Schedule/Schedule.h"
-#include "nn-mlir/Target/Chip.h"
 
 namespace nnmlir {
 
-/// What a depthwise product's views and axes stand for.
-struct BandShape {
-  /// Among A, B and C. `pixels` has the result, or its gradient.
-  size_t image = 0, pixels = 0, filter = 0;
-  PerSide<TileSide> sides;
-
-  bool reduces() const { return filter == 2; }
-};
-
-/// Takes views as planDirect does. Each side has the size 1.
-Result<BandShape> findBandShape(const View &a, const View &b, const View &c);
-
-struct BandPlan : BandShape {
+struct BandPlan : DepthwisePlan {
   PlanarBox imageBox, pixelBox;
   /// How many strips lie along each side, and their extents.
   PerSide<int64_t> strips{}, stripSize{};
@@ -66,12 +52,7 @@ struct BandPlan : BandShape {
   /// For one channel of a tile: a wave's products, and a lane's accesses to the
   /// two boxes.
   int64_t products = 0, imageAccesses = 0, pixelAccesses = 0;
-  int64_t registers = 0, threads = 0, sharedBytes = 0;
-  /// The workgroups that a compute unit is to hold at once.
-  int64_t resident = 1;
 
-  /// Those of the pixels, in any of the views, with its typical extents.
-  int64_t countTiles(const View &view) const;
   /// Shared memory starts with the flag and the boxes that are read, which are
   /// cleared once.
   int64_t clearedBytes() const {

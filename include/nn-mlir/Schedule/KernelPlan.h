@@ -9,6 +9,7 @@
 #define NN_MLIR_SCHEDULE_KERNELPLAN_H
 
 #include "nn-mlir/Schedule/BandPlan.h"
+#include "nn-mlir/Schedule/DiagonalPlan.h"
 #include "nn-mlir/Schedule/DirectPlan.h"
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/RingPlan.h"
@@ -43,13 +44,15 @@ int64_t tileCount(const Gemm &gemm, const Schedule &schedule);
 int64_t maxWorkgroups(const Chip &chip, int64_t threads);
 
 struct KernelPlan {
-  /// Null for a direct kernel with no bands.
+  /// Null for a direct kernel with no `mma`.
   const Instruction *instruction = nullptr;
   /// Simplified, but for a direct kernel and the operands of a window. `c` is
   /// what the kernel writes, which may be the workspace.
   View a, b, c;
-  std::variant<WavePlan, RingPlan, DirectPlan, BandPlan> details;
+  std::variant<WavePlan, RingPlan, DirectPlan, BandPlan, DiagonalPlan> details;
 
+  /// Null but for bands and diagonals.
+  const DepthwisePlan *depthwise() const;
   int64_t threads() const;
   int64_t sharedBytes() const;
 };

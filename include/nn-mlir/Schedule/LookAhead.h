@@ -19,8 +19,6 @@
 namespace nnmlir {
 
 struct PlaneRuns {
-  /// What a run's ends are multiples of.
-  static constexpr int64_t kChunkBytes = 16;
   /// The positions of the side in one image.
   int64_t pixels = 1;
   /// From channel to channel, and from a plane's first pixel to past its last.

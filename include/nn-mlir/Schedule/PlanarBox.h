@@ -14,44 +14,14 @@
 #ifndef NN_MLIR_SCHEDULE_PLANARBOX_H
 #define NN_MLIR_SCHEDULE_PLANARBOX_H
 
-#include "nn-mlir/Schedule/View.h"
+#include "nn-mlir/Schedule/DepthwiseShape.h"
 
-#include <array>
-#include <cstdlib>
 #include <span>
 
 namespace nnmlir {
 
-/// A value for each side of a tile.
-template <typename T>
-using PerSide = std::array<T, 4>;
-inline constexpr size_t kChannels = 0, kImages = 1, kRows = 2, kColumns = 3;
-inline constexpr PerSide<size_t> kTileSides = {kChannels, kImages, kRows,
-                                               kColumns};
-
 /// Elements have 16 bits, and lanes read them in aligned quads.
 inline constexpr int64_t kPlanarBytes = 2, kQuad = 4;
-
-struct TileSide {
-  size_t axis = 0;
-  int64_t size = 1;
-  /// Whether one tile takes all of the axis.
-  bool isWhole = false;
-
-  /// Rows and columns have a window on the image. Its taps go by their rank,
-  /// which ascends with the index that they read.
-  size_t tapAxis = 0;
-  int64_t taps = 1, stride = 1, dilation = 1;
-  /// The index that the first pixel's first tap reads.
-  int64_t lowest = 0;
-
-  int64_t gap() const { return std::abs(dilation); }
-  int64_t span() const { return (taps - 1) * gap() + 1; }
-  template <typename T>
-  T tapOf(const T &rank) const {
-    return dilation < 0 ? T(taps - 1) - rank : rank;
-  }
-};
 
 struct PlanarBox {
   /// Of the view.

@@ -22,8 +22,6 @@
 namespace nnmlir {
 
 struct PlaneRows {
-  static constexpr int64_t kChunkBytes = 16;
-
   /// The axis of the channels.
   size_t channels = 0;
   /// Per dimension, its stride if it lies within a plane, and else 0. A plane

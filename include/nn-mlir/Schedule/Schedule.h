@@ -136,8 +136,9 @@ struct Schedule {
   /// With 2, those planes are loaded whole. With 3, a tile also has only the
   /// even or only the odd filters.
   int64_t window = 0;
-  /// `parts`: with bands, so many workgroups have the same channels, and take
-  /// turns at their tiles. A weight gradient has `splits` for that.
+  /// `parts`: with bands or diagonals, so many workgroups have the same
+  /// channels, and take turns at their tiles. A weight gradient has `splits`
+  /// for that.
   int64_t parts = 1;
   /// `picks`: above 0, with copy=tma, so many buffers hold the image as it lies
   /// in its planes, and it reaches wgmma through registers. `halo` counts all
@@ -146,9 +147,15 @@ struct Schedule {
   /// `slab`: above 0, with a `block`, a workgroup has the planes of so many
   /// groups in shared memory.
   int64_t slab = 0;
+  /// `diagonals`: above 0, with `mma` and a `block`, a depthwise layer is a
+  /// product with diagonal matrices in place of bands. A warp has so many sets
+  /// of 128 results, `stages` counts rows, and `threads` follows from the
+  /// block.
+  int64_t diagonals = 0;
 
   bool isDirect() const { return !block.empty(); }
-  bool hasBands() const { return isDirect() && !instruction.empty(); }
+  /// Whether the block is a workgroup's tile of bands or diagonals.
+  bool hasMatrixBlock() const { return isDirect() && !instruction.empty(); }
   bool slidesAlong(size_t axis) const {
     return slide == static_cast<int64_t>(axis) + 1;
   }

@@ -20,7 +20,7 @@
 namespace nnmlir {
 
 struct SectorPlan {
-  static constexpr int64_t kSectorBytes = 32, kChunkBytes = 16;
+  static constexpr int64_t kSectorBytes = 32;
   /// Those that a warp lays out at a time.
   static constexpr int64_t kRows = 8;
 

@@ -22,9 +22,8 @@
 
 namespace nnmlir {
 
+/// Shared memory starts with a chunk of zeros.
 struct SlabPlan {
-  /// Shared memory starts with a chunk of zeros.
-  static constexpr int64_t kChunkBytes = 16;
   /// The axis of the groups.
   static constexpr size_t kGroups = 0;
 

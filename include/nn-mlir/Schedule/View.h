@@ -19,6 +19,9 @@
 
 namespace nnmlir {
 
+/// The most that a lane accesses at once.
+inline constexpr int64_t kChunkBytes = 16;
+
 /// An extent or stride: a constant times a product of run-time extents.
 struct Size {
   Size(int64_t value = 1) : factor(value), typical(value) {}

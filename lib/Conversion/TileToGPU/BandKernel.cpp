@@ -4,38 +4,22 @@
 #include "Lowerings.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace nnmlir;
 
 BandKernel::BandKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
                        tile::DirectOp op)
-    : kernel(kernel), b(kernel.b), plan(std::get<BandPlan>(kernelPlan.details)),
+    : DepthwiseKernel(kernel, kernelPlan, op),
+      plan(std::get<BandPlan>(kernelPlan.details)),
       instruction(*kernelPlan.instruction),
       multiplier(b, instruction, kernelPlan.a.type, kernelPlan.b.type,
                  plan.chunk * kPlanarBytes),
-      epilogue(kernel, op, op.getC().getType().getElementType()),
-      views{ViewAccess(kernel, op.getA(), kernelPlan.a),
-            ViewAccess(kernel, op.getB(), kernelPlan.b),
-            ViewAccess(kernel, op.getC(), kernelPlan.c)},
       imageCopy(views[plan.image], plan.sides, plan.imageBox, /*isImage=*/true,
                 /*written=*/false),
       pixelCopy(views[plan.pixels], plan.sides, plan.pixelBox,
                 /*isImage=*/false, /*written=*/!plan.reduces()),
-      waves(plan.threads / kernel.chip.waveSize),
-      thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)),
-      elementType(op.getA().getType().getElementType()),
-      accesses{scatteredAccess(kernelPlan.a), scatteredAccess(kernelPlan.b),
-               scatteredAccess(kernelPlan.c)} {
-  // Neighbouring workgroups have neighbouring channels, and so share lines of
-  // the cache.
-  std::tie(part, firstChannel) = Divisor(kernel, tilesAlong(kChannels))
-                                     .divide(kernel.index(op.getWorkgroup()));
-  firstChannel = firstChannel * plan.sides[kChannels].size;
-  for (Value value : op.getEpilogueViews())
-    fusedViews.emplace_back(value, scatteredAccess);
-}
+      waves(plan.threads / kernel.chip.waveSize) {}
 
 /// Adding 1 to an exponent of all ones carries into the sign.
 Bool BandKernel::areFinite(ValueRange words) const {
@@ -117,52 +101,8 @@ Values BandKernel::readRun(const Int &offsetBytes) const {
       b, kernel.loadShared(rawType(b, plan.run * kPlanarBytes), offsetBytes));
 }
 
-Value BandKernel::readElement(const Int &offsetBytes) const {
-  return unpackElement(
-      b, toWords(b, kernel.loadShared(b.getI16Type(), offsetBytes)), 0,
-      elementType);
-}
-
-ViewAccess::Coordinates BandKernel::pointOf(const PerSide<Int> &place) const {
-  ViewAccess::Coordinates point(views[2].view.axes.size());
-  for (size_t side : kTileSides)
-    point[plan.sides[side].axis] = place[side];
-  if (kernel.schedule.splits > 1)
-    point.back() = part;
-  return point;
-}
-
-ViewAccess::Coordinates BandKernel::tapAt(const Int &channel, const Int &row,
-                                          const Int &column) const {
-  ViewAccess::Coordinates point = pointOf({firstChannel + channel});
-  point[plan.sides[kRows].tapAxis] = plan.sides[kRows].tapOf(row);
-  point[plan.sides[kColumns].tapAxis] = plan.sides[kColumns].tapOf(column);
-  return point;
-}
-
-BandKernel::Fused BandKernel::fusedAt(const ViewAccess::Coordinates &point,
-                                      const Bool &active) const {
-  Fused fused;
-  for (const FusedView &operand : fusedViews)
-    fused.emplace_back(operand.at(kernel, point, active))
-        .request(Offsets(operand.view.dims.size()));
-  return fused;
-}
-
-Value BandKernel::finishSum(Value sum, Fused &fused,
-                            const Offsets &offsets) const {
-  Values others;
-  for (auto [operand, view] : llvm::zip(fusedViews, fused))
-    others.push_back(view.readForEpilogue(offsetsOf(operand.view, offsets)));
-  return epilogue.apply(sum, others);
-}
-
 void nnmlir::lowerBands(GpuKernel &kernel, const KernelPlan &plan,
                         tile::DirectOp op) {
-  if (kernel.chip.vendor == Vendor::Nvidia)
-    kernel.target()->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                             kernel.b.getI32IntegerAttr(static_cast<int32_t>(
-                                 std::get<BandPlan>(plan.details).resident)));
   kernel.emitBody(op, {}, [&](ValueRange) {
     BandKernel bands(kernel, plan, op);
     bands.plan.reduces() ? emitBandTaps(bands) : emitBandResults(bands);

@@ -101,8 +101,7 @@ Values BandTaps::multiplyScalars(const BandKernel::Tile &tile,
   PerSide<Int> counts;
   for (size_t side : {kImages, kRows, kColumns})
     counts[side] =
-        min(bands.views[0].extent(plan.sides[side].axis) - tile.start[side],
-            plan.sides[side].size);
+        min(bands.extentOf(side) - tile.start[side], plan.sides[side].size);
   int64_t slots = instruction.c.rowOfSlot.size(),
           blocks = ceilDiv(rows.size, plan.rows);
   auto add = [&](const Int &step, ValueRange before) {
@@ -157,26 +156,14 @@ void BandTaps::writeDiagonals(const Int &channel, ValueRange sums) const {
 }
 
 void BandTaps::addDiagonals() const {
-  const ViewAccess &result = bands.views[2];
-  const TileSide &channels = plan.sides[kChannels];
-  int64_t taps = rows.taps * columns.taps;
-  Int count =
-      min(result.extent(channels.axis) - bands.firstChannel, channels.size);
-  forEach(b, bands.thread, count * taps, plan.threads, [&](const Int &tap) {
-    ViewAccess::Coordinates point = bands.tapAt(
-        tap / taps, tap / columns.taps % rows.taps, tap % columns.taps);
-    BandKernel::Fused fused = bands.fusedAt(point, true);
+  bands.storeTaps([&](const Int &tap, const ViewAccess::Coordinates &) {
     Value sum;
     for (int64_t row = 0; row < plan.rows; ++row) {
       Value term =
           kernel.loadShared(b.getF32Type(), tap * (plan.rows * 4) + row * 4);
       sum = sum ? addSums(b, sum, term) : term;
     }
-    bands.viewAt(2, point, true)
-        .write(Offsets(result.view.dims.size()),
-               bands.epilogue.pack(
-                   bands.finishSum(sum, fused, Offsets(point.size()))),
-               true);
+    return sum;
   });
 }
 

@@ -11,7 +11,6 @@ using enum AxisRole;
 static void cacheRuns(const ViewAccess &access, const PlaneRuns &runs,
                       AxisRole side, const Int &row, int64_t rows,
                       const Int &k) {
-  constexpr int64_t kChunkBytes = PlaneRuns::kChunkBytes;
   GlobalMemory memory(access.kernel, access.op, /*written=*/false, {});
   int64_t channels = access.kernel.schedule.tileK,
           share = ceilDiv(runs.chunksOf(channels), runs.pixels);

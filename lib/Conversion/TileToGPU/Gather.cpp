@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kLanes = 32, kWarps = 4, kChunkBytes = 16;
+static constexpr int64_t kLanes = 32, kWarps = 4;
 
 namespace {
 

@@ -16,6 +16,8 @@ void lowerRingPipeline(GpuKernel &kernel, const KernelPlan &plan,
                        tile::PipelineOp pipeline, tile::StoreOp store);
 
 void lowerDirect(GpuKernel &kernel, const KernelPlan &plan, tile::DirectOp op);
+void lowerDiagonals(GpuKernel &kernel, const KernelPlan &plan,
+                    tile::DirectOp op);
 void lowerBands(GpuKernel &kernel, const KernelPlan &plan, tile::DirectOp op);
 
 /// `view` is the simplified form of the op's.

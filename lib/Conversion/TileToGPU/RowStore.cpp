@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes, kLanes = 32;
+static constexpr int64_t kLanes = 32;
 /// The channels that a warp stores in straight code. All have the same skews.
 static constexpr int64_t kAtOnce = 8;
 

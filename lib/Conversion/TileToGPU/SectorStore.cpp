@@ -7,7 +7,6 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kSectorBytes = SectorPlan::kSectorBytes,
-                         kChunkBytes = SectorPlan::kChunkBytes,
                          kAtOnce = SectorPlan::kRows, kLanes = 32;
 
 SectorStore::SectorStore(GpuKernel &kernel, const KernelPlan &kernelPlan,

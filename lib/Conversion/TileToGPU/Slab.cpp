@@ -7,7 +7,6 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kChunkBytes = SlabPlan::kChunkBytes;
 static constexpr size_t kGroups = SlabPlan::kGroups;
 /// The pieces that a thread has in its registers at once.
 static constexpr size_t kBatch = 8;

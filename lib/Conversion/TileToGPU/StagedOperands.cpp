@@ -101,7 +101,7 @@ void StagedOperands::throughBuffer(Tensor &tensor, const Int &buffer,
     kernel.storeShared(
         fromWords(b,
                   tensor.loads->loaded(inHand.row + i, inHand.column + j).first,
-                  rawType(b, WarpTile::kChunkBytes)),
+                  rawType(b, kChunkBytes)),
         chunk.at(buffer, tile.offsetOfLine(line)));
   }
   tile.synchronize(kernel);
@@ -121,17 +121,11 @@ void StagedOperands::readBuffer(Tensor &tensor, const Int &buffer) {
                               own.at(buffer, tile.offsetOfLine(row) ^ j * 4)));
     return;
   }
-  auto blocksType = LLVM::LLVMStructType::getLiteral(
-      b.getContext(), SmallVector<Type>(4, b.getI32Type()));
   for (int64_t j = 0; j < tile.width; j += 16) {
-    Value blocks = NVVM::LdMatrixOp::create(
-        b, blocksType, tile.matrixRowOfLane(kernel, buffer, j), 4,
-        tile.matrixLayout(),
-        NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
-        NVVM::LdStMatrixEltType::B16);
+    Values blocks = loadMatrices(b, tile.matrixRowOfLane(kernel, buffer, j), 4,
+                                 tile.isTransposed());
     for (int64_t block = 0; block < 4; ++block)
-      tensor.words[{block % 2 * 8, j + block / 2 * 8}] = {
-          LLVM::ExtractValueOp::create(b, blocks, block)};
+      tensor.words[{block % 2 * 8, j + block / 2 * 8}] = {blocks[block]};
   }
   syncWarp(b);
 }

@@ -11,8 +11,8 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kChunk = SkewedPlanes::kChunk, kChunkBytes = 16,
-                         kRowBytes = 128, kGroupRows = WindowPlan::kGroupRows;
+static constexpr int64_t kChunk = SkewedPlanes::kChunk, kRowBytes = 128,
+                         kGroupRows = WindowPlan::kGroupRows;
 
 /// The four words from an address that is a multiple of `alignedBytes`, plus
 /// `oddBytes`.

@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes, kLanes = 32;
+static constexpr int64_t kLanes = 32;
 
 static int32_t bitOf(int64_t tap) { return static_cast<int32_t>(1U << tap); }
 

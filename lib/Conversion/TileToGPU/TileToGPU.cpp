@@ -204,15 +204,21 @@ static Status distributeDirect(gpu::GPUFuncOp function,
                    "plain axes, to which C adds the parts");
   if (schedule.splits > 1 && !op.getEpilogue().empty())
     return refused("expected no epilogue on the parts of a split reduction");
-  if (schedule.hasBands() && op.getMasked())
-    return refused("expected no 'masked' with bands");
+  if (schedule.hasMatrixBlock() && op.getMasked())
+    return refused("expected no 'masked' with bands or diagonals");
   NN_TRY(checkEpilogue(op, op.getC(), attribute));
   Result<KernelPlan> plan = planKernel(views[0], views[1], views[2], schedule,
                                        *attribute.getTarget().chip);
   NN_TRY(plan);
+  if (schedule.diagonals)
+    for (Value view : op.getEpilogueViews())
+      NN_TRY(checkFusedWithDiagonals(viewOf(view), *plan->depthwise()));
   NN_TRY(checkThreads(function, launch, plan->threads()));
   GpuKernel kernel(function, launch, plan->sharedBytes());
-  (schedule.hasBands() ? lowerBands : lowerDirect)(kernel, *plan, op);
+  if (schedule.diagonals)
+    lowerDiagonals(kernel, *plan, op);
+  else
+    (schedule.hasMatrixBlock() ? lowerBands : lowerDirect)(kernel, *plan, op);
   kernel.finish();
   return {};
 }

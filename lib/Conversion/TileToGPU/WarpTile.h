@@ -18,7 +18,7 @@
 namespace nnmlir {
 
 struct WarpTile {
-  static constexpr int64_t kChunkBytes = 16, kChunkColumns = 8;
+  static constexpr int64_t kChunkColumns = 8;
 
   /// 16 rows by `width` columns of the warp's sums, from its first.
   struct Piece {

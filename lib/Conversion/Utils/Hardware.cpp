@@ -123,6 +123,21 @@ Value nnmlir::loadIf(Emitter &b, Value condition, Type type, Value pointer,
   return fromWords(b, parts, type);
 }
 
+Values nnmlir::loadMatrices(Emitter &b, Value row, int64_t count,
+                            bool transposed) {
+  Value matrices = NVVM::LdMatrixOp::create(
+      b,
+      LLVM::LLVMStructType::getLiteral(
+          b.getContext(), SmallVector<Type>(count, b.getI32Type())),
+      row, count, transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+      NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+      NVVM::LdStMatrixEltType::B16);
+  Values words;
+  for (int64_t i = 0; i < count; ++i)
+    words.push_back(LLVM::ExtractValueOp::create(b, matrices, i));
+  return words;
+}
+
 Value nnmlir::permuteBytes(Emitter &b, Value low, Value high,
                            const Int &selector) {
   if (low == high && (selector.is(0x7610) || matchPattern(low, m_Zero())))

@@ -50,6 +50,11 @@ mlir::Value emitPtx(Emitter &b, mlir::Type type, mlir::ValueRange operands,
 mlir::Value loadIf(Emitter &b, mlir::Value condition, mlir::Type type,
                    mlir::Value pointer, int64_t offsetBytes = 0);
 
+/// NVIDIA's ldmatrix: a word of each of two or four 8x8 matrices of 16-bit
+/// elements. Lane 8i + j points to row j of matrix i.
+Values loadMatrices(Emitter &b, mlir::Value row, int64_t count,
+                    bool transposed);
+
 /// NVIDIA's prmt. Each hexadecimal digit of `selector` gives a byte of the
 /// result as one of the eight of `low` and `high`.
 mlir::Value permuteBytes(Emitter &b, mlir::Value low, mlir::Value high,

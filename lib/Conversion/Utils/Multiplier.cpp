@@ -79,11 +79,14 @@ Values Multiplier::operand(const Side &side, ValueRange words,
     return {fromWords(b, chosen,
                       slots == 1 ? side.type
                                  : VectorType::get({slots}, side.type))};
-  // These take a word at a time, and of all types only f16 under its own name.
+  return typedWords(side, chosen);
+}
+
+Values Multiplier::typedWords(const Side &side, Values words) const {
   if (side.type.isF16())
-    for (Value &word : chosen)
-      word = fromWords(b, word, VectorType::get({2}, side.type));
-  return chosen;
+    for (Value &word : words)
+      word = fromWords(emitter, word, VectorType::get({2}, side.type));
+  return words;
 }
 
 static NVVM::MMATypes mmaType(Type type) {
@@ -111,12 +114,14 @@ Values Multiplier::issueMmaSync(ValueRange a, ValueRange b,
                  llvm::to_vector(llvm::concat<Value>(a, b, sums)))
                  .getResult(0);
   } else {
+    // Four lanes hold each column of B.
+    int64_t k = 4 * std::ssize(b) * 4 / bytesOf(sides[1].type);
     auto overflow = sumType.isInteger()
                         ? std::optional(NVVM::MMAIntOverflow::wrapped)
                         : std::nullopt;
     result = NVVM::MmaOp::create(
         emitter, type, a, b, sums,
-        ArrayRef<int64_t>{instruction.m, instruction.n, instruction.k},
+        ArrayRef<int64_t>{instruction.m, instruction.n, k},
         /*b1Op=*/std::nullopt, overflow, types,
         std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
   }
@@ -124,6 +129,11 @@ Values Multiplier::issueMmaSync(ValueRange a, ValueRange b,
   for (int64_t slot = 0; slot < sumCount; ++slot)
     results.push_back(LLVM::ExtractValueOp::create(emitter, result, slot));
   return results;
+}
+
+Values Multiplier::multiplyWords(ValueRange a, ValueRange b,
+                                 ValueRange sums) const {
+  return issueMmaSync(typedWords(sides[0], a), typedWords(sides[1], b), sums);
 }
 
 Values Multiplier::issue(ValueRange a, ValueRange b, ValueRange sums) const {

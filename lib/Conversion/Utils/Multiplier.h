@@ -25,6 +25,10 @@ public:
   /// of A and then of B, block by block and row by row.
   void multiply(mlir::ValueRange words, int64_t repeatsA, int64_t repeatsB,
                 Values &sums) const;
+  /// One 16-bit mma.sync, on words in the order of its registers. With half as
+  /// many, it has half the k.
+  Values multiplyWords(mlir::ValueRange a, mlir::ValueRange b,
+                       mlir::ValueRange sums) const;
   /// The sums as one number per slot.
   Values scalars(mlir::ValueRange sums) const;
   Values fromScalars(mlir::ValueRange numbers) const;
@@ -37,6 +41,9 @@ private:
 
   /// The registers of the instruction that takes the given part of each chunk.
   Values operand(const Side &side, mlir::ValueRange words, int64_t part) const;
+  /// mma.sync and dot products take a word at a time, and of all types only f16
+  /// under its own name.
+  Values typedWords(const Side &side, Values words) const;
   Values issue(mlir::ValueRange a, mlir::ValueRange b,
                mlir::ValueRange sums) const;
   Values issueMmaSync(mlir::ValueRange a, mlir::ValueRange b,

@@ -111,6 +111,10 @@ Bool nnmlir::operator==(const Float &lhs, const Float &rhs) {
   return compare(arith::CmpFPredicate::OEQ, lhs, rhs);
 }
 
+Bool nnmlir::areUnordered(const Float &lhs, const Float &rhs) {
+  return compare(arith::CmpFPredicate::UNO, lhs, rhs);
+}
+
 Float nnmlir::choose(const Bool &condition, const Float &ifTrue,
                      const Float &ifFalse) {
   if (!condition.emitter())

@@ -6,8 +6,7 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kChunkBytes = PlaneRows::kChunkBytes, kTile = 64,
-                         kCount = 32;
+static constexpr int64_t kTile = 64, kCount = 32;
 
 static void expectRowsApart(const PlaneRows &rows) {
   int64_t end = 0;

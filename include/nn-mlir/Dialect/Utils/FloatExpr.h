@@ -54,9 +54,14 @@ Float fastReciprocal(const Float &operand);
 /// ln(1 + x), to a few ulp however small x is.
 Float log1p(const Float &operand);
 
-/// These fail for a NaN.
+/// These two fail for a NaN.
 Bool operator<(const Float &lhs, const Float &rhs);
 Bool operator==(const Float &lhs, const Float &rhs);
+/// Whether either is a NaN.
+Bool areUnordered(const Float &lhs, const Float &rhs);
+inline Bool isNaN(const Float &operand) {
+  return areUnordered(operand, operand);
+}
 Float choose(const Bool &condition, const Float &ifTrue, const Float &ifFalse);
 
 /// Of a signed value.

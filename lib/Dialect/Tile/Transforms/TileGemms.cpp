@@ -119,8 +119,8 @@ Int GemmTiler::length(AxisRole role, ArrayRef<AxisValues> values) const {
 }
 
 Int GemmTiler::countTiles(ArrayRef<AxisValues> values) const {
-  if (const auto *bands = std::get_if<BandPlan>(&plan.details)) {
-    const TileSide &channels = bands->sides[kChannels];
+  if (const DepthwisePlan *depthwise = plan.depthwise()) {
+    const TileSide &channels = depthwise->sides[kChannels];
     return ceilDiv(values[channels.axis].count, channels.size) *
            (schedule.parts * schedule.splits);
   }

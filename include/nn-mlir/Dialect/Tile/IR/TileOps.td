@@ -285,10 +285,10 @@ def Tile_DirectOp : Tile_Op<"direct"> {
     thread, or each set of the schedule's `sharers`, computes one block of the
     result, and `workgroup` numbers the blocks in hand. If the schedule also
     names an instruction, a block is a tile that the whole workgroup multiplies
-    by band matrices, and `workgroup` picks its channels and its share of the
-    pixels. Under a split reduction, C has the part as one more axis. With
-    `masked`, a term whose B is out of bounds is left out, even if its A is not
-    finite. An epilogue is as on `tile.store`.
+    by band or diagonal matrices, and `workgroup` picks its channels and its
+    share of the pixels. Under a split reduction, C has the part as one more
+    axis. With `masked`, a term whose B is out of bounds is left out, even if
+    its A is not finite. An epilogue is as on `tile.store`.
 
     ```mlir
     func.func @example(%x: !tile.view<f16>, %w: !tile.view<f16>, %y: !tile.view<f16>, %id: index) {
