@@ -103,9 +103,7 @@ Result<MiirRequest::Launch> MiirRequest::launch() {
   GemmPlanner planner(gemm, *chip);
   const Gemm &applied = planner.applied(chosen);
   if (options.kernelId == 1) {
-    SumOrder order = orderSums(applied.c);
-    SumPlan sums = planSum(flatView(applied.c, order.ofResult),
-                           order.transposition, chosen.splits, *chip);
+    SumPlan sums = planSum(applied.c, chosen.splits, *chip);
     return Launch{sums.workgroups, sums.threads};
   }
   Result<const KernelPlan *> plan = planner.outline(chosen);

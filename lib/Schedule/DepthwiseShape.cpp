@@ -11,12 +11,6 @@ using namespace nnmlir;
 /// Of a window along one axis.
 static constexpr int64_t kMostSpan = 64, kMostStride = 4;
 
-bool nnmlir::movesAlong(const View &view, size_t axis) {
-  return std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
-    return dim.coefficients[axis] != 0;
-  });
-}
-
 /// Whether an axis moves one dimension, and is its index but for axes that have
 /// a single value.
 static bool isPlainIn(const View &view, size_t axis) {
@@ -35,9 +29,9 @@ static std::optional<TileSide> windowOf(const ViewDim &dim, const View &pixels,
   for (size_t axis = 0; axis < dim.coefficients.size(); ++axis) {
     if (dim.coefficients[axis] == 0)
       continue;
-    if (movesAlong(pixels, axis) == movesAlong(filter, axis))
+    if (pixels.movesWith(axis) == filter.movesWith(axis))
       return std::nullopt;
-    (movesAlong(pixels, axis) ? own : taps).push_back(axis);
+    (pixels.movesWith(axis) ? own : taps).push_back(axis);
   }
   if (own.size() != 1 || taps.size() != 1 ||
       !pixels.axes[taps[0]].extent.isStatic())
@@ -82,7 +76,7 @@ static bool findSides(const std::array<const View *, 3> &views,
         std::ranges::count(windows, axis, &TileSide::tapAxis))
       continue;
     if (isPlainIn(image, axis) && isPlainIn(pixels, axis))
-      found[movesAlong(filter, axis) ? kChannels : kImages].push_back(axis);
+      found[filter.movesWith(axis) ? kChannels : kImages].push_back(axis);
     else if (image.axes[axis].extent != 1)
       return false;
   }

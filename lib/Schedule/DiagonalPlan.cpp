@@ -17,7 +17,7 @@ static constexpr int64_t kSpareRegisters = 24, kMostRegisters = 240;
 Status nnmlir::checkFusedWithDiagonals(const View &fused,
                                        const DepthwiseShape &shape) {
   for (size_t side : {kImages, kRows, kColumns})
-    if (!shape.reduces() && movesAlong(fused, shape.sides[side].axis))
+    if (!shape.reduces() && fused.movesWith(shape.sides[side].axis))
       return refused("diagonals need an epilogue whose tensors differ only by "
                      "the channel");
   return {};

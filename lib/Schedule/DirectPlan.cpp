@@ -33,11 +33,7 @@ static Result<SlidePlan> planSlide(const View &a, const View &b,
               stride, indices.front(),
               depth};
   }
-  if (!plan ||
-      (!reduces && std::ranges::any_of(operands[plan->other()]->dims,
-                                       [&](const ViewDim &dim) {
-                                         return dim.coefficients[axis] != 0;
-                                       })))
+  if (!plan || (!reduces && operands[plan->other()]->movesWith(axis)))
     return refused("a block cannot slide along '", a.axes[axis].name,
                    "': expected it to be summed over, or to move one operand "
                    "alone");

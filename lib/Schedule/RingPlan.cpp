@@ -11,23 +11,22 @@ using enum AxisRole;
 
 /// The launch shares 64 Ki registers evenly; setmaxnreg moves them. Threads
 /// that gather use what the sums leave to keep more loads in flight.
-static void shareRegisters(const Schedule &schedule, int64_t sums,
-                           RingPlan &plan) {
+static void shareRegisters(const Schedule &schedule, RingPlan &plan) {
   bool waits = plan.producers == 2;
   int64_t producer = waits ? 88 : plan.consumers == 2 ? 40 : 32;
   for (RingOperand *operand : {&plan.a, &plan.b})
     if (std::optional<GatherPlan> &threads = operand->gather;
-        threads && threads->wordsPerRow <= 32 && sums <= 96 &&
+        threads && threads->wordsPerRow <= 32 && plan.sums <= 96 &&
         threads->groups > 4 && schedule.indexBits == 32) {
       threads->groupsInFlight = 2;
       producer = 104;
     }
-  if (plan.consumers == 1 && !(waits && sums > 96))
+  if (plan.consumers == 1 && !(waits && plan.sums > 96))
     return;
   if (schedule.store == StoreMethod::Rows)
     producer = 56;
   // So do those that straighten a window, or copy planes.
-  if (schedule.holdsAInRegisters() && sums <= 128 && !plan.isCramped &&
+  if (schedule.holdsAInRegisters() && plan.sums <= 128 && !plan.isCramped &&
       !waits) {
     plan.producerRegisters = plan.consumers == 2 ? 72 : 56;
     plan.consumerRegisters = plan.consumers == 2 ? 216 : 152;
@@ -148,9 +147,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
   if (schedule.picks)
     mostSums = std::min<int64_t>(mostSums, 160);
-  int64_t sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
-  if (sums > (plan.isCramped ? 128 : plan.consumers == 3 ? 96 : mostSums))
-    return refused("a thread would hold ", sums, " sums, and spill");
+  plan.sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
+  if (plan.sums > (plan.isCramped ? 128 : plan.consumers == 3 ? 96 : mostSums))
+    return refused("a thread would hold ", plan.sums, " sums, and spill");
 
   if (schedule.window) {
     NN_TRY(planWindowLoads(a, b, schedule, plan));
@@ -171,7 +170,7 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     NN_TRY(ahead);
     plan.ahead = *ahead;
   }
-  shareRegisters(schedule, sums, plan);
+  shareRegisters(schedule, plan);
   NN_TRY(placeOperands(a, schedule, chip, plan));
   if (schedule.store != StoreMethod::Direct)
     NN_TRY(planStore(c, schedule, chip, plan));

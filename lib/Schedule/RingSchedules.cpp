@@ -91,15 +91,12 @@ static bool suitsSectors(const Gemm &gemm, const Schedule &schedule,
                          const RingPlan &ring) {
   constexpr int64_t kStoreRegisters = 40, kWideRegisters = 16;
   int64_t columns = wgmmaColumns(schedule),
-          registers = kStoreRegisters + schedule.tileM / schedule.wavesM *
-                                            columns / kWarpgroupThreads;
+          registers = kStoreRegisters + ring.sums;
   if (!gemm.fused.empty() || byteWidth(gemm.c.type) > 2 ||
       schedule.indexBits > 32)
     registers += kWideRegisters;
   for (const View &view : gemm.fused)
-    if (std::ranges::any_of(view.movingAxesOf(GemmN), [&](size_t axis) {
-          return view.typicalStride(axis) != 0;
-        }))
+    if (simplify(view).variesAlong(GemmN))
       registers += columns / 4;
   return countResiduals(gemm) == 0 && !schedule.fill && schedule.phases == 1 &&
          (ring.consumerRegisters == 0 || registers <= ring.consumerRegisters);

@@ -95,3 +95,9 @@ SumPlan nnmlir::planSum(const View &flatResult, Transposition transposition,
   plan.workgroups = ceilDiv(length, plan.results());
   return plan;
 }
+
+SumPlan nnmlir::planSum(const View &c, int64_t splits, const Chip &chip) {
+  SumOrder order = orderSums(c);
+  return planSum(flatView(c, order.ofResult), order.transposition, splits,
+                 chip);
+}

@@ -101,6 +101,16 @@ bool View::involves(const ViewDim &dim, AxisRole role) const {
   return false;
 }
 
+bool View::variesAlong(AxisRole role) const {
+  return std::ranges::any_of(
+      dims, [&](const ViewDim &dim) { return involves(dim, role); });
+}
+
+bool View::movesWith(size_t axis) const {
+  return std::ranges::any_of(
+      dims, [&](const ViewDim &dim) { return dim.coefficients[axis] != 0; });
+}
+
 const ViewDim *View::soleDim(size_t axis) const {
   const ViewDim *found = nullptr;
   for (const ViewDim &dim : dims) {

@@ -59,6 +59,10 @@ class Runner:
     def on_gpu(self) -> bool:
         return is_nvidia(self.target)
 
+    def require_wgmma(self) -> None:
+        if self.target != "sm_90":
+            pytest.skip("only sm_90 has wgmma")
+
     def dealt(self, items: Sequence[T]) -> list[T]:
         """This target's items, when each goes to just one."""
         return list(items[self.targets.index(self.target) :: len(self.targets)])

@@ -71,8 +71,7 @@ def test_the_zeros_pass_through_the_epilogue(runner):
 
 @pytest.mark.parametrize("more", ["store=direct", "store=staged", "swap=1,store=staged"])
 def test_with_wgmma(runner, more):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     convs = [replace(conv, n=40, c=72) for conv in CONVS[:14:2]]
     # A line of zeros is longer than a staged piece, and one is shorter than a sector.
     convs += [replace(convs[0], axes=(Axis(6, 1, 2), Axis(width, 1, 2))) for width in (280, 28, 2)]

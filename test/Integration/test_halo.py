@@ -40,8 +40,7 @@ def on_amd(runner, tile, waves="2x2", taps=3, conv=PLAIN):
 @pytest.mark.parametrize("channels", [16, 32, 64])
 def test_with_wgmma(runner, layouts, fields, channels):
     """`channels` per step and tap gives each of the three swizzles."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     convs = [replace(conv, layouts=layouts) for conv in [replace(PLAIN, n=40), *WINDOWS[1:]]]
     for tile, more in [("128x64", "teams=2"), ("64x128", "swap=1"), ("64x64", "splits=2")]:
         schedule = f"mma=wgmma_f16,tile={tile}x{3 * channels},halo=3,copy=tma,{more}{fields}"

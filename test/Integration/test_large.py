@@ -64,8 +64,7 @@ def test_large_planes(runner):
 
 def test_large_sectors_and_whole_planes(runner):
     """So do sectors, and the whole planes of windows and of bands."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     ring = "mma=wgmma_f16,copy=tma,waves=2x1,swap=1,index=64,tile=128x64x"
     wide = Conv(9000, 16, 384, (same(19, 1),) * 2, layouts=NCHW)
     runner.verify([wide], "--schedule", f"{ring}16,gather=1,store=sectors")
@@ -80,8 +79,7 @@ def test_large_sectors_and_whole_planes(runner):
 
 def test_large_rows_and_slabs(runner):
     """So do picks, rows and slabs."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     dense = Conv(45000, 128, 128, (same(14, 3, 2),) * 2, layouts=NCHW)
     tile = "mma=wgmma_f16,copy=tma,waves=2x1,picks=2,pack=1,index=64,store=rows,tile=128x128"
     runner.verify([dense], "--schedule", f"{tile}x288,halo=9")

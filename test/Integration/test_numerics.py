@@ -57,8 +57,7 @@ def test_a_wild_value_reaches_only_the_results_whose_window_covers_it(runner):
 
 @pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(9, 3)])
 def test_taps_that_share_a_load_keep_a_wild_value_apart(runner, width):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = Conv(3, 48, 16, (same(5), width), layouts=NCHW, direction=BACKWARD_WEIGHT)
     schedule = "mma=wgmma_f16,tile=64x192x64,copy=tma,gather=1,taps=3"
     check_wild_values(runner, conv, "--schedule", schedule)

@@ -168,8 +168,7 @@ def test_code(runner, fields, convs):
 @pytest.mark.parametrize("type", ["f16", "tf32"])
 def test_random_geometry(runner, taps, type):
     """A layer is refused with a reason, or is right."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(taps)
     convs = []
     while len(convs) < 30:
@@ -186,8 +185,7 @@ def test_random_geometry(runner, taps, type):
 @pytest.mark.parametrize("type", ["f16", "tf32"])
 def test_random_strides(runner, type):
     """A layer fits at most one count of taps."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(type)
     convs = [
         gradient(*(replace(draw_axis(rng, 30), stride=2) for _ in "wh"), c=40, k=40, type=type)
@@ -203,8 +201,7 @@ def test_random_strides(runner, type):
 
 @pytest.mark.parametrize("width", [same(14, 3, 2), Axis(11, 3, 2)])
 def test_a_phase_meets_only_its_own_taps(runner, width):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = gradient(width, n=3, c=16, k=40)
     check_wild_values(runner, conv, "--schedule", schedule_of(f"64x128x128,store=rows,{FOUR}"))
 
@@ -215,15 +212,13 @@ SMALL = f"64x16x288,{NINE}"
 @pytest.mark.parametrize("width", [same(14), same(7), same(14, 3, 2), Axis(11, 3)])
 @pytest.mark.parametrize("channels", [32, 40])
 def test_what_lies_beside_a_window_stays_out_of_it(runner, width, channels):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = layer(width, same(5), n=3, c=channels, k=16)
     check_wild_values(runner, conv, "--schedule", schedule_of(SMALL))
 
 
 def test_the_next_group_stays_out_of_a_step_that_passes_the_last_channel(runner):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = layer(same(7), n=3, c=80, k=32, groups=2)
     operands = small_integers(conv)
     expected = round_to(conv.type, convolve(conv, operands))

@@ -160,8 +160,7 @@ def schedule_of(fields, conv=POINTWISE):
 
 
 def verify_with(runner, fields, convs):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     runner.verify(convs, "--schedule", schedule_of(fields, convs[0]), "--timeout", 10)
 
 

@@ -58,8 +58,7 @@ def test_results(runner, fields, convs):
 
 
 def test_random_layers(runner):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(4)
     for fields, taps in (CASES[0][0], 1), (CASES[3][0], 3):
         convs = [

@@ -77,8 +77,7 @@ def test_code(runner, fields, convs):
 @pytest.mark.parametrize(("taps", "step"), [(2, 32), (3, 48), (3, 64), (5, 80)])
 def test_random_geometry(runner, taps, step):
     """A layer is refused with a reason, or is right."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(step)
     convs = []
     while len(convs) < 30:
@@ -91,8 +90,7 @@ def test_random_geometry(runner, taps, step):
 
 @pytest.mark.parametrize("width", [same(14), same(16), same(64), Axis(22, 3)])
 def test_what_lies_beside_a_line_stays_out_of_it(runner, width):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = replace(weights(48, width, same(5), k=16), n=3)
     check_wild_values(runner, conv, "--schedule", schedule_of("64x192x64,taps=3"))
 

@@ -143,8 +143,7 @@ def test_code(runner, fields, convs):
 @pytest.mark.parametrize("taps", [1, 2, 3, 5])
 def test_random_geometry(runner, taps, window, longest):
     """A layer is refused with a reason, or is right."""
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(taps)
     convs = []
     while len(convs) < 45:
@@ -157,8 +156,7 @@ def test_random_geometry(runner, taps, window, longest):
 
 @pytest.mark.parametrize("taps", [1, 3])
 def test_random_geometry_with_two_classes(runner, taps):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     rng = random.Random(taps)
     convs = []
     while len(convs) < 40:
@@ -173,8 +171,7 @@ def test_random_geometry_with_two_classes(runner, taps):
 @pytest.mark.parametrize("window", [WINDOW, WHOLE])
 @pytest.mark.parametrize("width", [same(14), same(16), same(7), same(28, 3, 2), Axis(11, 3)])
 def test_what_lies_beside_a_line_stays_out_of_it(runner, width, window):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = replace(weights(48, width, same(5), k=16), n=3)
     fields = f"192x16x64,taps=3,{window if width.input % 8 else WINDOW}"
     check_wild_values(runner, conv, "--schedule", schedule_of(fields))
@@ -182,8 +179,7 @@ def test_what_lies_beside_a_line_stays_out_of_it(runner, width, window):
 
 @pytest.mark.parametrize(("side", "window"), [(7, WINDOW), (14, WINDOW), (14, FOLLOWING)])
 def test_what_lies_beside_a_plane_of_the_gradient_stays_out_of_it(runner, side, window):
-    if runner.target != "sm_90":
-        pytest.skip("only sm_90 has wgmma")
+    runner.require_wgmma()
     conv = replace(weights(48, same(side), same(side), k=16), n=3)
     operands = small_integers(conv)
     expected = round_to(conv.type, convolve(conv, operands))

@@ -78,9 +78,6 @@ struct DepthwisePlan : DepthwiseShape {
   int64_t countResident(const Chip &chip, int64_t mostThreads) const;
 };
 
-/// Whether an axis changes any of a view's indices.
-bool movesAlong(const View &view, size_t axis);
-
 /// The widest aligned vector along a dimension that divides `multiple`.
 int64_t vectorAlong(const View &view, const ViewDim &along, int64_t multiple);
 

@@ -94,6 +94,8 @@ struct RingPlan {
   /// Those of one wgmma, which must fit the registers that a thread starts
   /// with.
   int64_t instructionColumns = 0;
+  /// Those of a thread that multiplies.
+  int64_t sums = 0;
   /// What setmaxnreg gives each side; 0 where the even share is enough.
   int64_t producerRegisters = 0, consumerRegisters = 0;
 

@@ -59,6 +59,8 @@ struct SumPlan {
 
 SumPlan planSum(const View &flatResult, Transposition transposition,
                 int64_t splits, const Chip &chip);
+/// The same from a GEMM's C.
+SumPlan planSum(const View &c, int64_t splits, const Chip &chip);
 
 } // namespace nnmlir
 

@@ -110,6 +110,10 @@ struct View {
   bool isAxis(const ViewDim &dim) const;
   /// Whether an axis of `role` moves the dimension's index.
   bool involves(const ViewDim &dim, AxisRole role) const;
+  /// Whether it moves any dimension's.
+  bool variesAlong(AxisRole role) const;
+  /// Whether one axis does.
+  bool movesWith(size_t axis) const;
   /// The dimension whose index an axis moves, or null for none or several.
   const ViewDim *soleDim(size_t axis) const;
   /// That dimension if its index is the axis, whatever their extents.

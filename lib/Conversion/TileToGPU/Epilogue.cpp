@@ -200,11 +200,6 @@ Value ThreadEpilogue::pack(ValueRange results) const {
   return fromWords(b, join(b, pieces, 1), rawType(b, std::ssize(pieces)));
 }
 
-bool FusedOperand::varies(const View &view, AxisRole role) {
-  return llvm::any_of(
-      view.dims, [&](const ViewDim &dim) { return view.involves(dim, role); });
-}
-
 FusedOperand::FusedOperand(GpuKernel &kernel, Value value, const Start &row,
                            const Start &column, AxisRole side, int64_t vector)
     : type(cast<tile::ViewType>(value.getType()).getElementType()),

@@ -56,9 +56,7 @@ public:
                const Start &column, AxisRole side, int64_t vector);
   FusedOperand(const FusedOperand &) = delete;
 
-  /// Whether the elements differ along a role.
-  static bool varies(const View &view, AxisRole role);
-  bool varies(AxisRole role) const { return varies(view, role); }
+  bool varies(AxisRole role) const { return view.variesAlong(role); }
 
   /// Starts the load of an element. Gives the registers that this takes.
   int64_t request(int64_t row, int64_t column);

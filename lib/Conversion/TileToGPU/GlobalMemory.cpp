@@ -150,13 +150,9 @@ void GlobalMemory::copyFromShared(Value shared, const Int &bytes,
 void GlobalMemory::copyToShared(Value shared, const Int &bytes,
                                 const ByteOffset &offset, Value barrier,
                                 bool multicast) const {
-  Value workgroups;
-  if (multicast) {
-    shared = LLVM::AddrSpaceCastOp::create(b, clusterPointerType(b), shared);
-    workgroups = Int(0b11).as(b, 16);
-  }
+  auto [destination, workgroups] = copyDestination(b, shared, multicast);
   NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
-      b, shared, pointer({offset}), barrier, bytes.as(b, 32), workgroups,
+      b, destination, pointer({offset}), barrier, bytes.as(b, 32), workgroups,
       /*l2CacheHint=*/Value());
 }
 

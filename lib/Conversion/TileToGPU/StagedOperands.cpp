@@ -40,9 +40,9 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     int64_t perLane = tile.width / 2;
     if (kernel.schedule.fetch && value == findFetchedView(op)->getResult())
       add(Route::Fetched, inSums(0, 0), 1, 0);
-    else if (!FusedOperand::varies(view, GemmN))
+    else if (!view.variesAlong(GemmN))
       add(Route::Own, inSums(lane / 4, 0), 1, 2);
-    else if (tile.run == 2 && !FusedOperand::varies(view, GemmM))
+    else if (tile.run == 2 && !view.variesAlong(GemmM))
       add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
     else if (tile.run == 2 && byteWidth(view.type) == 2 &&
              tile.elementBytes == 2 && vectorWidth(view, tile.along) == kChunk)

@@ -126,12 +126,8 @@ void TmaDescriptor::load(const ViewAccess::Coordinates &coordinates,
                          bool multicast) const {
   Emitter &b = kernel.b;
   auto [indices, offsets] = locate(coordinates);
-  Value destination = kernel.sharedPointer(buffer), workgroups;
-  if (multicast) {
-    destination =
-        LLVM::AddrSpaceCastOp::create(b, clusterPointerType(b), destination);
-    workgroups = Int(0b11).as(b, 16);
-  }
+  auto [destination, workgroups] =
+      copyDestination(b, kernel.sharedPointer(buffer), multicast);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, destination, descriptor, indices, barrier, offsets, workgroups,
       /*l2CacheHint=*/nullptr, mode(),

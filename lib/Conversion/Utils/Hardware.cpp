@@ -69,6 +69,14 @@ void nnmlir::syncWarp(Emitter &b) {
   NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
 }
 
+std::pair<Value, Value> nnmlir::copyDestination(Emitter &b, Value shared,
+                                                bool multicast) {
+  if (!multicast)
+    return {shared, Value()};
+  return {LLVM::AddrSpaceCastOp::create(b, clusterPointerType(b), shared),
+          Int(0b11).as(b, 16)};
+}
+
 Type nnmlir::clusterPointerType(Emitter &b) {
   return LLVM::LLVMPointerType::get(
       b.getContext(),

@@ -34,10 +34,14 @@ mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 /// Waits for the workgroup, and for its accesses to shared memory.
 void sharedBarrier(Emitter &b, const Chip &chip);
 
-/// These two are for NVIDIA alone.
+/// These three are for NVIDIA alone.
 void syncWarp(Emitter &b);
 /// Of the shared memory of any workgroup in the cluster.
 mlir::Type clusterPointerType(Emitter &b);
+/// What a copy by TMA takes to reach a place in shared memory: its pointer, and
+/// with `multicast` the mask of both workgroups of a pair.
+std::pair<mlir::Value, mlir::Value>
+copyDestination(Emitter &b, mlir::Value shared, bool multicast);
 
 /// PTX that stays in its place among other effects. It has a result unless
 /// `type` is null.

@@ -372,7 +372,7 @@ void GemmTiler::emitSumKernel(const Twine &name, Value workspace) {
   llvm::append_range(operands, ArrayRef(tensors).drop_front(2));
   SumOrder order = orderSums(gemm.c);
   View flat = flatView(gemm.c, order.ofResult);
-  SumPlan sums = planSum(flat, order.transposition, schedule.splits, chip);
+  SumPlan sums = planSum(gemm.c, schedule.splits, chip);
   gpu::GPUFuncOp kernel = beginKernel(name, operands, sums.threads);
   SmallVector<AxisValues> values(flat.axes.size());
   Value result = emitView(kernel.getArgument(1), flat, GemmK, values);
