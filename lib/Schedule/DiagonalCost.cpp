@@ -6,28 +6,29 @@ using namespace nnmlir;
 
 /// A warp's instructions: in any step, for a pass of a copy, for a set of
 /// results or of their gradient, and for a product.
-static constexpr double kStepInstructions = 39, kPassInstructions = 5.8,
-                        kSetInstructions = 39, kTapSetInstructions = 9.2,
-                        kProductInstructions = 1.7;
+static constexpr double kStepInstructions = 48, kPassInstructions = 7.9,
+                        kSetInstructions = 60, kTapSetInstructions = 8,
+                        kProductInstructions = 1.1;
 /// What a turn of shared memory takes, and a product as a share of its rate.
-static constexpr double kTurnClocks = 0.85, kProductShare = 1.1;
+static constexpr double kTurnClocks = 1.1, kProductShare = 1.5;
 /// A step's least time, and what each of a warp's instructions adds to that.
-static constexpr double kStepClocks = 180, kAloneClocks = 1.2;
-static constexpr double kSharpness = 2;
+static constexpr double kStepClocks = 280, kAloneClocks = 0.56;
+static constexpr double kSharpness = 3;
 /// Once: for a round of workgroups, forward or for a weight gradient, and for a
 /// warp's tap.
-static constexpr double kStartClocks = 1500, kSumClocks = 1300,
-                        kTapClocks = 1.7;
+static constexpr double kStartClocks = 1200, kSumClocks = 1400, kTapClocks = 1;
 /// What main memory loses for each line that a pixel's channels share with
 /// other workgroups, and for each sector, in bytes.
-static constexpr double kPartLineBytes = 12, kLoadedSectorBytes = 20,
-                        kStoredSectorBytes = 35;
-/// How that grows where those workgroups drift apart.
-static constexpr double kDriftCost = 0.17;
+static constexpr double kPartLineBytes = 9.8, kLoadedSectorBytes = 24,
+                        kStoredSectorBytes = 13;
+/// What each step adds to those.
+static constexpr double kLineDriftBytes = 0.1, kSectorDriftBytes = 0.8;
+/// Two workgroups drift less, and those with unequal shares more.
+static constexpr double kPairDrift = 0.19, kUnevenDrift = 0.92;
 /// What it loses where each workgroup has a fixed share of the steps.
-static constexpr double kUnevenCost = 0.027;
+static constexpr double kUnevenCost = 0.0096;
 /// The share of the image's rows and columns that are read again from there.
-static constexpr double kRowShare = 0.35, kColumnShare = 0.94;
+static constexpr double kRowShare = 0.27, kColumnShare = 1.5;
 
 static double stepsOf(const Schedule &schedule, const DiagonalPlan &plan) {
   return real(ceilDiv(plan.turns, schedule.parts * schedule.splits));
@@ -91,18 +92,22 @@ double nnmlir::diagonalWasteBytes(const Gemm &gemm, const Schedule &schedule,
   bytes = kUnevenCost * bytes + again * touchedElements(image) * 2;
   if (channels.isWhole)
     return bytes;
-  // The last workgroup of a pixel may have fewer channels, and then runs ahead.
-  double all = real(gemm.axes()[channels.axis].extent.typical),
-         size = real(channels.size),
-         drift = 1 + kDriftCost * (std::ceil(all / size) - all / size) *
-                         std::sqrt(stepsOf(schedule, plan));
+  // A pixel's workgroups drift apart. A sector that they both store to is then
+  // written twice.
+  double size = real(channels.size),
+         tiles = real(gemm.axes()[channels.axis].extent.typical) / size,
+         drift = (tiles <= 2 ? kPairDrift : 1) *
+                 (1 + kUnevenDrift * (std::ceil(tiles) - tiles)) *
+                 stepsOf(schedule, plan);
   for (const View *view : {&image, &pixels}) {
     double aligned = real(
                2 * std::gcd(channels.size, view->typicalStride(columns.axis))),
-           sectorBytes = view == gemm.views()[2] ? kStoredSectorBytes
-                                                 : kLoadedSectorBytes;
-    bytes += drift * touchedElements(*view) / size *
-             (kPartLineBytes * std::max(1 - aligned / kLineBytes, 0.0) +
+           sectorBytes = view == gemm.views()[2]
+                             ? kStoredSectorBytes + kSectorDriftBytes * drift
+                             : kLoadedSectorBytes;
+    bytes += touchedElements(*view) / size *
+             ((kPartLineBytes + kLineDriftBytes * drift) *
+                  std::max(1 - aligned / kLineBytes, 0.0) +
               sectorBytes * std::max(1 - aligned / kSectorBytes, 0.0));
   }
   return bytes;

@@ -35,16 +35,13 @@ fillPixels(int64_t pixels, const DepthwiseShape &shape, int64_t images,
                                   {}, workOf))};
 }
 
-/// Even shares of a pixel's chunks keep its workgroups in step, and powers of
-/// two keep their lines of the cache apart.
+/// Equal shares of a pixel's chunks keep its workgroups in step. Powers of two
+/// keep their lines of the cache apart, and even counts their sectors.
 static std::set<int64_t> chunkCounts(int64_t chunks) {
   std::set<int64_t> counts;
-  for (int64_t most : {2, 4, 6, 8, 16}) {
-    int64_t share = evenShare(chunks, most);
-    // An odd count would share sectors, unless the pixels do anyway.
-    counts.insert(
-        {std::min(chunks, most), chunks % 2 == 1 ? share : share + share % 2});
-  }
+  for (int64_t most : {2, 4, 6, 8, 16})
+    counts.insert({std::min(chunks, most),
+                   std::min(chunks, ceilDiv(evenShare(chunks, most), 2) * 2)});
   return counts;
 }
 
