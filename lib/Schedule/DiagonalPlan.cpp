@@ -44,13 +44,14 @@ static std::vector<int64_t> findRuns(const TileSide &columns) {
 static void layOut(const Schedule &schedule, DiagonalPlan &plan) {
   const auto &[channels, images, rows, columns] = plan.sides;
   int64_t chunks = channels.size / kChunkChannels,
-          slots = plan.sharers * plan.warpPixels(),
-          // How far the last pixel reads. Even a zero's factor must be written.
-      reach = plan.reduces() ? columns.span() - 1 : plan.runs.back(),
+          slots = plan.sharers * plan.warpPixels();
+  // All that the last pixel reads is copied, since a zero's factor must be
+  // finite too.
+  int64_t reach = plan.reduces() ? columns.span() - 1 : plan.runs.back(),
           copied = (columns.size - 1) * columns.stride + reach + 1,
-          beyond = reach / columns.stride,
-          // A set may go on in the next image, and must keep to its banks.
-      imagePlaces = columns.size + ceilDiv(beyond, 8) * 8;
+          beyond = reach / columns.stride;
+  // A set may go on in the next image, and must keep to its banks.
+  int64_t imagePlaces = columns.size + ceilDiv(beyond, 8) * 8;
   plan.imageRow = {.columns = copied,
                    .pixels = images.size * copied,
                    .stride = columns.stride,

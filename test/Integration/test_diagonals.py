@@ -124,6 +124,16 @@ def test_the_channels_beside_an_infinite_one_are_exact(runner, direction):
     assert np.array_equal(result[others], expected[others])
 
 
+def test_a_sum_that_is_taken_again_gets_the_epilogue(runner):
+    """ReLU would hide the NaN that the neighbours of an infinity start as."""
+    conv = depthwise(3, 16, same(9, 5), same(12, 5), epilogue=("relu",))
+    operands = small_integers(conv)
+    expected = round_to(conv.type, np.maximum(convolve(conv, operands), 0))
+    operands[INPUT][..., 0] = np.inf
+    result = runner.compute(conv, operands, "--schedule", diagonals(runner, conv, 16, 2, 12, 4))
+    assert np.array_equal(result[..., 1:], expected[..., 1:])
+
+
 @needs_ptxas
 @pytest.mark.targets("sm_90")
 def test_a_large_filter_has_diagonals_by_default(runner):

@@ -10,6 +10,7 @@ import pytest
 
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
 from harness import in_every_direction
+from test_diagonals import diagonals
 
 # A sample of 4096 channels has 2^20 elements.
 IMAGE = (Axis(16), same(16))
@@ -75,6 +76,16 @@ def test_large_sectors_and_whole_planes(runner):
     depthwise = Conv(50000, 64, 64, (same(19, 7),) * 2, groups=64, layouts=NCHW)
     for (record,) in runner.verify(in_every_direction(depthwise)):
         assert record["schedule"].startswith("mma=")
+
+
+def test_large_diagonals(runner):
+    """So do diagonals, on both sides of 2 GiB."""
+    if not runner.on_gpu:
+        pytest.skip("diagonals need mma.sync")
+    for n, more in (5200, ""), (11000, ",index=64"):
+        conv = Conv(n, 64, 64, (same(56, 5),) * 2, groups=64)
+        for each in in_every_direction(conv):
+            runner.verify([each], "--schedule", diagonals(runner, each, 32, 1, 56, parts=99) + more)
 
 
 def test_large_rows_and_slabs(runner):

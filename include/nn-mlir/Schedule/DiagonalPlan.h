@@ -6,8 +6,7 @@
 // transposition, so cp.async can do the loads.
 //
 // - Forward and for the data gradient, a row of A has the window of a *strip*
-// of
-//   4 pixels, in 2 channels. B is a band whose taps are 2x2 diagonal matrices.
+//   of 4 pixels, in 2 channels. B is a band of 2x2 diagonal matrices.
 // - For the weight gradient, A has 8 channels of two taps, and B those of the
 //   result's gradient, for 16 pixels. The diagonals of their product are sums.
 //
