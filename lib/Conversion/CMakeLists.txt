@@ -37,6 +37,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/DirectStore.cpp
   TileToGPU/Epilogue.cpp
   TileToGPU/FilledStore.cpp
+  TileToGPU/FilterStore.cpp
   TileToGPU/Gather.cpp
   TileToGPU/GlobalMemory.cpp
   TileToGPU/GpuKernel.cpp

@@ -142,7 +142,8 @@ static double partialStoreCost(const Gemm &gemm, const Schedule &schedule,
                                const View &c) {
   if (schedule.splits > 1 || schedule.store == StoreMethod::Tma ||
       schedule.store == StoreMethod::Planes ||
-      schedule.store == StoreMethod::Rows)
+      schedule.store == StoreMethod::Rows ||
+      schedule.store == StoreMethod::Filters)
     return 0;
   AxisRole side = storeSide(c);
   if (schedule.store == StoreMethod::Staged && !gemm.fill.empty() &&
@@ -174,7 +175,7 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
     cost += splitStoreCost(c, real(ring.storeWidth * byteWidth(c.type)));
   if (schedule.store != StoreMethod::Direct &&
       schedule.store != StoreMethod::Planes &&
-      schedule.store != StoreMethod::Rows &&
+      schedule.store != StoreMethod::Rows && !ring.filters &&
       ring.storeSide != fastSide(gemm, schedule))
     cost += kPlaneCost;
   double tileBytes =

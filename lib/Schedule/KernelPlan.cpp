@@ -301,7 +301,8 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
                     schedule.window == 3 ? schedule.tileN
                     : schedule.taps > 1  ? fanWidth(schedule)
                                          : 0,
-                    step},
+                    step, schedule.window > 1 ? schedule.tileM : 0,
+                    schedule.store == StoreMethod::Filters},
                    gemm, schedule)
       .first->second;
 }

@@ -172,6 +172,10 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   }
   shareRegisters(schedule, plan);
   NN_TRY(placeOperands(a, schedule, chip, plan));
+  plan.notesOffset = plan.storeOffset;
+  if (plan.window)
+    plan.storeOffset +=
+        schedule.stages * plan.window->notedBoxes * plan.window->noteBytes;
   if (schedule.store != StoreMethod::Direct)
     NN_TRY(planStore(c, schedule, chip, plan));
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *
@@ -180,9 +184,6 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   if (schedule.store == StoreMethod::Rows)
     plan.barrierOffset += plan.picks->marksOffset +
                           PickPlan::kStoringWarps * plan.picks->marksBytes;
-  if (plan.window)
-    plan.barrierOffset +=
-        schedule.stages * plan.window->notedBoxes * plan.window->noteBytes;
   // A full and an empty barrier per stage, a turn per team, and a fetch per
   // warpgroup or, for a window, a landing per stage.
   plan.pickBarrierOffset =

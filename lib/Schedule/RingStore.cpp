@@ -53,10 +53,66 @@ static Status planPlanes(const View &c, const Schedule &schedule,
   return {};
 }
 
+/// Whether the rows of each tile are, in some order, the next so many elements.
+static bool tilesAreRuns(const View &c, int64_t tile) {
+  std::vector<size_t> axes = c.axesOf(GemmM);
+  std::optional<size_t> outermost;
+  if (!axes.empty())
+    outermost = axes.front();
+  std::ranges::sort(axes, {},
+                    [&](size_t axis) { return c.typicalStride(axis); });
+  int64_t run = 1;
+  for (size_t axis : axes) {
+    if (c.typicalStride(axis) != run || !c.axes[axis].extent.isStatic() ||
+        c.axes[axis].isPadded())
+      return false;
+    if (axis == axes.back() && axis == outermost)
+      return tile % run == 0;
+    run = saturatingMul(run, c.axes[axis].extent.factor);
+  }
+  return tile == run;
+}
+
+static Status planFilters(const View &c, const Schedule &schedule,
+                          RingPlan &plan) {
+  int64_t bytes = byteWidth(c.type), length = 1;
+  std::vector<ViewDim> dims = c.dims;
+  std::ranges::sort(dims, {},
+                    [](const ViewDim &dim) { return dim.stride.typical; });
+  bool fits = bytes >= 2 && c.alignmentBytes % kChunkBytes == 0 &&
+              tilesAreRuns(c, schedule.tileM),
+       isCut = false;
+  for (const ViewDim &dim : dims) {
+    if (!c.involves(dim, GemmM)) {
+      fits &= dim.stride.factor * bytes % kChunkBytes == 0;
+      continue;
+    }
+    // Only the channels may end within a tile.
+    fits &= !isCut && dim.stride == length && dim.extent.isStatic() &&
+            dim.offset == 0 && !c.involves(dim, GemmN) &&
+            !c.involves(dim, Batch);
+    isCut = c.isBounded(dim);
+    length = saturatingMul(length, dim.extent.factor);
+  }
+  if (!fits || length * bytes % kChunkBytes != 0)
+    return refused(
+        "store=filters needs a tile with all the taps of its channels, and "
+        "filters of 16 or 32 bits that are dense and aligned to 16 bytes");
+  plan.filters = {length * bytes, schedule.tileM * bytes + kChunkBytes};
+  plan.storeBuffers = 1;
+  plan.storeBufferBytes =
+      ceilDiv(FilterRuns::kAtOnce * plan.filters->pitchBytes,
+              plan.consumers * 4 * kChunkBytes) *
+      kChunkBytes;
+  return {};
+}
+
 Status nnmlir::planStore(const View &c, const Schedule &schedule,
                          const Chip &chip, RingPlan &plan) {
   if (schedule.store == StoreMethod::Rows)
     return planResultRows(c, schedule, *plan.picks);
+  if (schedule.store == StoreMethod::Filters)
+    return planFilters(c, schedule, plan);
   if (schedule.store == StoreMethod::Sectors) {
     Result<SectorPlan> sectors =
         planSectors(c, schedule.tileN / schedule.wavesN);

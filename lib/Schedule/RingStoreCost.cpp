@@ -15,12 +15,16 @@ static constexpr double kStorePieceClocks = 6.4;
 static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
+/// With store=filters, for each result of a lane, of all the warps in turn.
+static constexpr double kFilterStoreClocks = 4;
 /// With store=sectors: of a warp's write to shared memory, and for each row, of
 /// a pass over its whole sectors and of a store of a run's ends.
 static constexpr double kLaidOutClocks = 3.7, kWholePassClocks = 72,
                         kRunEndsClocks = 10;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
+/// Of a sector that a window shares with the tiles of other taps.
+static constexpr double kScatteredSectorClocks = 2.5;
 /// Of a sector in which a tile has every second element.
 static constexpr double kAlternateSectorClocks = 2;
 /// The share of their stores that tiles with phases were seen to wait for,
@@ -46,6 +50,8 @@ static double writeClocks(const Work &work, const Schedule &schedule,
          elements = work.storeBytes / real(byteWidth(c.type));
   if (schedule.store == StoreMethod::Rows)
     return rowClocks(schedule, *plan.picks).staging;
+  if (plan.filters)
+    return elements / 32 * kFilterStoreClocks;
   if (schedule.store == StoreMethod::Planes)
     return elements / (plan.storeWidth % 2 == 0 ? 64 : 32) * kPlaneStoreClocks /
            4 / warpgroups;
@@ -62,7 +68,10 @@ static double writeClocks(const Work &work, const Schedule &schedule,
                               storedSectors(c, GemmM, 4 * vector, 8));
     return elements / real(32 * vector) *
            (kDirectStoreClocks / 4 / warpgroups +
-            kStoredSectorClocks * sectors);
+            (plan.window && innerStride(c, GemmM) > 1 && schedule.splits == 1
+                 ? kScatteredSectorClocks
+                 : kStoredSectorClocks) *
+                sectors);
   }
   double staging =
       real(schedule.tileM * schedule.tileN) / real(64 * plan.storeWidth) *

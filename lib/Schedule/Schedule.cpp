@@ -63,7 +63,8 @@ static const std::vector<NumberField> &numberFields() {
 using Names = std::span<const std::string_view>;
 static constexpr std::array kCopyNames = {"registers"sv, "async"sv, "tma"sv};
 static constexpr std::array kStoreNames = {"direct"sv, "staged"sv, "tma"sv,
-                                           "planes"sv, "rows"sv,   "sectors"sv};
+                                           "planes"sv, "rows"sv,   "sectors"sv,
+                                           "filters"sv};
 static constexpr std::array kFactorNames = {"none"sv, "a"sv, "b"sv};
 
 std::string nnmlir::toString(const Schedule &schedule) {
@@ -208,11 +209,17 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.window &&
       (!schedule.swap || schedule.gather || schedule.pack || schedule.queue ||
        schedule.ahead || schedule.halo > 1 ||
-       schedule.store != StoreMethod::Direct ||
+       (schedule.store != StoreMethod::Direct &&
+        schedule.store != StoreMethod::Filters) ||
        schedule.resident != Factor::None))
     return refused("expected 'window' only with swap=1, and with no 'gather', "
-                   "'pack', 'queue', 'ahead', "
-                   "'halo', 'store' or 'resident'");
+                   "'pack', 'queue', 'ahead', 'halo' or 'resident', and no "
+                   "'store' but filters");
+  if (schedule.store == StoreMethod::Filters &&
+      (!schedule.window || schedule.teams > 1 || schedule.wavesN > 1 ||
+       schedule.splits > 1))
+    return refused("expected store=filters only with a 'window', for one team "
+                   "whose waves have all the columns, and with no 'splits'");
   if (schedule.picks &&
       (schedule.copy != CopyMethod::Tma || schedule.gather || schedule.window ||
        schedule.taps > 1 || schedule.queue || schedule.ahead ||

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -38,6 +39,12 @@ void nnmlir::arrangeForWindow(Gemm &gemm, const Schedule &schedule) {
          outside =
              own[own.size() - (schedule.taps > 1 && own.size() > 1 ? 2 : 1)];
   Axis whole = gemm.axes()[channel];
+  int64_t boxRows = kChannels;
+  for (size_t axis : std::span(own).first(own.size() - 1))
+    boxRows = saturatingMul(boxRows, gemm.axes()[axis].extent.typical);
+  if (schedule.store == StoreMethod::Filters ||
+      (schedule.window > 1 && schedule.tileM == boxRows))
+    outside = own.front();
   // Only the end of its dimension drops the sums of a last box's spare rows.
   const ViewDim *stored = gemm.c.soleDim(channel);
   if (!stored || !gemm.c.isAxis(*stored) || !whole.extent.isStatic())
@@ -329,11 +336,17 @@ static Result<WindowPlan> chooseSteps(const View &view, const WindowAxes &axes,
 static Status countBoxes(const View &view, const WindowAxes &axes,
                          const Schedule &schedule, WindowPlan &plan) {
   bool movesChannels = false, movesPixels = false;
-  for (size_t axis : view.movingAxesOf(GemmM))
+  std::vector<size_t> own = view.movingAxesOf(GemmM);
+  // Some outer axes may stay the same throughout each tile.
+  for (int64_t rows = 1; !own.empty() && rows % schedule.tileM != 0;
+       own.pop_back()) {
+    size_t axis = own.back();
+    rows = saturatingMul(rows, view.axes[axis].extent.factor);
     for (size_t i = 0; i < view.dims.size(); ++i)
       if (view.dims[i].coefficients[axis] != 0 && axis != axes.tap &&
           std::ranges::count(axes.channels, axis) == 0)
         (plan.image.isInPlane(i) ? movesPixels : movesChannels) = true;
+  }
   int64_t boxes = schedule.tileM / (kChannels * schedule.taps);
   plan.ownBoxes = boxes / schedule.wavesM;
   plan.loadedBoxes = plan.hasWholeImage && !movesChannels ? 1 : boxes;

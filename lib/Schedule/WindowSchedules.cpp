@@ -24,10 +24,20 @@ bool Ranker::addWindowStages(Schedule schedule) {
       break;
     schedule = std::move(deeper);
   }
+  if (schedule.store == StoreMethod::Filters) {
+    add(schedule);
+    return true;
+  }
   for (int64_t splits : splitCounts(schedule, {1, 2, 3})) {
     schedule.splits = splits;
     add(schedule);
   }
+  // It has the same limits, and more.
+  schedule.splits = 1;
+  schedule.stages = Schedule().stages;
+  schedule.store = StoreMethod::Filters;
+  if (schedule.taps > 1)
+    addWindowStages(schedule);
   return true;
 }
 

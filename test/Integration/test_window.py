@@ -6,7 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conv import BACKWARD_WEIGHT, FORWARD, INPUT, NCHW, NHWC, OUTPUT, Axis, Conv, View, same
+from conv import (
+    BACKWARD_WEIGHT,
+    FILTER,
+    FORWARD,
+    INPUT,
+    NCHW,
+    NHWC,
+    OUTPUT,
+    Axis,
+    Conv,
+    View,
+    same,
+)
 from oracle import convolve, round_to
 from sweep import draw_axis
 from test_code_quality import needs_ptxas
@@ -94,8 +106,29 @@ TWO_CLASSES = [
 ]
 # Each workgroup has several tiles.
 MANY_TILES = [replace(weights(2056, Axis(side), Axis(side), k=1032), n=5) for side in (7, 10, 13)]
+# Their filters are dense and aligned. The last has several tiles for each workgroup.
+WHOLE_FILTERS = [
+    *THREE_TAPS[:14],
+    weights(72, same(14), k=12, epilogue=("residual",)),
+    weights(136, same(14), epilogue=("cast:f32",)),
+    replace(weights(1032, same(7), same(7), k=1040), n=2),
+]
+FILTERS = "store=filters"
 
 CASES = [
+    (f"576x64x64,waves=3x1,taps=3,{FILTERS},{WINDOW}", WHOLE_FILTERS),
+    (f"576x24x64,waves=3x1,taps=3,index=64,stages=3,{FILTERS},{WINDOW}", WHOLE_FILTERS[:3]),
+    (
+        f"576x56x64,waves=3x1,taps=3,multicast=a,{FILTERS},{WHOLE}",
+        [weights(72, same(7), same(7), k=200)],
+    ),
+    (f"576x64x64,waves=3x1,taps=3,splits=3,multicast=b,{WHOLE}", SMALL_PLANES[8:10]),
+    # Each tile stays within one line of the filter.
+    (f"384x48x64,taps=3,splits=2,{WINDOW}", THREE_TAPS[:10] + ODD_LINES[:1]),
+    (f"768x32x64,waves=2x1,taps=3,{WHOLE}", [weights(256, same(7), same(7))]),
+    (f"576x48x64,waves=3x1,taps=3,{FILTERS},{FOLLOWING}", TWO_CLASSES[:4]),
+    (f"256x136x64,waves=2x1,taps=2,{FILTERS},{WINDOW}", TWO_TAPS[1:]),
+    (f"896x48x64,waves=2x1,taps=7,{FILTERS},{WINDOW}", [weights(136, same(36, 7), same(7, 1))]),
     (f"384x128x64,waves=2x1,taps=3,splits=3,{WINDOW}", THREE_TAPS),
     (f"576x64x64,waves=3x1,taps=3,{WINDOW}", THREE_TAPS[:10]),
     (f"192x48x64,stages=5,teams=2,taps=3,splits=7,index=64,{WINDOW}", THREE_TAPS + ODD_LINES),
@@ -205,7 +238,14 @@ THREE = f"192x64x64,taps=3,{WINDOW}"
     [
         (PLAIN, "192x64x64,taps=3,window=1", "only with swap=1"),
         (PLAIN, f"{THREE},gather=1", "with no 'gather'"),
-        (PLAIN, f"384x64x64,taps=3,{WINDOW}", "a warpgroup to have 192 rows"),
+        (PLAIN, f"{THREE},{FILTERS},splits=2", "with no 'splits'"),
+        (PLAIN, f"{THREE},{FILTERS}", "all the taps of its channels"),
+        (
+            replace(PLAIN, views={FILTER: View((), 4)}),
+            f"576x64x64,waves=3x1,taps=3,{WINDOW},{FILTERS}",
+            "aligned to 16 bytes",
+        ),
+        (weights(136, same(14)), f"384x64x64,taps=3,{WINDOW}", "a warpgroup to have 192 rows"),
         (PLAIN, f"128x64x64,taps=3,{WINDOW}", "a multiple of 192 rows"),
         (weights(72, same(16)), f"192x64x64,taps=3,{WHOLE}", "no multiple of 8"),
         (weights(72, same(99)), f"192x64x64,taps=3,{WHOLE}", "at most 1024 elements"),

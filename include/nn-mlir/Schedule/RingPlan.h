@@ -76,6 +76,15 @@ struct RingOperand {
   }
 };
 
+/// For StoreMethod::Filters.
+struct FilterRuns {
+  /// The filters that shared memory holds at a time.
+  static constexpr int64_t kAtOnce = 16;
+  /// Of a whole filter in the result, and from one to the next in shared
+  /// memory.
+  int64_t bytes = 0, pitchBytes = 0;
+};
+
 struct RingPlan {
   RingOperand a, b;
   std::optional<WindowPlan> window;
@@ -84,6 +93,7 @@ struct RingPlan {
   /// For StoreMethod::Tma.
   TensorMapPlan c;
   std::optional<SectorPlan> sectors;
+  std::optional<FilterRuns> filters;
   /// The warpgroups that multiply lie between those that produce. Of those
   /// there are two where threads wait for their loads, or store rows.
   int64_t consumers = 0, producers = 1;
@@ -100,7 +110,7 @@ struct RingPlan {
   int64_t producerRegisters = 0, consumerRegisters = 0;
 
   /// Shared memory holds the stages (A, then B, in each), then a resident
-  /// operand, A's own ring, then the store buffers or a window's notes, the
+  /// operand, A's own ring, then a window's notes, the store buffers, the
   /// barriers and a queue.
   int64_t stageBytes = 0, residentBytes = 0;
   /// The side along which a staged store's rows run. For gemmM, a warpgroup
@@ -110,8 +120,8 @@ struct RingPlan {
   /// planes of so many.
   int64_t storeWidth = 0, storeElementBytes = 2;
   int64_t storeBuffers = 0, storeBufferBytes = 0;
-  int64_t storeOffset = 0, barrierOffset = 0, pickBarrierOffset = 0,
-          queueOffset = 0, sharedBytes = 0;
+  int64_t notesOffset = 0, storeOffset = 0, barrierOffset = 0,
+          pickBarrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 
   /// The share of a step's taps, or of a window's columns, that have products.
   double tapShare(const Schedule &schedule) const;

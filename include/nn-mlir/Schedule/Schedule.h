@@ -38,6 +38,9 @@ enum class StoreMethod : uint8_t {
   /// Each warp lays out its rows as they lie in the result, and stores whole
   /// sectors of memory.
   Sectors,
+  /// With a window, the team lays out a tile that has all the taps of its
+  /// channels, and stores one run for each filter.
+  Filters,
 };
 
 /// One of a GEMM's two operands, after any swap.
@@ -59,7 +62,7 @@ struct Schedule {
   int64_t stages = 2;
   /// `copy`: registers, async or tma.
   CopyMethod copy = CopyMethod::Registers;
-  /// `store`: direct, staged, tma, planes, rows or sectors.
+  /// `store`: direct, staged, tma, planes, rows, sectors or filters.
   StoreMethod store = StoreMethod::Direct;
   /// `teams`: with 2, the teams take alternate tiles, so that one stores while
   /// the other multiplies.

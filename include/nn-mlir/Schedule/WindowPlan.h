@@ -127,7 +127,9 @@ struct WindowPlan {
 };
 
 /// Cuts the channels of A into boxes, and those into classes; with window=3,
-/// also those of B. Takes a GEMM that has been swapped.
+/// also those of B. Takes a GEMM that has been swapped. A box lies within a
+/// line of the filter, but around all its taps where a tile stores whole
+/// filters, or can then load its whole planes once.
 void arrangeForWindow(Gemm &gemm, const Schedule &schedule);
 
 /// Takes views of such a GEMM as they are, not simplified.

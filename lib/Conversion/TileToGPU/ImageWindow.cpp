@@ -16,7 +16,7 @@ ImageWindow::ImageWindow(GpuKernel &kernel, tile::PipelineOp pipeline,
       image(kernel, pipeline.getCopy(0).getView(), kernelPlan.a),
       gradient(kernel, pipeline.getCopy(1).getView(), kernelPlan.b),
       boxRows(WindowPlan::kChannels * kernel.schedule.taps),
-      notesOffset(std::get<RingPlan>(kernelPlan.details).storeOffset) {}
+      notesOffset(std::get<RingPlan>(kernelPlan.details).notesOffset) {}
 
 ViewAccess::Coordinates ImageWindow::pointAt(const Int &row,
                                              const Int &position) const {

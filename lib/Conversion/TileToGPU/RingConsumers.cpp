@@ -1,5 +1,6 @@
 //===- RingConsumers.cpp - The warps of a ring that multiply --------------===//
 
+#include "FilterStore.h"
 #include "ImageWindow.h"
 #include "PlaneStore.h"
 #include "Ring.h"
@@ -144,6 +145,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
     planes->store(sums);
   else if (sectors)
     sectors->store(sums);
+  else if (ring.filters)
+    storeFilters(kernel, plan, store, sums);
   else if (staged)
     staged->store(sums, mapC ? &*mapC : nullptr);
   else

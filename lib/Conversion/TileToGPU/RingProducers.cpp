@@ -128,10 +128,7 @@ void Ring::storeRows() {
 void Ring::forward(const RingOperand &operand, const Step &step) {
   // Past those of the consumers.
   constexpr int64_t kFirstBarrier = 8;
-  NVVM::BarrierOp::create(
-      b, TypeRange(), (min(kernel.wave / 4, 1) + kFirstBarrier).as(b, 32),
-      Int(kWarpgroupThreads).as(b, 32),
-      /*reductionOp=*/nullptr, /*reductionPredicate=*/Value());
+  namedBarrier(b, min(kernel.wave / 4, 1) + kFirstBarrier, kWarpgroupThreads);
   ifThen(b, equal(kernel.wave % 4, 0), [&] {
     ifThen(b, electLane(b), [&] {
       auto ofOther = [&](Value own) -> Value {

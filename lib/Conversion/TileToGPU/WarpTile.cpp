@@ -54,8 +54,5 @@ void WarpTile::synchronize(GpuKernel &kernel) const {
   syncWarp(b);
   // The first warpgroup produces, so barrier 0 stays the workgroup's.
   if (isTransposed())
-    NVVM::BarrierOp::create(b, TypeRange(), (kernel.wave / 4).as(b, 32),
-                            Int(kWarpgroupThreads).as(b, 32),
-                            /*reductionOp=*/nullptr,
-                            /*reductionPredicate=*/Value());
+    namedBarrier(b, kernel.wave / 4, kWarpgroupThreads);
 }

@@ -69,6 +69,12 @@ void nnmlir::syncWarp(Emitter &b) {
   NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
 }
 
+void nnmlir::namedBarrier(Emitter &b, const Int &number, int64_t threads) {
+  NVVM::BarrierOp::create(b, TypeRange(), number.as(b, 32),
+                          Int(threads).as(b, 32), /*reductionOp=*/nullptr,
+                          /*reductionPredicate=*/Value());
+}
+
 std::pair<Value, Value> nnmlir::copyDestination(Emitter &b, Value shared,
                                                 bool multicast) {
   if (!multicast)

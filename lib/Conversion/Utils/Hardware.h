@@ -34,8 +34,10 @@ mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 /// Waits for the workgroup, and for its accesses to shared memory.
 void sharedBarrier(Emitter &b, const Chip &chip);
 
-/// These three are for NVIDIA alone.
+/// These four are for NVIDIA alone.
 void syncWarp(Emitter &b);
+/// Waits until so many threads have come to the barrier with a number.
+void namedBarrier(Emitter &b, const Int &number, int64_t threads);
 /// Of the shared memory of any workgroup in the cluster.
 mlir::Type clusterPointerType(Emitter &b);
 /// What a copy by TMA takes to reach a place in shared memory: its pointer, and
