@@ -16,7 +16,7 @@ static constexpr double kTransposedPieceClocks = 130;
 static constexpr double kStagedStoreClocks = 2.2;
 static constexpr double kPlaneStoreClocks = 4.5;
 /// With store=filters, for each result of a lane, of all the warps in turn.
-static constexpr double kFilterStoreClocks = 4;
+static constexpr double kFilterStoreClocks = 3.6;
 /// With store=sectors: of a warp's write to shared memory, and for each row, of
 /// a pass over its whole sectors and of a store of a run's ends.
 static constexpr double kLaidOutClocks = 3.7, kWholePassClocks = 72,
@@ -24,7 +24,7 @@ static constexpr double kLaidOutClocks = 3.7, kWholePassClocks = 72,
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
 /// Of a sector that a window shares with the tiles of other taps.
-static constexpr double kScatteredSectorClocks = 2.5;
+static constexpr double kScatteredSectorClocks = 1.9;
 /// Of a sector in which a tile has every second element.
 static constexpr double kAlternateSectorClocks = 2;
 /// The share of their stores that tiles with phases were seen to wait for,

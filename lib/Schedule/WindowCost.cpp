@@ -31,6 +31,8 @@ static constexpr double kStraightenClocks = 1.4, kOddRowCost = 3.3,
                         kStraightenSharedClocks = 0.63;
 /// What a third warpgroup that multiplies makes of their time.
 static constexpr double kCrowdedStraightenCost = 1.2;
+/// What it adds to a step.
+static constexpr double kCrowdedStepClocks = 30;
 
 StageClocks nnmlir::windowClocks(const Schedule &schedule,
                                  const RingPlan &plan) {
@@ -75,7 +77,8 @@ StageClocks nnmlir::windowClocks(const Schedule &schedule,
   if (schedule.stages == 2)
     fill.missing += kShallowWindowShare * fill.loading;
   fill.cache = kWindowCacheShare * fill.loading;
-  fill.picking = kWindowStepClocks + kWindowWordClocks * share *
-                                         real(window.words * window.ownBoxes);
+  fill.picking =
+      kWindowStepClocks + (plan.consumers == 3 ? kCrowdedStepClocks : 0) +
+      kWindowWordClocks * share * real(window.words * window.ownBoxes);
   return fill;
 }
