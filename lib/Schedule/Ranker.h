@@ -39,6 +39,7 @@ private:
   void addFanShapes(const Instruction &instruction);
   void addShiftShapes(const Instruction &instruction);
   void addWindowShapes(const Instruction &instruction);
+  bool addWindowStores(Schedule schedule);
   bool addWindowStages(Schedule schedule);
   void addPickShapes(const Instruction &instruction, bool pack);
   void addPickBuffers(Schedule schedule);

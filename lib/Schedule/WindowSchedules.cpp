@@ -24,17 +24,18 @@ bool Ranker::addWindowStages(Schedule schedule) {
       break;
     schedule = std::move(deeper);
   }
-  if (schedule.store == StoreMethod::Filters) {
-    add(schedule);
-    return true;
-  }
   for (int64_t splits : splitCounts(schedule, {1, 2, 3})) {
     schedule.splits = splits;
-    add(schedule);
+    if (splits == 1 || schedule.store == StoreMethod::Direct)
+      add(schedule);
   }
-  // It has the same limits, and more.
-  schedule.splits = 1;
-  schedule.stages = Schedule().stages;
+  return true;
+}
+
+/// With each store. False if the schedule cannot be legal.
+bool Ranker::addWindowStores(Schedule schedule) {
+  if (!addWindowStages(schedule))
+    return false;
   schedule.store = StoreMethod::Filters;
   if (schedule.taps > 1)
     addWindowStages(schedule);
@@ -67,11 +68,11 @@ void Ranker::addWindowShapes(const Instruction &instruction) {
         schedule.window = window;
         schedule.taps = taps;
         if (taps > kMaxHalo || schedule.tileM > kMaxTile ||
-            !addWindowStages(schedule) || limits.singleKernel)
+            !addWindowStores(schedule) || limits.singleKernel)
           continue;
         for (Factor multicast : {Factor::A, Factor::B}) {
           schedule.multicast = multicast;
-          addWindowStages(schedule);
+          addWindowStores(schedule);
         }
       }
   }

@@ -70,15 +70,15 @@ TEST(ScheduleText, RefusesWithTheCause) {
             "with no 'halo' or 'pack'"},
            {"mma=m,tile=8x8x8,mirror=1", "'mirror' only in a schedule with"},
            {"mma=m,tile=8x8x8,store=x",
-            "to be direct, staged, tma, planes, rows or sectors"},
+            "to be direct, staged, tma, planes, rows, sectors or filters"},
            {"mma=m,tile=8x8x8,sharers=2", "'sharers' only in a schedule with"},
            {"block=1x1,threads=96", "'threads' (96) to be 64, 128 or 256"},
            {"mma=m,tile=8x8x8,threads=64", "'threads' only in a schedule with"},
            {"teams=0", "'teams' (0)"},
            {"mma=m,tile=8x8x8,index=48", "'index' (48) to be 32 or 64"},
            {"copy=dma", "'copy' (dma) to be registers, async or tma"},
-           {"store=",
-            "'store' () to be direct, staged, tma, planes, rows or sectors"},
+           {"store=", "'store' () to be direct, staged, tma, planes, rows, "
+                      "sectors or filters"},
        })
     EXPECT_THAT(errorOf(parseSchedule(text)), HasSubstr(cause)) << text;
 }
