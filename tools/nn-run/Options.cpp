@@ -168,8 +168,9 @@ nnmlir::parseOptions(const std::vector<std::string> &arguments) {
     return options;
   options.problem = *problem;
   options.verify |= options.verifyAll;
-  // The kernel that adds up a split reduction would read what never ran.
-  options.singleKernel |= options.workgroups != 0;
+  // A later kernel would read what never ran. Counts do not depend on that.
+  options.singleKernel |=
+      options.workgroups != 0 && (options.verify || !options.profile);
   NN_TRY(checkCombination(options));
   if (options.tune) {
     options.verify = options.bench = true;

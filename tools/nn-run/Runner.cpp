@@ -72,7 +72,10 @@ Status Runner::launch(const Invoker &invoker) {
     NN_TRY(fresh);
     workspace = std::move(*fresh);
   }
-  NN_TRY(workspace.poisonBody());
+  // Zeros stand in for what the workgroups that are left out would write.
+  NN_TRY(options->workgroups != 0 && !options->singleKernel && *bytes != 0
+             ? machine.device->fill(workspace.address(), *bytes, std::byte{0})
+             : workspace.poisonBody());
   // An earlier schedule has overwritten an input that is used in place.
   for (size_t i = 0; i < buffers.size(); ++i)
     if (subject().tensors()[i].written)
