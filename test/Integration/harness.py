@@ -32,6 +32,15 @@ def text_of(problem: Problem) -> str:
     return problem if isinstance(problem, str) else problem.line()
 
 
+def refusal(nn_run: NnRun, conv: Conv, target: str, schedule: str, *options: object) -> str:
+    """Why a schedule, which must be refused, does not fit."""
+    run = nn_run(
+        conv.line(), "--target", target, "--schedule", schedule, "--compile-only", *options
+    )
+    assert run.returncode == 2, run.stdout + run.stderr
+    return run.stderr
+
+
 def fail_on(faults: Sequence[str]) -> None:
     if faults:
         pytest.fail("\n".join([f"{len(faults)} faults:", *faults[:SHOWN_FAULTS]]), pytrace=False)

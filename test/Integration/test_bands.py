@@ -23,7 +23,7 @@ from conv import (
     View,
     same,
 )
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 from oracle import convolve, round_to
 from sweep import draw_axis, draw_placement
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
@@ -184,6 +184,4 @@ TALL = depthwise(1, 8, same(40, 17), same(8, 3), direction=BACKWARD_WEIGHT)
     ],
 )
 def test_refusals(runner, conv, schedule, reason):
-    run = runner.nn_run(conv.line(), "--target", runner.target, "--schedule", schedule)
-    assert run.returncode == 2
-    assert re.search(reason, run.stderr), run.stderr
+    assert re.search(reason, refusal(runner.nn_run, conv, runner.target, schedule))

@@ -21,7 +21,7 @@ from conv import (
     View,
     same,
 )
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 from oracle import convolve, round_to
 from sweep import draw_axis
 from test_bands import depthwise
@@ -171,8 +171,4 @@ MMA = "mma=mma_16x8x16_f16,diagonals=1"
     ],
 )
 def test_refusals(runner, conv, schedule, reason):
-    run = runner.nn_run(
-        conv.line(), "--target", runner.target, "--compile-only", "--schedule", schedule
-    )
-    assert run.returncode == 2
-    assert re.search(reason, run.stderr), run.stderr
+    assert re.search(reason, refusal(runner.nn_run, conv, runner.target, schedule))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from conv import BACKWARD_DATA, INPUT, NCHW, NHWC, Axis, Conv, View, same
+from harness import refusal
 
 PLAIN = Conv(3, 40, 24, (Axis(8, 1, 2), Axis(12, 1, 2)), direction=BACKWARD_DATA)
 GEOMETRIES = [
@@ -96,6 +97,4 @@ def test_with_wgmma(runner, more):
 )
 def test_refusals(nn_run, conv, more, reason):
     schedule = "mma=mfma_16x16x16_f16,tile=32x32x32,fill=1" + more
-    run = nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(nn_run, conv, "gfx942", schedule)

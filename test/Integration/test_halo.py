@@ -7,6 +7,7 @@ import pytest
 import sweep
 from chips import AMD_MATRIX_CHIPS, has_type
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, NHWC, Axis, Conv, same, square
+from harness import refusal
 from test_amd_loop import loops
 from test_numerics import check_wild_values
 
@@ -193,6 +194,4 @@ def test_a_layer_with_long_lines_gets_one_by_default(runner):
 )
 def test_refusals(nn_run, conv, tile, reason):
     schedule = f"mma=mfma_16x16x16_f16,tile={tile},halo={5 if conv.axes[-1].filter == 5 else 3}"
-    run = nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(nn_run, conv, "gfx942", schedule)

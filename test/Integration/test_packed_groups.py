@@ -16,7 +16,7 @@ from conv import (
     View,
     same,
 )
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 from oracle import convolve
 
 PLAIN = Conv(2, 48, 48, (same(9), same(7)), groups=12)
@@ -80,9 +80,7 @@ def test_an_infinity_stays_within_its_pack_and_its_window(runner, conv):
     ],
 )
 def test_refusals(nn_run, schedule, reason):
-    run = nn_run(PLAIN.line(), "--target", "sm_90", "--schedule", schedule, "--compile-only")
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(nn_run, PLAIN, "sm_90", schedule)
 
 
 @pytest.mark.targets("gfx906", "gfx908")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, NCHW, NHWC, Axis, Conv, same
+from harness import refusal
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
 
 BLOCK = ("bias", "residual", "relu")
@@ -187,10 +188,7 @@ def waits_for_its_last_product(ptx):
 
 
 def refusal_of(nn_run, fields, conv):
-    options = "--target", "sm_90", "--schedule", schedule_of(fields, conv), "--compile-only"
-    run = nn_run(conv.line(), *options)
-    assert run.returncode == 2
-    return run.stderr
+    return refusal(nn_run, conv, "sm_90", schedule_of(fields, conv))
 
 
 @each_case

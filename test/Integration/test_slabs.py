@@ -8,7 +8,7 @@ import pytest
 
 from blocks import block_of, gemm_axes, verify_if_it_fits
 from conv import BACKWARD_WEIGHT, INPUT, NCHW, NHWC, OUTPUT, Axis, Conv, View, same
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 from test_numerics import check_wild_values
 from test_slide import draw_small_groups
 
@@ -96,6 +96,4 @@ WEIGHTS = replace(PLAIN, direction=BACKWARD_WEIGHT)
 @pytest.mark.targets("sm_90")
 def test_refusals(runner, conv, sizes, fields, reason):
     schedule = f"{block_of(gemm_axes(runner, conv), **sizes)},{fields}"
-    run = runner.nn_run(conv.line(), "--target", "sm_90", "--schedule", schedule, "--compile-only")
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(runner.nn_run, conv, "sm_90", schedule)

@@ -19,7 +19,7 @@ from conv import (
     View,
     same,
 )
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 from sweep import draw_axis, draw_placement
 
 PLAIN = Conv(3, 12, 12, (same(13, 5), same(12, 5)), groups=12)
@@ -142,6 +142,4 @@ def test_a_large_f32_filter_slides_by_default(runner):
     ],
 )
 def test_refusals(runner, schedule, reason):
-    run = runner.nn_run(PLAIN.line(), "--target", runner.target, "--schedule", schedule)
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(runner.nn_run, PLAIN, runner.target, schedule)

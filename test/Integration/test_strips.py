@@ -9,6 +9,7 @@ import pytest
 import sweep
 from chips import AMD_MATRIX_CHIPS
 from conv import BACKWARD_WEIGHT, FILTER, FORWARD, INPUT, NCHW, NHWC, Axis, Conv, View, same, square
+from harness import refusal
 from test_amd_loop import loops
 from test_numerics import check_wild_values
 
@@ -146,9 +147,7 @@ def test_they_are_the_default_for_lines_of_whole_words(runner):
 )
 def test_refusals(runner, conv, fields, reason):
     schedule = f"mma=mfma_16x16x16_f16,taps=3,tile={fields}"
-    run = runner.nn_run(conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only")
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(runner.nn_run, conv, "gfx942", schedule)
 
 
 @pytest.mark.parametrize(

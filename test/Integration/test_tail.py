@@ -6,7 +6,7 @@ import pytest
 
 import sweep
 from conv import INPUT, NCHW, OUTPUT, Axis, Conv, View, same
-from harness import in_every_direction
+from harness import in_every_direction, refusal
 
 PLAIN = Conv(2, 24, 40, (same(9), same(7)))
 TMA = "mma=wgmma_f16,tile=64x64x64,stages=4,copy=tma"
@@ -91,8 +91,4 @@ def test_compiles_with_tma(nn_run, conv):
 )
 def test_refusals(nn_run, conv, options, reason):
     schedule = "mma=mfma_16x16x16_f16,tile=32x32x32,splits=2,tail=3"
-    run = nn_run(
-        conv.line(), "--target", "gfx942", "--schedule", schedule, "--compile-only", *options
-    )
-    assert run.returncode == 2
-    assert reason in run.stderr
+    assert reason in refusal(nn_run, conv, "gfx942", schedule, *options)
