@@ -131,8 +131,9 @@ static double writtenBytes(const Gemm &gemm) {
 static double splitStoreCost(const View &c, double pieceBytes) {
   AxisRole side = storeSide(c);
   int64_t bytes = byteWidth(c.type), stride = innerStride(c, otherSide(side));
-  bool splits = vectorWidth(c, side) * bytes == 16 &&
-                stride % 32 * bytes % 32 == 16 &&
+  bool splits = vectorWidth(c, side) * bytes == kChunkBytes &&
+                c.flatExtent(otherSide(side)) > 1 &&
+                startWithinSectors(c, stride) &&
                 real(c.flatExtent(side) * bytes) > pieceBytes;
   return splits ? kSplitStoreCost * kLineBytes / pieceBytes : 0;
 }

@@ -124,7 +124,7 @@ static bool splitsSectors(const View &view, const TensorMapPlan &map) {
   int64_t elements = std::gcd(map.width, map.dims[1].index.stride.typical);
   for (size_t axis : view.axesOf(Batch))
     elements = std::gcd(elements, view.typicalStride(axis));
-  return real(elements * byteWidth(view.type)) < kSectorBytes;
+  return startWithinSectors(view, elements);
 }
 
 /// TMA works a row of a box at a time, and is slower where it must fill in.

@@ -79,10 +79,9 @@ static int64_t chooseStages(const Schedule &schedule, const RingNeeds &needs,
 /// Whether a tile's rows run along gemmN, and their pieces start within
 /// sectors.
 static bool sharesSectors(const View &c) {
-  int64_t bytes = byteWidth(c.type);
   return innerStride(c, GemmN) == 1 &&
-         (innerStride(c, GemmM) % (SectorPlan::kSectorBytes / bytes) != 0 ||
-          vectorWidth(c, GemmN) * bytes < kChunkBytes);
+         (startWithinSectors(c, innerStride(c, GemmM)) ||
+          vectorWidth(c, GemmN) * byteWidth(c.type) < kChunkBytes);
 }
 
 /// With store=sectors, a lane holds its own elements of an epilogue's tensors

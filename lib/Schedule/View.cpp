@@ -269,6 +269,16 @@ int64_t nnmlir::vectorWidth(const View &view, AxisRole role) {
   return width;
 }
 
+bool nnmlir::hasEvenSteps(const View &view, int64_t step) {
+  std::vector<size_t> axes = view.axesOf(AxisRole::GemmK);
+  if (axes.empty())
+    return false;
+  const Axis &inner = view.axes[axes.back()];
+  const ViewDim *dim = view.soleDim(axes.back());
+  return dim && !view.isBounded(*dim) && view.typicalStride(axes.back()) >= 0 &&
+         !inner.isPadded() && inner.knownMultiple() % step == 0;
+}
+
 int64_t nnmlir::innerStride(const View &view, AxisRole role) {
   std::vector<size_t> axes = view.axesOf(role);
   return axes.empty() ? INT64_MAX : std::abs(view.typicalStride(axes.back()));

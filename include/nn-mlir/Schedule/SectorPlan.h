@@ -51,6 +51,12 @@ struct SectorPlan {
 /// Takes the simplified view of C, of which a warp has so many columns.
 Result<SectorPlan> planSectors(const View &c, int64_t columns);
 
+/// Whether some of a view's rows start within a sector, if they lie so many
+/// elements apart.
+inline bool startWithinSectors(const View &view, int64_t stride) {
+  return stride % (SectorPlan::kSectorBytes / byteWidth(view.type)) != 0;
+}
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_SCHEDULE_SECTORPLAN_H

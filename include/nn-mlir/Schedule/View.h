@@ -144,6 +144,10 @@ View simplify(View view);
 /// role of a simplified view, from any multiple of that count.
 int64_t vectorWidth(const View &view, AxisRole role);
 
+/// Whether neighbours along gemmK are evenly spaced, and equally valid,
+/// throughout each step of so many.
+bool hasEvenSteps(const View &view, int64_t step);
+
 /// The typical distance in elements between neighbours along a role of a
 /// simplified view, or INT64_MAX if it has one element.
 int64_t innerStride(const View &view, AxisRole role);

@@ -89,10 +89,8 @@ void KernelBuilder::startCopy(const GpuArray &to, const GpuArray &from) {
 }
 
 void KernelBuilder::finishCopies() {
-  if (chip.vendor == Vendor::Amd)
-    return;
-  NVVM::CpAsyncCommitGroupOp::create(b);
-  NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  if (chip.vendor == Vendor::Nvidia)
+    awaitAsyncCopies(b);
 }
 
 //===----------------------------------------------------------------------===//

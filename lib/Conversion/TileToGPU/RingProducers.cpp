@@ -102,8 +102,7 @@ void Ring::copyPlanes() {
           return images.next(cursor).values(b);
         });
   });
-  NVVM::CpAsyncCommitGroupOp::create(b);
-  NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  awaitAsyncCopies(b);
 }
 
 /// Each phase of `empty` comes before the tile that it makes room for.
@@ -177,10 +176,8 @@ void Ring::gather(const Step &step) {
     });
     firstWarp = operand->gather->groups % 4;
   }
-  if (schedule.async) {
-    NVVM::CpAsyncCommitGroupOp::create(b);
-    NVVM::CpAsyncWaitGroupOp::create(b, 0);
-  }
+  if (schedule.async)
+    awaitAsyncCopies(b);
   publishShared(b);
   syncWarp(b);
   for (const RingOperand *operand : operands)

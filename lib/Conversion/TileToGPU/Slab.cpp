@@ -2,8 +2,6 @@
 
 #include "Slab.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-
 using namespace mlir;
 using namespace nnmlir;
 
@@ -73,8 +71,7 @@ void Slab::fill() const {
 void Slab::awaitFills(GpuKernel &kernel) {
   Emitter &b = kernel.b;
   if (kernel.chip.vendor == Vendor::Nvidia) {
-    NVVM::CpAsyncCommitGroupOp::create(b);
-    NVVM::CpAsyncWaitGroupOp::create(b, 0);
+    awaitAsyncCopies(b);
   } else {
     Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x));
     ifThen(b, within(thread, kChunkBytes / 4),

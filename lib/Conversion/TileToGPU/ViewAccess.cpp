@@ -201,14 +201,7 @@ Bool ViewAccess::meet(const Part &row, const Part &column) const {
 }
 
 std::optional<Int> ViewAccess::evenStepBytes(int64_t tileK) const {
-  std::vector<size_t> axes = view.axesOf(GemmK);
-  if (axes.empty())
+  if (!hasEvenSteps(view, tileK))
     return std::nullopt;
-  size_t inner = axes.back();
-  const ViewDim *dim = view.soleDim(inner);
-  if (!dim || view.isBounded(*dim) || view.typicalStride(inner) < 0 ||
-      view.axes[inner].isPadded() ||
-      view.axes[inner].knownMultiple() % tileK != 0)
-    return std::nullopt;
-  return strideBytes[inner];
+  return strideBytes[view.axesOf(GemmK).back()];
 }

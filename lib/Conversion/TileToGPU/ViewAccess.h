@@ -89,8 +89,7 @@ public:
   /// The batch's part, with all constants. Its offset may be negative.
   const Part &origin() const { return fixed; }
 
-  /// The bytes between neighbours along gemmK, if they are evenly spaced and
-  /// equally valid throughout each step.
+  /// The bytes between neighbours along gemmK, if the view hasEvenSteps.
   std::optional<Int> evenStepBytes(int64_t tileK) const;
 
   GpuKernel &kernel;

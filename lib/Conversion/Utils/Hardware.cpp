@@ -69,6 +69,11 @@ void nnmlir::syncWarp(Emitter &b) {
   NVVM::SyncWarpOp::create(b, Int(-1).as(b, 32));
 }
 
+void nnmlir::awaitAsyncCopies(Emitter &b) {
+  NVVM::CpAsyncCommitGroupOp::create(b);
+  NVVM::CpAsyncWaitGroupOp::create(b, 0);
+}
+
 void nnmlir::namedBarrier(Emitter &b, const Int &number, int64_t threads) {
   NVVM::BarrierOp::create(b, TypeRange(), number.as(b, 32),
                           Int(threads).as(b, 32), /*reductionOp=*/nullptr,

@@ -34,8 +34,10 @@ mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 /// Waits for the workgroup, and for its accesses to shared memory.
 void sharedBarrier(Emitter &b, const Chip &chip);
 
-/// These four are for NVIDIA alone.
+/// These five are for NVIDIA alone.
 void syncWarp(Emitter &b);
+/// Waits for all that the thread has started by cp.async.
+void awaitAsyncCopies(Emitter &b);
 /// Waits until so many threads have come to the barrier with a number.
 void namedBarrier(Emitter &b, const Int &number, int64_t threads);
 /// Of the shared memory of any workgroup in the cluster.
