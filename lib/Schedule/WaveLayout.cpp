@@ -170,7 +170,6 @@ static void layOutMarginCopy(SidePlan &side, const SharedBanks &banks,
 
 /// Gives a side of a woven loop the swizzle that suits its reads and writes.
 static void layOutForBanks(SidePlan &side, const WavePlan &plan,
-                           const WaveViews::Operand &operand,
                            const Fragment &fragment, int64_t bytes) {
   const SharedBanks &banks = *plan.banks;
   CopyPlan &copy = side.copy;
@@ -194,16 +193,10 @@ static void layOutForBanks(SidePlan &side, const WavePlan &plan,
                                           side.rowStep() * rowBytes);
   }
   if (!copy.byWave) {
-    // No swizzle of whole chunks can spread narrow writes to one column. But a
-    // wave that lies wholly along the rows stays so if its column has bounds,
-    // to locate it once.
     if (side.marginRows() > 0)
       layOutMarginCopy(side, banks, bytes);
     else
-      layOutCopy(copy, copy.threadsDown < lanes || operand.sharedBounds == 0
-                           ? std::min(copy.threadsAcross,
-                                      kWidestAccessBytes / (copy.run * bytes))
-                           : 1);
+      layOutCopy(copy, copy.threadsPerChunk(bytes));
     phases.linear.push_back(
         consecutive(copy.run * bytes)
             .then(offsetsOf(
@@ -274,7 +267,7 @@ void nnmlir::layOutWaves(WavePlan &plan, const WaveViews &views,
     if (side.readsTranspose())
       layOutTransposed(side, rows, columns, bytes);
     if (plan.banks) {
-      layOutForBanks(side, plan, isM ? views.a : views.b, fragment, bytes);
+      layOutForBanks(side, plan, fragment, bytes);
     } else if (side.copy.byColumns) {
       layOutByColumns(side, fragment,
                       role == views.storeSide &&

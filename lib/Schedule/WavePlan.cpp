@@ -191,9 +191,9 @@ static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
 }
 
 /// Registers that a copy keeps across a step: its data and its addresses.
-static int64_t copyRegisters(const WaveViews::Operand &operand, int64_t bytes,
-                             const CopyPlan &plan, const Schedule &schedule,
-                             bool woven) {
+static int64_t copyRegisters(const SidePlan &side, int64_t bytes,
+                             const Schedule &schedule, bool woven) {
+  const CopyPlan &plan = side.copy;
   if (!plan.stripLoads.empty()) {
     int64_t words = 0;
     for (const Strips::Load &load : plan.stripLoads)
@@ -208,7 +208,7 @@ static int64_t copyRegisters(const WaveViews::Operand &operand, int64_t bytes,
   // A transposed block is built beside the one that was loaded.
   if (!plan.alongK && plan.vector > 1 && !plan.byColumns)
     data *= 2;
-  int64_t perLine = 1 + operand.sharedBounds;
+  int64_t perLine = 1 + side.sharedBounds;
   int64_t rows = plan.rowCount, columns = plan.columnCount;
   (plan.alongK ? columns : rows) /= plan.vector;
   // Each of these loads has its address made just before it is issued, and its
@@ -333,6 +333,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     side.loadedRows =
         side.strips ? rows / schedule.taps : rows * side.rowStep();
     side.bytes = rows * side.rowStep() * rowBytes;
+    side.sharedBounds = operand.sharedBounds;
     side.loadedShare = operand.loadedShare;
     const Fragment &fragment = isM ? instruction.a : instruction.b;
     // Shared memory must hold the pixels in order, for a tap to shift them.
@@ -370,9 +371,8 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     plan.sharedReads +=
         plan.slices * words / (side.copy.byColumns ? side.rowsPerRead : 4);
     // Each swizzled address of a read takes one.
-    plan.registers +=
-        copyRegisters(operand, bytes, side.copy, schedule, woven) +
-        (side.copy.byColumns ? 1 : plan.slices / side.copy.tiles);
+    plan.registers += copyRegisters(side, bytes, schedule, woven) +
+                      (side.copy.byColumns ? 1 : plan.slices / side.copy.tiles);
   }
 
   plan.multiplies =

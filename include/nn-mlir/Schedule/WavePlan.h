@@ -54,6 +54,11 @@ struct CopyPlan {
       rows.images[bit] ^= reversalOfThread.images[bit];
     return rows;
   }
+  /// The threads whose writes fill a chunk. In a woven loop they share a wave,
+  /// since no swizzle of whole chunks can spread narrow writes to one column.
+  int64_t threadsPerChunk(int64_t bytes) const {
+    return std::min(threadsAcross, kChunkBytes / (run * bytes));
+  }
   int64_t rowsPerLoad() const { return alongK ? 1 : vector; }
   int64_t loadCount() const {
     return stripLoads.empty()
@@ -94,7 +99,8 @@ struct SidePlan {
   int64_t loadedRows = 0;
   /// Of all the copy's tiles, with any margin.
   int64_t bytes = 0;
-  /// The share of the elements that is loaded, and is not padding.
+  /// As in WaveViews::Operand.
+  int64_t sharedBounds = 0;
   double loadedShare = 1;
   std::optional<HaloOperand> halo;
   std::optional<Strips> strips;
