@@ -61,5 +61,6 @@ nn_add_library(NNSchedule
   WindowCost.cpp
   WindowPlan.cpp
   WindowSchedules.cpp
+  WovenCost.cpp
   XorwowJump.cpp
   USES NNProblem NNTarget)

@@ -104,6 +104,10 @@ double waveClocks(const Work &work, const Schedule &schedule,
 double fmaClocks(const Work &work, const Schedule &schedule,
                  const KernelPlan &kernel, const WavePlan &plan,
                  const Chip &chip, double units);
+/// Of one wave in a step of a woven loop, without its products.
+double countVectorInstructions(const Schedule &schedule,
+                               const KernelPlan &kernel, const WavePlan &plan,
+                               const Chip &chip);
 /// What a workgroup's step asks of the cache.
 double waveCacheClocks(const Schedule &schedule, const KernelPlan &kernel,
                        const WavePlan &plan, const Chip &chip);

@@ -111,8 +111,14 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
                            (cores ? real(4 * plan.sharedWords)
                                   : kScalarReadBytes * real(plan.sharedReads)) +
                        real(plan.a.bytes + plan.b.bytes);
+  // No other vector instruction runs beside a WMMA, by AMD's matrix instruction
+  // calculator.
+  double multiply = work.multiplyClocks;
+  if (kernel.instruction->form == Instruction::Form::Wmma)
+    multiply += waves * issueClocks(chip) *
+                countVectorInstructions(schedule, kernel, plan, chip);
   double step =
-      contend({work.multiplyClocks, issue,
+      contend({multiply, issue,
                sharedBytes / kSharedBytesPerClock + kLineClocks(chip) * lines,
                (byColumns ? kColumnCacheShare : 1) *
                    waveCacheClocks(schedule, kernel, plan, chip)});

@@ -11,7 +11,17 @@ import amd
 import amd_layouts
 from amd_peers import Code
 from chips import AMD_MATRIX_CHIPS
-from conv import BACKWARD_DATA, Axis, Conv, Layer, read_workload, square
+from conv import (
+    BACKWARD_DATA,
+    BACKWARD_WEIGHT,
+    NCHW,
+    NHWC,
+    Axis,
+    Conv,
+    Layer,
+    read_workload,
+    square,
+)
 from harness import in_every_direction
 
 # Tiles overhang it, and its reduction takes several steps in every direction.
@@ -109,11 +119,11 @@ def test_the_longest_tiles_with_a_side_of_96(runner):
         runner.verify(convs, "--schedule", schedule(runner.target, tile, "2x2", swap=1))
 
 
-@pytest.mark.targets("gfx1100")
+@pytest.mark.targets("gfx942")
 def test_of_two_mirrored_tiles_the_one_that_meets_more_padding_ranks_first(runner):
     listed = runner.succeed(square(256, 256, 256, 14, 3, 2), "--list-schedules", "--single-kernel")
     # The filters are the first side.
-    assert listed.index("tile=128x256x32") < listed.index("tile=256x128x32")
+    assert listed.index("tile=128x256x64") < listed.index("tile=256x128x64")
 
 
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
@@ -122,7 +132,31 @@ def test_default_kernels_of_resnet_have_no_bank_conflicts(runner):
     layers = layers if runner.exhaustive else layers[4:6]
     layers += [replace(conv, direction=BACKWARD_DATA) for conv in layers if conv.c > 3]
     for (record,) in runner.verify(layers, "--profile", "--workgroups", 2):
-        assert record["kernels"][0]["profile"]["lds_conflict_cycles"] == 0, record["problem"]
+        assert record["kernels"][-1]["profile"]["lds_conflict_cycles"] == 0, record["problem"]
+
+
+@pytest.mark.targets("gfx942", "gfx950", "gfx1100")
+@pytest.mark.parametrize("layouts", [NCHW, NHWC])
+def test_narrow_writes_of_columns_with_bounds_keep_the_banks_free(runner, layouts):
+    """A whole wave could lie along the rows here, and each thread has under 16 bytes of one."""
+    conv = replace(square(4, 128, 256, 7, 3), direction=BACKWARD_WEIGHT, layouts=layouts)
+    tile = "128x128x16" if runner.target == "gfx1100" else "192x256x32"
+    text = schedule(runner.target, tile, "2x4", swap=1)
+    for loop, _ in loops(runner, [conv], "--schedule", text):
+        assert loop["lds_conflict_cycles"] == 0
+
+
+@pytest.mark.targets("gfx1100")
+def test_beside_wmma_a_filter_is_packed_to_spare_the_loop_its_vector_instructions(runner):
+    conv = replace(square(256, 256, 256, 14, 3), layouts=NCHW)
+    best = runner.succeed(conv, "--list-schedules").splitlines()[0]
+    assert ",pack=1" in best
+    counts = [
+        loop["instructions"]["vector_alu"]
+        for text in (best, best.replace(",pack=1", ""))
+        for loop, _ in loops(runner, [replace(conv, n=1)], "--schedule", text)
+    ]
+    assert counts[0] < counts[1]
 
 
 @pytest.mark.targets("gfx950")
