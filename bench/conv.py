@@ -243,7 +243,7 @@ def parse_layer(text: str) -> Layer:
     command, *words = line.split()
     flags = dict(zip(words[::2], words[1::2], strict=True))
     axes = []
-    for letter in "HW":
+    for letter in {"2": "HW", "3": "DHW"}[flags.pop("--spatial_dim", "2")]:
         extent, taps, stride, dilation, pad = (
             int(flags.pop(flag)) for flag in AXIS_FLAGS[letter].split()[:5]
         )

@@ -11,7 +11,12 @@ from conv import BACKWARD_DATA, FORWARD, OUTPUT, ROLES, Conv
 from torch_peer import DTYPES, graph_us, library, set_count
 
 DEVICE = "cuda"
-MEMORY_FORMATS = {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}
+MEMORY_FORMATS = {
+    "NCHW": torch.contiguous_format,
+    "NHWC": torch.channels_last,
+    "NCDHW": torch.contiguous_format,
+    "NDHWC": torch.channels_last_3d,
+}
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     "relu": torch.relu,
     "relu6": torch.nn.functional.relu6,
@@ -32,17 +37,22 @@ def geometry(conv: Conv) -> list[list[int]]:
     return [[getattr(axis, name) for axis in conv.axes] for name in names]
 
 
+def convolution(conv: Conv) -> Any:
+    return torch.conv3d if len(conv.axes) == 3 else torch.conv2d
+
+
 def library_function(conv: Conv) -> Function | None:
     """One call of the library. Nothing for an epilogue that it cannot fuse."""
     window, groups = geometry(conv), conv.groups
     if conv.direction != FORWARD:
         wanted = [conv.direction == BACKWARD_DATA, conv.direction != BACKWARD_DATA, False]
         backward = torch.ops.aten.convolution_backward
-        return lambda x, w, y, b: backward(y, x, w, None, *window, False, [0, 0], groups, wanted)
+        no_pad = [0] * len(conv.axes)
+        return lambda x, w, y, b: backward(y, x, w, None, *window, False, no_pad, groups, wanted)
     relu = getattr(torch, f"{library().lower()}_convolution_relu")
     add_relu = getattr(torch, f"{library().lower()}_convolution_add_relu")
     functions: dict[tuple[str, ...], Function] = {
-        (): lambda x, w, y, b: torch.nn.functional.conv2d(x, w, None, *window, groups),
+        (): lambda x, w, y, b: convolution(conv)(x, w, None, *window, groups),
         ("bias", "relu"): lambda x, w, y, b: relu(x, w, b, *window, groups),
         ("bias", "residual", "relu"): lambda x, w, y, b: add_relu(x, w, y, 1.0, b, *window, groups),
     }
@@ -51,14 +61,15 @@ def library_function(conv: Conv) -> Function | None:
 
 def compiled_function(conv: Conv) -> Function:
     window, groups, steps = geometry(conv), conv.groups, conv.epilogue
+    convolve, by_channel = convolution(conv), [-1] + [1] * len(conv.axes)
 
     def layer(x: Any, w: Any, residual: Any, bias: Any) -> Any:
-        y = torch.nn.functional.conv2d(x, w, None, *window, groups)
+        y = convolve(x, w, None, *window, groups)
         for step in steps:
             if step in ACTIVATIONS:
                 y = ACTIVATIONS[step](y)
             else:
-                y = y + (residual if step == "residual" else bias[:, None, None])
+                y = y + (residual if step == "residual" else bias.view(by_channel))
         return y
 
     # After a few shapes of one function, it would run the next without compiling it.
