@@ -23,8 +23,9 @@ static Status add(const char *problem, const char *target, const char *text) {
   NN_TRY(chip);
   Result<Schedule> schedule = parseSchedule(text);
   NN_TRY(schedule);
-  if (requests->size() != 1 || schedule->tail > 0)
-    return refused("only one direction, with no tail, can be estimated");
+  if (requests->size() != 1 || schedule->tail > 0 || schedule->merge)
+    return refused(
+        "only one direction, with no tail and no merge, can be estimated");
   Result<ImplicitGemm> implicit = toImplicitGemm(requests->front().problem);
   NN_TRY(implicit);
   GemmPlanner planner(implicit->gemm, *chip->chip);

@@ -4,6 +4,7 @@ nn_add_mlir_library(NNConversions
   KernelsToLLVM/KernelsToLLVM.cpp
   KernelsToLLVM/Overlap.cpp
   KernelsToMiir/KernelsToMiir.cpp
+  NNToGPU/CopyKernels.cpp
   NNToGPU/Ctc.cpp
   NNToGPU/CtcFrames.cpp
   NNToGPU/CtcGradient.cpp

@@ -22,6 +22,8 @@ nn_add_library(NNSchedule
   ImplicitGemm.cpp
   KernelPlan.cpp
   LookAhead.cpp
+  MergedGroups.cpp
+  MergedSchedules.cpp
   OpSchedule.cpp
   PackedGroups.cpp
   Phases.cpp

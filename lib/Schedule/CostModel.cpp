@@ -121,6 +121,11 @@ double nnmlir::touchedElements(const View &view) {
   return count;
 }
 
+double nnmlir::copyMicroseconds(const View &filter) {
+  return kPackMicroseconds +
+         real(filter.elementCount()) / kPackedPerMicrosecond;
+}
+
 static double writtenBytes(const Gemm &gemm) {
   return touchedElements(gemm.c) *
          real(filledCount(gemm) * byteWidth(gemm.c.type));
@@ -262,10 +267,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)
-    time += kPackMicroseconds +
-            real((schedule.picks ? &gemm.b : gemm.views()[*packedOperand(gemm)])
-                     ->elementCount()) /
-                kPackedPerMicrosecond;
+    time += copyMicroseconds(
+        schedule.picks ? gemm.b : *gemm.views()[*packedOperand(gemm)]);
   if (schedule.splits > 1)
     time +=
         (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +

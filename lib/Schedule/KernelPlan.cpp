@@ -2,6 +2,7 @@
 
 #include "nn-mlir/Schedule/KernelPlan.h"
 #include "nn-mlir/Schedule/Fill.h"
+#include "nn-mlir/Schedule/MergedGroups.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
 #include "nn-mlir/Schedule/Phases.h"
 #include "nn-mlir/Schedule/Tail.h"
@@ -324,9 +325,10 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
       NN_TRY(checkFusedWithDiagonals(view, *shape));
   }
   if (schedule.groups > 1 && schedule.copy == CopyMethod::Tma)
-    return refused("copy=tma cannot pack groups");
+    return refused("copy=tma cannot pack groups without merge=1");
   if (schedule.groups > 1 && schedule.ordersAxes())
-    return refused("expected 'groups' with no 'gather', 'pack' or 'taps'");
+    return refused("expected 'groups' with no 'gather', 'pack' or 'taps', or "
+                   "with merge=1");
   if (schedule.groups > 1)
     NN_TRY(checkPackable(gemm, schedule.groups));
   if (schedule.fill && schedule.splits > 1)
@@ -398,6 +400,13 @@ Result<KernelPlan> nnmlir::planKernel(const View &a, const View &b,
 Result<KernelPlan> nnmlir::planKernel(const Gemm &gemm,
                                       const Schedule &schedule,
                                       const Chip &chip) {
+  if (schedule.merge) {
+    Result<MergedGroups> merged = mergeGroups(gemm, schedule.groups);
+    NN_TRY(merged);
+    if (schedule.pack && !merged->packsFilter())
+      return refused("with merge=1, pack=1 can copy only the filter");
+    return planKernel(merged->gemm, afterMerging(schedule), chip);
+  }
   if (schedule.tail == 0)
     return GemmPlanner(gemm, chip).complete(schedule);
   Result<std::array<GemmPiece, 2>> pieces = cutTail(gemm, schedule);

@@ -36,13 +36,19 @@ static std::optional<size_t> findDiagonalDim(const View &view, size_t group) {
   return found;
 }
 
-Status nnmlir::checkPackable(const Gemm &gemm, int64_t count) {
+Status nnmlir::checkDividesGroups(const Gemm &gemm, int64_t count) {
   std::vector<size_t> batch = gemm.a.axesOf(Batch);
   Size groups = batch.empty() ? Size() : gemm.axes()[batch.front()].extent;
-  if (!groups.isStatic() || groups.factor % count != 0)
+  if (batch.empty() || !groups.isStatic() || groups.factor % count != 0)
     return refused("expected the schedule's 'groups' (", count,
                    ") to divide the problem's (", groups.typical, ")");
-  if (!findDiagonalDim(*gemm.views()[diagonalOperand(gemm)], batch.front()))
+  return {};
+}
+
+Status nnmlir::checkPackable(const Gemm &gemm, int64_t count) {
+  NN_TRY(checkDividesGroups(gemm, count));
+  if (!findDiagonalDim(*gemm.views()[diagonalOperand(gemm)],
+                       gemm.a.axesOf(Batch).front()))
     return refused("the groups of this problem cannot be packed");
   return {};
 }

@@ -34,6 +34,9 @@ public:
   std::vector<Schedule> takeBest();
 
 private:
+  /// All but those that merge groups. Whether the matrix cores serve.
+  bool addPlainSchedules();
+  void addMergedSchedules();
   void addRingSchedules(const Instruction &instruction);
   void addRingShapes(const Instruction &instruction, bool gather, bool pack);
   void addFanShapes(const Instruction &instruction);

@@ -43,7 +43,8 @@ static const std::vector<NumberField> &numberFields() {
       {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
       {"phases", {&Schedule::phases}, 1, 4},
-      {"groups", {&Schedule::groups}, 1, 64},
+      {"groups", {&Schedule::groups}, 1, kMaxPackedGroups},
+      {"merge", {&Schedule::merge}, 0, 1},
       {"swap", {&Schedule::swap}, 0, 1},
       {"threads", {&Schedule::threads}, 64, 512},
       {"sharers", {&Schedule::sharers}, 1, 256},
@@ -244,6 +245,8 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.store == StoreMethod::Sectors &&
       (schedule.phases > 1 || schedule.fill))
     return refused("expected store=sectors with no 'phases' or 'fill'");
+  if (schedule.merge && schedule.groups == 1)
+    return refused("expected 'merge' only with 'groups' above 1");
   if (schedule.mirror && schedule.tail == 0)
     return refused("expected 'mirror' only in a schedule with a 'tail'");
   if (!isPowerOfTwo(schedule.threads) ||

@@ -204,8 +204,7 @@ std::vector<Schedule> Ranker::takeBest() {
   return best;
 }
 
-Status Ranker::search() {
-  NN_TRY(checkSupported(gemm, chip));
+bool Ranker::addPlainSchedules() {
   auto hasMatrixCores = [&](OperandKind kind) {
     return limits.matrixCores &&
            std::ranges::any_of(chip.instructions, [&](const Instruction &row) {
@@ -239,9 +238,16 @@ Status Ranker::search() {
   if (!tiled ||
       (side <= 4 && (slowTiles || gemm.a.flatExtent(Batch) >= 2 * side * side)))
     addDirectSchedules();
+  addTails();
+  return matrixCores;
+}
+
+Status Ranker::search() {
+  NN_TRY(checkSupported(gemm, chip));
+  if (addPlainSchedules())
+    addMergedSchedules();
   if (found.empty())
     return refused("no schedule fits the problem on ", chip.name);
-  addTails();
   return {};
 }
 
@@ -272,6 +278,8 @@ Result<Schedule> nnmlir::chooseSchedule(const Gemm &gemm, const Chip &chip,
   NN_TRY(schedule);
   if (singleKernel && schedule->pack)
     return refused("the schedule packs the filter, which takes two kernels");
+  if (singleKernel && schedule->merge)
+    return refused("the schedule merges groups, which takes two kernels");
   if (singleKernel && schedule->queue)
     return refused("the schedule has a queue, which takes two kernels");
   if (singleKernel && schedule->splits > 1)

@@ -19,7 +19,9 @@
 namespace nnmlir {
 
 /// Refuses a count that does not divide the groups, which are the first batch
-/// axis, and a GEMM whose views cannot express the diagonal.
+/// axis.
+Status checkDividesGroups(const Gemm &gemm, int64_t count);
+/// Also refuses a GEMM whose views cannot express the diagonal.
 Status checkPackable(const Gemm &gemm, int64_t count);
 
 /// The same product with `count` groups in each batch. It must be packable.

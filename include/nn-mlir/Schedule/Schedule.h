@@ -46,7 +46,8 @@ enum class StoreMethod : uint8_t {
 /// One of a GEMM's two operands, after any swap.
 enum class Factor : uint8_t { None, A, B };
 
-inline constexpr int64_t kMaxTile = 1024, kMaxSplits = 4096, kMaxHalo = 32;
+inline constexpr int64_t kMaxTile = 1024, kMaxSplits = 4096, kMaxHalo = 32,
+                         kMaxPackedGroups = 64;
 
 /// The text form is a comma-separated list of the fields, such as
 /// "mma=wgmma_f16,tile=128x128x64,waves=1x1,stages=6,copy=tma,teams=2". Fields
@@ -77,7 +78,8 @@ struct Schedule {
   /// many taps of the filter, which share one tile of the image. `tileK` counts
   /// them all.
   int64_t halo = 1;
-  /// `groups`: above 1, and without copy=tma, this many groups share each tile.
+  /// `groups`: above 1, this many groups share each tile. With copy=tma, that
+  /// needs `merge`.
   int64_t groups = 1;
   /// `swap`: 1 exchanges A and B before the other fields apply.
   int64_t swap = 0;
@@ -155,6 +157,9 @@ struct Schedule {
   /// of 128 results, `stages` counts rows, and `threads` follows from the
   /// block.
   int64_t diagonals = 0;
+  /// `merge`: with 1, the block-diagonal filter of the `groups` lies in the
+  /// workspace, and the other fields apply to them as one group.
+  int64_t merge = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// Whether the block is a workgroup's tile of bands or diagonals.

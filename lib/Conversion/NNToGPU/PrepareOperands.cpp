@@ -1,8 +1,7 @@
 //===- PrepareOperands.cpp - The tile-prepare-operands pass ---------------===//
 
-#include "KernelBuilder.h"
+#include "CopyKernels.h"
 #include "Utils/Cleanup.h"
-#include "Utils/Words.h"
 #include "nn-mlir/Conversion/Passes.h"
 #include "nn-mlir/Dialect/Tile/IR/Views.h"
 #include "nn-mlir/Dialect/Tile/Transforms/Kernels.h"
@@ -12,8 +11,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/AttrTypeSubElements.h"
-
-#include <numeric>
 
 namespace nnmlir {
 #define GEN_PASS_DEF_TILEPREPAREOPERANDSPASS
@@ -38,109 +35,70 @@ static void permuteAxes(tile::GemmOp op, const Gemm &gemm,
   op.setAxesAttr(tile::getAxesAttr(context, permuteAxes(gemm, order).axes()));
 }
 
-/// A buffer's dimensions of more than one element, the innermost first.
-static SmallVector<size_t> memoryOrder(const Buffer &buffer) {
-  SmallVector<size_t> order;
-  for (auto [dim, extent] : llvm::enumerate(buffer.shape))
-    if (!extent.is(1))
-      order.push_back(dim);
-  llvm::stable_sort(order, [&](size_t lhs, size_t rhs) {
-    return buffer.strides[lhs].constant() < buffer.strides[rhs].constant();
-  });
-  return order;
-}
-
-/// How many elements, up to a sector's, are aligned neighbours in a buffer for
-/// each value of the dimension `across`.
-static int64_t runBeside(const Buffer &buffer, size_t across) {
-  int64_t bytes = byteWidth(buffer.type), dense = 1,
-          run =
-              (buffer.alignmentBytes < 16 ? buffer.alignmentBytes : 32) / bytes;
-  for (size_t dim : memoryOrder(buffer))
-    if (dim != across && buffer.strides[dim].is(dense))
-      dense *= *buffer.shape[dim].constant();
-    else
-      run = std::gcd(std::gcd(run, dense),
-                     buffer.strides[dim].constant().value_or(1));
-  return run;
-}
-
-/// Neighbouring threads write neighbouring elements. Where that transposes the
-/// source, each reads a run of it.
-static void emitCopy(Host &host, const Buffer &source,
-                     const Buffer &destination) {
-  constexpr int64_t kThreads = 256, kLeastPerThread = 4;
-  SmallVector<size_t> order = memoryOrder(destination);
-  int64_t run = order.empty() ? 1 : runBeside(source, order.front()),
-          runs = ceilDiv(kLeastPerThread, run), bytes = byteWidth(source.type),
-          count =
-              cast<MemRefType>(source.memref.getType()).getNumElements() / run;
-  if (run > 1) {
-    size_t across = order.front();
-    order = memoryOrder(source);
-    std::rotate(order.begin(), llvm::find(order, across),
-                llvm::find(order, across) + 1);
-  }
-
-  KernelBuilder kernel(host, "_pack", kThreads);
-  kernel.allowOverlap();
-  GpuArray from = kernel.bind(source, Access::Read),
-           to = kernel.bind(destination, Access::Write);
-  auto locate = [&](const Buffer &buffer, Int number, int64_t inRun) {
-    Int offset;
-    for (size_t dim : order) {
-      offset = offset + wide(number % buffer.shape[dim]) * buffer.strides[dim];
-      number = number / buffer.shape[dim];
-      if (dim == order.front())
-        number = number * run + inRun;
-    }
-    return offset;
-  };
-  kernel.launchEach(ceilDiv(count, kThreads * runs), [&](Int workgroup) {
-    Int first = workgroup * (kThreads * runs) + kernel.thread;
-    // Past the last run, the digits wrap round to others.
-    SmallVector<Values> words;
-    for (int64_t i = 0; i < runs; ++i)
-      words.push_back(
-          (from + locate(source, first + i * kThreads, 0)).loadWords(run));
-    for (int64_t i = 0; i < runs; ++i)
-      ifThen(kernel.b, less(first + i * kThreads, count), [&] {
-        for (int64_t j = 0; j < run; ++j)
-          (to + locate(destination, first + i * kThreads, j))
-              .storeWords(
-                  join(kernel.b, Piece{words[i], j * bytes, false}, bytes), 1);
-      });
-  });
-}
-
 static gpu::GPUModuleOp namedModule(tile::GemmOp op) {
   return SymbolTable::lookupNearestSymbolFrom<gpu::GPUModuleOp>(
       op, op.getKernelsAttr());
 }
 
-static void packOperand(tile::GemmOp op, func::FuncOp function,
-                        const Gemm &gemm) {
-  auto operand = static_cast<unsigned>(*packedOperand(gemm));
-  const View &view = *gemm.views()[operand];
-  View packed = packedView(gemm, op.getScheduleAttr().getSchedule());
+/// A tensor in the workspace that lies as a view does.
+static Buffer scratchFor(Host &host, const View &view) {
+  SmallVector<Int> shape;
+  SmallVector<int64_t> strides;
+  for (const ViewDim &dim : view.dims) {
+    shape.push_back(dim.extent.factor);
+    strides.push_back(dim.stride.factor);
+  }
+  return host.scratch(view.type, shape, strides);
+}
+
+/// Has the op use a tensor that lies as `view` does in place of an operand.
+/// `launch` copies between the two, before the op or after it.
+static void replaceOperand(
+    tile::GemmOp op, func::FuncOp function, size_t operand, const View &view,
+    function_ref<void(Host &, const Buffer &, const Buffer &)> launch) {
   gpu::GPUModuleOp module =
       op.getKernels() ? namedModule(op) : tile::addKernelModule(function);
   op.setKernelsAttr(SymbolRefAttr::get(module));
   Target target = op.getScheduleAttr().getTarget();
   Host host(op, {}, target, module, tile::kernelName(function));
-  Buffer source = host.describe(op.getOperand(operand), view.alignmentBytes);
-  Buffer destination =
-      host.scratch(view.type, source.shape,
-                   llvm::map_to_vector(packed.dims, [](const ViewDim &dim) {
-                     return dim.stride.factor;
-                   }));
-  emitCopy(host, source, destination);
-  host.freeWorkspace();
-
-  op.setOperand(operand, destination.memref);
   auto alignments = llvm::to_vector(op.getAlignments());
-  alignments[operand] = packed.alignmentBytes;
+  OpOperand &use = op->getOpOperand(static_cast<unsigned>(operand));
+  Buffer original = host.describe(use.get(), alignments[operand]),
+         copy = scratchFor(host, view);
+  {
+    OpBuilder::InsertionGuard guard(host.b);
+    host.freeWorkspace();
+  }
+  if (operand == 2)
+    host.b.setInsertionPointAfter(op);
+  launch(host, original, copy);
+  use.set(copy.memref);
+  alignments[operand] = view.alignmentBytes;
   op.setAlignments(alignments);
+}
+
+static void packOperand(tile::GemmOp op, func::FuncOp function,
+                        const Gemm &gemm, const Schedule &schedule) {
+  replaceOperand(op, function, *packedOperand(gemm), packedView(gemm, schedule),
+                 launchCopy);
+}
+
+/// Leaves a product that has no more to be prepared.
+static void mergeOperand(tile::GemmOp op, func::FuncOp function,
+                         const Gemm &gemm, const Schedule &schedule) {
+  MergedGroups merged = *mergeGroups(gemm, schedule.groups);
+  Schedule rest = afterMerging(schedule);
+  Gemm prepared = prepareOperands(merged.gemm, rest);
+  size_t operand = merged.blocks.operand;
+  replaceOperand(op, function, operand, *prepared.views()[operand],
+                 [&](Host &host, const Buffer &filter, const Buffer &copy) {
+                   launchBlockCopy(host, filter, copy, merged.blocks);
+                 });
+  tile::setViews(op, merged.gemm);
+  if (rest.ordersAxes())
+    permuteAxes(op, merged.gemm, gatherAxisOrder(merged.gemm));
+  op.setScheduleAttr(tile::ScheduleAttr::get(
+      op.getContext(), op.getScheduleAttr().getTarget().name, toString(rest)));
 }
 
 static Status prepare(tile::GemmOp op) {
@@ -155,10 +113,14 @@ static Status prepare(tile::GemmOp op) {
   if (!function || (op.getKernels() && !namedModule(op)))
     return refused(
         "expected to be in a function, and any 'kernels' to name a gpu.module");
+  if (schedule->merge) {
+    mergeOperand(op, function, gemm, *schedule);
+    return {};
+  }
   if (schedule->ordersAxes())
     permuteAxes(op, gemm, gatherAxisOrder(gemm));
   if (schedule->pack)
-    packOperand(op, function, *tile::readGemm(op, symbols));
+    packOperand(op, function, *tile::readGemm(op, symbols), *schedule);
   return {};
 }
 
@@ -169,8 +131,9 @@ struct PrepareOperandsPass
     SmallVector<tile::GemmOp> gemms;
     getOperation().walk([&](tile::GemmOp op) {
       if (tile::ScheduleAttr attribute = op.getScheduleAttr();
-          attribute && (attribute.getSchedule().ordersAxes() ||
-                        attribute.getSchedule().pack))
+          attribute &&
+          (attribute.getSchedule().ordersAxes() ||
+           attribute.getSchedule().pack || attribute.getSchedule().merge))
         gemms.push_back(op);
     });
     for (tile::GemmOp op : gemms)

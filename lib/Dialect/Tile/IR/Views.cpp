@@ -152,6 +152,24 @@ Result<Gemm> tile::readGemm(GemmOp op, Symbols &symbols) {
   return gemm;
 }
 
+void tile::setViews(GemmOp op, const Gemm &gemm) {
+  Builder b(op.getContext());
+  SmallVector<AffineMap> maps;
+  SmallVector<int64_t> alignments;
+  for (const View *view : gemm.views()) {
+    maps.push_back(getIndexingMap(b.getContext(), *view));
+    alignments.push_back(view->alignmentBytes);
+  }
+  op.setAxesAttr(getAxesAttr(b.getContext(), gemm.axes()));
+  op.setAMap(maps[0]);
+  op.setBMap(maps[1]);
+  op.setCMap(maps[2]);
+  if (!gemm.fused.empty())
+    op.setEpilogueMapsAttr(
+        b.getAffineMapArrayAttr(ArrayRef(maps).drop_front(3)));
+  op.setAlignments(alignments);
+}
+
 AxesAttr tile::getAxesAttr(MLIRContext *context, ArrayRef<Axis> axes) {
   return AxesAttr::get(
       context, llvm::map_to_vector(axes, [&](const Axis &axis) {

@@ -23,25 +23,13 @@ GemmOp tile::addPiece(GemmOp whole, const GemmPiece &piece) {
   OpBuilder b(whole);
   MLIRContext *context = b.getContext();
   SmallVector<Value> memrefs;
-  SmallVector<AffineMap> maps;
-  SmallVector<int64_t> alignments;
   // A static op has no other operands than those behind its views.
-  for (auto [memref, view, origin] : llvm::zip_equal(
-           whole->getOperands(), piece.gemm.views(), piece.origins)) {
+  for (auto [memref, view, origin] :
+       llvm::zip_equal(whole->getOperands(), piece.gemm.views(), piece.origins))
     memrefs.push_back(window(b, whole.getLoc(), memref, *view, origin));
-    maps.push_back(getIndexingMap(context, *view));
-    alignments.push_back(view->alignmentBytes);
-  }
   auto op = cast<GemmOp>(b.clone(*whole));
   op->setOperands(memrefs);
-  op.setAxesAttr(getAxesAttr(context, piece.gemm.axes()));
-  op.setAMap(maps[0]);
-  op.setBMap(maps[1]);
-  op.setCMap(maps[2]);
-  if (!piece.gemm.fused.empty())
-    op.setEpilogueMapsAttr(
-        b.getAffineMapArrayAttr(ArrayRef(maps).drop_front(3)));
-  op.setAlignments(alignments);
+  setViews(op, piece.gemm);
   op.setScheduleAttr(ScheduleAttr::get(context,
                                        whole.getScheduleAttr().getTarget().name,
                                        toString(piece.schedule)));

@@ -482,6 +482,9 @@ static LogicalResult tileGemm(GemmOp op) {
       gemm, chip, op.getScheduleAttr().getText(), /*singleKernel=*/false);
   if (!schedule)
     return op.emitOpError(schedule.error().message);
+  if (schedule->merge)
+    return op.emitOpError(
+        "has groups to merge; run tile-prepare-operands first");
   if (Status status = checkEpilogueOn(*readEpilogue(op), chip); !status)
     return op.emitOpError(status.error().message);
 

@@ -28,6 +28,8 @@ Result<View> readView(mlir::Value source, llvm::ArrayRef<AxisAttr> axes,
                       int64_t alignmentBytes, Symbols &symbols);
 Result<View> readView(ViewOp op, Symbols &symbols);
 Result<Gemm> readGemm(GemmOp op, Symbols &symbols);
+/// Gives an op the axes, maps and alignments of a GEMM on its operands.
+void setViews(GemmOp op, const Gemm &gemm);
 
 AxesAttr getAxesAttr(mlir::MLIRContext *context, llvm::ArrayRef<Axis> axes);
 mlir::AffineMap getIndexingMap(mlir::MLIRContext *context, const View &view);
