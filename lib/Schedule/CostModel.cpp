@@ -121,8 +121,12 @@ double nnmlir::touchedElements(const View &view) {
   return count;
 }
 
-double nnmlir::copyMicroseconds(const View &filter) {
-  return kPackMicroseconds +
+static double secondKernelMicroseconds(const Chip &chip) {
+  return chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds;
+}
+
+double nnmlir::mergeMicroseconds(const View &filter, const Chip &chip) {
+  return secondKernelMicroseconds(chip) +
          real(filter.elementCount()) / kPackedPerMicrosecond;
 }
 
@@ -267,13 +271,14 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)
-    time += copyMicroseconds(
-        schedule.picks ? gemm.b : *gemm.views()[*packedOperand(gemm)]);
+    time += kPackMicroseconds +
+            real((schedule.picks ? &gemm.b : gemm.views()[*packedOperand(gemm)])
+                     ->elementCount()) /
+                kPackedPerMicrosecond;
   if (schedule.splits > 1)
-    time +=
-        (chip.overlapsLaunches ? kSumMicroseconds : kSerialSumMicroseconds) +
-        kPartialSumCost(chip) * real(plan.c.elementCount()) * 4 /
-            bytesPerMicrosecond;
+    time += secondKernelMicroseconds(chip) + kPartialSumCost(chip) *
+                                                 real(plan.c.elementCount()) *
+                                                 4 / bytesPerMicrosecond;
   if (schedule.splits > 1 && schedule.isDirect() && !plan.depthwise() &&
       !schedule.slab)
     time += directSumMicroseconds(schedule, plan);

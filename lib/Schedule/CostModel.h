@@ -58,8 +58,8 @@ inline double contend(std::initializer_list<double> clocks, double sharpness) {
 /// A stride wider than the window leaves some of a tensor unread.
 double touchedElements(const View &view);
 
-/// Of a kernel that lays a filter out anew.
-double copyMicroseconds(const View &filter);
+/// Of the kernel that makes a merged filter, or takes one apart.
+double mergeMicroseconds(const View &filter, const Chip &chip);
 /// The bounds that a load must check.
 double countChecks(const View &view);
 

@@ -13,7 +13,7 @@ using enum AxisRole;
 
 static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
 /// Each column of a folded side is an instruction or more.
-static constexpr int64_t kMostFolded = 512;
+static constexpr int64_t kMostFolded = 1152;
 static constexpr int64_t kMostWords = 128, kMostFanWords = 64;
 
 //===----------------------------------------------------------------------===//

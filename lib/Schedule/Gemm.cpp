@@ -55,7 +55,11 @@ const ViewDim *nnmlir::findClip(const Gemm &gemm, size_t axis) {
       for (size_t i = 0; i < axes.size(); ++i)
         alone &= i == axis || dim.coefficients[i] == 0 ||
                  axes[i].role == AxisRole::Batch || axes[i].extent == 1;
-      if (alone && view->isBounded(dim) &&
+      // A short last pack of groups reads as 0, so that all have one size.
+      bool countsGroups = axes.front().role == AxisRole::Batch &&
+                          dim.coefficients.front() ==
+                              dim.coefficients[axis] * axes[axis].extent.factor;
+      if (alone && !countsGroups && view->isBounded(dim) &&
           (!best || view->involves(dim, AxisRole::Batch)))
         best = &dim;
     }

@@ -97,19 +97,23 @@ static std::optional<MergedGroups> mergeInto(Gemm gemm, size_t operand,
                       filter.axes[columns].extent.factor,
                       count};
   for (View *view : views) {
-    view->axes[group].extent = view->axes[group].extent.factor / count;
+    view->axes[group].extent = ceilDiv(view->axes[group].extent.factor, count);
     for (size_t axis : channels)
       view->axes[axis].extent = view->axes[axis].extent * count;
     for (ViewDim &dim : view->dims)
       dim.coefficients[group] *= count;
   }
+  filter.dims[blocks.rowDim].extent =
+      filter.axes[group].extent * filter.axes[rows].extent;
   filter.dims[blocks.columnDim].extent = filter.axes[columns].extent;
   makeDense(filter);
   return MergedGroups{std::move(gemm), blocks};
 }
 
 Result<MergedGroups> nnmlir::mergeGroups(const Gemm &gemm, int64_t count) {
-  NN_TRY(checkDividesGroups(gemm, count));
+  if (count > countGroups(gemm))
+    return refused("expected the schedule's 'groups' (", count,
+                   ") to be at most the problem's (", countGroups(gemm), ")");
   for (size_t operand : {0, 1, 2})
     if (std::optional<MergedGroups> merged =
             mergeInto(gemm, operand, gemm.a.axesOf(Batch).front(), count);

@@ -8,47 +8,45 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-/// The widths at which a group's rows are half a cache line or a whole one in
-/// 16 bits, and the widest that can still gain on no merging at all.
-static constexpr int64_t kNarrowPack = 32, kWidePack = 64, kWidestPack = 128;
+/// The widths at which a pack's pixels are half a cache line or a whole one in
+/// 16 bits.
+static constexpr std::array<int64_t, 2> kPackWidths = {32, 64};
 /// A pack shares its NaNs, except in a weight gradient. So other directions
 /// merge only groups that cannot fill one product.
 static constexpr int64_t kMostSharingChannels = 15;
 
-/// The most groups that fit each width.
-static std::set<int64_t> mergeSizes(const Gemm &gemm, int64_t channels) {
+/// The most groups that fit each width. If the last pack is then short, which
+/// some kernels cannot serve, also a count nearly as large that divides them.
+static std::set<int64_t> mergeSizes(int64_t groups, int64_t channels) {
   std::set<int64_t> sizes;
-  int64_t count = 1;
-  for (int64_t width : {kNarrowPack, kWidePack, kWidestPack}) {
-    if (width == kWidestPack && count * channels >= kNarrowPack)
-      break;
-    count = std::min(width / channels, kMaxPackedGroups);
-    while (count > 1 && !checkDividesGroups(gemm, count))
-      --count;
-    if (count > 1)
-      sizes.insert(count);
+  for (int64_t width : kPackWidths) {
+    int64_t most = std::min(width / channels, groups), even = most;
+    while (2 * even > most && groups % even != 0)
+      --even;
+    sizes.insert({most, 2 * even > most ? even : most});
   }
+  sizes.erase(sizes.begin(), sizes.upper_bound(1));
   return sizes;
 }
 
 void Ranker::addMergedSchedules() {
-  int64_t channels = shorterSide(gemm);
-  if (!limits.allowsPack() || isDone() || channels == 1)
+  if (!limits.allowsPack() || isDone() || countGroups(gemm) == 1)
     return;
-  Result<MergedGroups> alone = mergeGroups(gemm, 1);
-  if (!alone)
+  Result<MergedGroups> pairs = mergeGroups(gemm, 2);
+  if (!pairs)
     return;
-  channels = std::min(alone->blocks.rows, alone->blocks.columns);
-  if (!alone->blocks.isResult() && channels > kMostSharingChannels)
+  int64_t channels = std::min(pairs->blocks.rows, pairs->blocks.columns);
+  if (channels == 1 ||
+      (!pairs->blocks.isResult() && channels > kMostSharingChannels))
     return;
-  for (int64_t count : mergeSizes(gemm, channels)) {
+  for (int64_t count : mergeSizes(countGroups(gemm), channels)) {
     Result<MergedGroups> merged = mergeGroups(gemm, count);
     if (!merged)
       continue;
     Ranker wide(merged->gemm, chip, limits, /*firstOnly=*/false);
     wide.addPlainSchedules();
     double copying =
-        copyMicroseconds(*merged->gemm.views()[merged->blocks.operand]);
+        mergeMicroseconds(*merged->gemm.views()[merged->blocks.operand], chip);
     for (auto &[estimate, schedule] : wide.found) {
       if (schedule.isDirect() || schedule.groups > 1 ||
           (schedule.pack && !merged->packsFilter()))

@@ -36,17 +36,16 @@ static std::optional<size_t> findDiagonalDim(const View &view, size_t group) {
   return found;
 }
 
-Status nnmlir::checkDividesGroups(const Gemm &gemm, int64_t count) {
+int64_t nnmlir::countGroups(const Gemm &gemm) {
   std::vector<size_t> batch = gemm.a.axesOf(Batch);
   Size groups = batch.empty() ? Size() : gemm.axes()[batch.front()].extent;
-  if (batch.empty() || !groups.isStatic() || groups.factor % count != 0)
-    return refused("expected the schedule's 'groups' (", count,
-                   ") to divide the problem's (", groups.typical, ")");
-  return {};
+  return groups.isStatic() ? groups.factor : 1;
 }
 
 Status nnmlir::checkPackable(const Gemm &gemm, int64_t count) {
-  NN_TRY(checkDividesGroups(gemm, count));
+  if (countGroups(gemm) % count != 0)
+    return refused("expected the schedule's 'groups' (", count,
+                   ") to divide the problem's (", countGroups(gemm), ")");
   if (!findDiagonalDim(*gemm.views()[diagonalOperand(gemm)],
                        gemm.a.axesOf(Batch).front()))
     return refused("the groups of this problem cannot be packed");

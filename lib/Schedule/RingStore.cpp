@@ -158,8 +158,13 @@ Status nnmlir::planStore(const View &c, const Schedule &schedule,
   if (!map)
     return refused("TMA cannot store C: ", map.error().message);
   // Only then do the dimensions' ends drop all that lies past the axes' ends.
+  // Rows of whole tiles have no such end.
+  bool isTiled = c.flatMultiple(plan.storeSide) %
+                     (transposed ? schedule.tileM : schedule.tileN) ==
+                 0;
+  const ViewDim *row = c.soleDim(c.axesOf(plan.storeSide).back());
   if (map->im2col || !std::ranges::all_of(c.dims, [&](const ViewDim &dim) {
-        return c.isAxis(dim);
+        return c.isAxis(dim) || (&dim == row && isTiled);
       }))
     return refused("TMA cannot store C: its rows are not evenly spaced");
   plan.c = *map;

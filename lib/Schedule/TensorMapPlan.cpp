@@ -27,6 +27,21 @@ static bool staysInAxis(const View &view, AxisRole role, int64_t size) {
   return axes.size() == 1 || view.axes[axes.back()].knownMultiple() % size == 0;
 }
 
+/// Whether an axis of whole rows shares a dimension with batch axes alone,
+/// which step by whole rows too.
+static bool hasWholeRows(const View &view, const ViewDim &dim, size_t axis,
+                         int64_t width) {
+  const Axis &own = view.axes[axis];
+  bool fits = dim.offset == 0 && dim.coefficients[axis] == 1 &&
+              own.extent.isStatic() && own.extent.factor % width == 0 &&
+              !own.isPadded();
+  for (size_t i = 0; i < view.axes.size(); ++i)
+    fits &= i == axis || dim.coefficients[i] == 0 ||
+            (view.axes[i].role == AxisRole::Batch &&
+             dim.coefficients[i] % width == 0);
+  return fits;
+}
+
 /// A dimension of extent 1 that no axis moves.
 static TensorMapDim unitDim(const View &view) {
   return {
@@ -163,12 +178,15 @@ Result<TensorMapPlan> nnmlir::planTensorMap(const View &view, AxisRole inner,
   std::vector<size_t> innerAxes = view.axesOf(inner);
   const ViewDim *contiguous =
       innerAxes.empty() ? nullptr : view.soleDim(innerAxes.back());
-  if (!contiguous || !view.isAxis(*contiguous) || contiguous->stride != 1 ||
-      view.axes[innerAxes.back()].clipped || !staysInAxis(view, inner, width))
+  if (!contiguous ||
+      !(view.isAxis(*contiguous) ||
+        hasWholeRows(view, *contiguous, innerAxes.back(), width)) ||
+      contiguous->stride != 1 || view.axes[innerAxes.back()].clipped ||
+      !staysInAxis(view, inner, width))
     return refused("its rows are not contiguous");
   for (size_t axis : view.axesOf(AxisRole::GemmK))
     if (const ViewDim *dim = view.soleDim(axis);
-        view.axes[axis].granule != 1 && !(dim && view.isAxis(*dim)))
+        view.axes[axis].isPadded() && !(dim && view.isAxis(*dim)))
       return refused("the padding of its reduction would not read as 0");
   std::vector<const ViewDim *> rest;
   for (const ViewDim &dim : view.dims)

@@ -57,7 +57,7 @@ def test_layouts_geometry_and_epilogues(runner, more):
     convs += in_every_direction(replace(PLAIN, epilogue=("bias", "residual", "relu")))[:2]
     if "splits" not in more:
         convs += in_every_direction(replace(PLAIN, dynamic="n,h,w"))
-    for groups in (3, 12):
+    for groups in (3, 5, 12):
         runner.verify(runner.share(convs), "--schedule", merged(runner, PLAIN, groups, more))
 
 
@@ -84,7 +84,7 @@ def test_one_kernel_merges_and_packs(runner):
 
 def draw_layer(rng, most_images):
     groups, taps, stride = (
-        rng.choice([4, 6, 8, 16, 32]),
+        rng.choice([3, 6, 8, 13, 19, 32]),
         rng.choice([1, 3, 3, 5]),
         rng.randint(1, 2),
     )
@@ -162,7 +162,7 @@ TILE = "mma=mma_16x8x16_f16,tile=32x32x32"
     ("conv", "fields", "reason"),
     [
         (PLAIN, "merge=1", "'merge' only with 'groups' above 1"),
-        (PLAIN, "groups=5,merge=1", "'groups' (5) to divide the problem's (12)"),
+        (PLAIN, "groups=13,merge=1", "'groups' (13) to be at most the problem's (12)"),
         (replace(PLAIN, layouts=("NHWGC",) * 3), "groups=4,merge=1", "dimension of channels"),
         (
             replace(PLAIN, direction=BACKWARD_WEIGHT, epilogue=("residual",)),

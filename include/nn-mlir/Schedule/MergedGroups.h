@@ -45,7 +45,8 @@ struct MergedGroups {
   bool packsFilter() const;
 };
 
-/// The same product with `count` groups made one, or why there is none.
+/// The same product with `count` (above 1) groups made one, or why there is
+/// none. The last may run past the end of the channels; its filter is whole.
 Result<MergedGroups> mergeGroups(const Gemm &gemm, int64_t count);
 
 /// What a schedule with merge=1 asks of that product.

@@ -18,10 +18,11 @@
 
 namespace nnmlir {
 
-/// Refuses a count that does not divide the groups, which are the first batch
-/// axis.
-Status checkDividesGroups(const Gemm &gemm, int64_t count);
-/// Also refuses a GEMM whose views cannot express the diagonal.
+/// The extent of the first batch axis, or 1 if there is no static one.
+int64_t countGroups(const Gemm &gemm);
+
+/// Refuses a count that does not divide the groups, and a GEMM whose views
+/// cannot express the diagonal.
 Status checkPackable(const Gemm &gemm, int64_t count);
 
 /// The same product with `count` groups in each batch. It must be packable.

@@ -106,11 +106,17 @@ void nnmlir::launchBlockCopy(Host &host, const Buffer &filter,
     return offset;
   };
   auto load = [&](SmallVector<Int> indices) -> Value {
-    Int &column = indices[blocks.columnDim],
-        first = blocks.firstColumn(indices[blocks.rowDim]);
-    column = blocks.isResult() ? column + first : column - first;
-    Bool inBlock = blocks.isResult() ? true : within(column, blocks.columns);
-    column = select(inBlock, column, 0);
+    Int &row = indices[blocks.rowDim], &column = indices[blocks.columnDim];
+    Bool inBlock;
+    if (blocks.isResult()) {
+      column = column + blocks.firstColumn(row);
+    } else {
+      column = column - blocks.firstColumn(row);
+      inBlock = within(column, blocks.columns) &
+                less(row, filter.shape[blocks.rowDim]);
+      row = select(inBlock, row, 0);
+      column = select(inBlock, column, 0);
+    }
     return arith::SelectOp::create(
         b, inBlock.value(b), (from + locate(source, indices)).loadWords(1)[0],
         Int(0).as(b, 32));
