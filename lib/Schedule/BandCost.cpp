@@ -17,6 +17,9 @@ static constexpr double kMissClocks = 2300, kLeastCacheBytes = 28 << 10;
 static constexpr double kCopyInstructions = 5.5, kProductInstructions = 1.8;
 /// The same for half of a flat box's word.
 static constexpr double kFlatInstructions = 1.4;
+/// What a result waits for an element of an epilogue's tensor, where each lane
+/// finds that in a line of its own.
+static constexpr double kScatteredClocks = 1.4;
 /// What the barriers cost a workgroup that has a compute unit to itself.
 static constexpr double kBarrierCost = 0.27;
 /// A tile's least time, and what each of a wave's instructions adds to that.
@@ -67,6 +70,18 @@ static CopyWork countCopy(const View &view, const PlanarBox &box,
                    chip.waveSize)};
 }
 
+/// A wave's lanes have the pixels of one channel. These are their loads for an
+/// epilogue, in a tile, from tensors whose pixels are not neighbours.
+static double countScattered(const Gemm &gemm, const BandPlan &plan) {
+  double results = 1;
+  for (const TileSide &side : plan.sides)
+    results *= real(side.size);
+  return results *
+         real(std::ranges::count_if(gemm.fused, [&](const View &view) {
+           return view.typicalStride(plan.sides[kColumns].axis) > 1;
+         }));
+}
+
 KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,
                                 const KernelPlan &kernel, const BandPlan &plan,
                                 const Chip &chip, double units) {
@@ -87,7 +102,8 @@ KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,
   double loads = image.lines + (plan.reduces() ? pixels.lines : 0),
          cache = kLoadClocks * loads;
   if (!plan.reduces()) {
-    cache += kStoreClocks * pixels.lines;
+    cache += kStoreClocks * pixels.lines +
+             kScatteredClocks * countScattered(gemm, plan);
     turns +=
         filterRows * real(plan.lineSteps * plan.chunk * chip.waveSize) / 64;
   }

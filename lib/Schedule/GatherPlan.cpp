@@ -12,7 +12,7 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
-/// Each column of a folded side is an instruction or more.
+/// Each load of a folded side is an instruction or more.
 static constexpr int64_t kMostFolded = 1152;
 static constexpr int64_t kMostWords = 128, kMostFanWords = 64;
 
@@ -138,13 +138,16 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
                 view.axes[axes.back()].knownMultiple() % plan.width != 0;
   int64_t length = view.flatExtent(plan.inner);
   for (size_t axis : axesInRow(plan))
-    if (const Axis &row = view.axes[axis];
-        row.clipped || !row.extent.isStatic() ||
-        (plan.folded && (row.granule != 1 || length > kMostFolded)))
+    if (const Axis &row = view.axes[axis]; row.clipped ||
+                                           !row.extent.isStatic() ||
+                                           (plan.folded && row.granule != 1))
       return refused("its columns are not at constant distances");
   if (plan.folded)
     plan.view = mergeChannels(view);
   plan.vector = widestLoad(plan);
+  if (plan.folded && length > kMostFolded * std::min<int64_t>(plan.vector, 3))
+    return refused("its ", length,
+                   " columns would each need code of their own");
   // The cache serves wider loads half a warp at a time, and so no faster.
   if (!plan.folded && plan.vector == 1 && !axes.empty())
     plan.sharedRows = std::min({vectorWidth(view, plan.outer), 4 / bytes,
@@ -260,6 +263,19 @@ static bool isWindow(const View &view, const ViewDim &dim) {
          (view.involves(dim, GemmM) || view.involves(dim, GemmN));
 }
 
+/// Whether a role's axes step from patch to patch of an image, and the
+/// reduction's fill each. Such a role has no taps, however few its patches are.
+static bool countsPatches(const View &view, AxisRole role) {
+  return std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
+    for (size_t tap : view.movingAxesOf(GemmK))
+      for (size_t pixel : view.axesOf(role))
+        if (role != GemmK && dim.offset == 0 && dim.coefficients[tap] == 1 &&
+            view.axes[tap].extent == dim.coefficients[pixel])
+          return true;
+    return false;
+  });
+}
+
 /// The channels that go with the filter's taps, if there are taps. A window
 /// ties two sides together; its shorter one has the taps, and that side's
 /// longest other axis is the channels.
@@ -275,6 +291,8 @@ static std::optional<size_t> findChannels(const Gemm &gemm) {
   std::optional<size_t> result;
   int64_t fewestTaps = INT64_MAX;
   for (AxisRole role : {GemmK, GemmN, GemmM}) {
+    if (countsPatches(gemm.a, role) || countsPatches(gemm.b, role))
+      continue;
     int64_t taps = 0;
     std::optional<size_t> longest;
     for (size_t axis : gemm.a.axesOf(role))

@@ -22,6 +22,8 @@ static constexpr int64_t kMaxBlockAccesses = 200;
 /// Scalar units multiply a depthwise layer by fewer taps about as fast.
 static constexpr int64_t kFewestTaps = 7;
 
+static constexpr int64_t kFewestDirectPixels = 1 << 15;
+
 /// A tail takes two more kernels, and is offered only for a clear gain.
 static constexpr double kTailGain = 0.97;
 static constexpr size_t kMaxTailTrials = 4;
@@ -231,12 +233,16 @@ bool Ranker::addPlainSchedules() {
       addDepthwiseSchedules(instruction);
   }
   // Only products with a very short side have no use for tiles. Where those
-  // multiply much faster than a thread does, it takes a large batch of them.
+  // multiply much faster than a thread does, it takes a large batch of them,
+  // or on NVIDIA, where that was timed, a large image.
   int64_t side = shorterSide(gemm);
   bool slowTiles =
       matrixCores ? kind == OperandKind::TF32 : kind == OperandKind::F32;
-  if (!tiled ||
-      (side <= 4 && (slowTiles || gemm.a.flatExtent(Batch) >= 2 * side * side)))
+  bool isLarge = chip.vendor == Vendor::Nvidia && byteWidth(gemm.a.type) == 2 &&
+                 std::max(gemm.a.flatExtent(GemmM), gemm.a.flatExtent(GemmK)) >=
+                     kFewestDirectPixels;
+  if (!tiled || (side <= 4 && (slowTiles || isLarge ||
+                               gemm.a.flatExtent(Batch) >= 2 * side * side)))
     addDirectSchedules();
   addTails();
   return matrixCores;

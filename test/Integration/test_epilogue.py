@@ -325,6 +325,39 @@ def test_every_op_that_a_body_may_hold(runner):
         runner.arrays(path, arrays, [], "--verify")
 
 
+@pytest.mark.parametrize("constant", [None, 1, 3, 6, 1234567.9, 2.0**30])
+def test_a_quotient_by_one_or_more_is_rounded_once(runner, constant):
+    """On NVIDIA these divisions have code of their own."""
+    rng = np.random.default_rng(0)
+    shape = (2, 3, 16, 40)
+    a = (rng.standard_normal(shape) * 2.0 ** rng.integers(-20, 120, shape)).astype(np.float32)
+    b = (rng.standard_normal(shape) * 2.0 ** rng.integers(-25, 60, shape)).astype(np.float32)
+    special = [0, -0.0, 1e3, -3e38, 3.4e38, np.inf, -np.inf, np.nan]
+    a[0, 0, :8, :8], b[0, 0, :8, :8] = np.meshgrid(special, special)
+    body = f"""%c = arith.constant {float(constant or 1):.9e} : f32
+               %size = math.absf %e1 : f32
+               %more = arith.addf %size, %c : f32
+               %result = arith.divf %e0, {"%c" if constant else "%more"} : f32"""
+    path = write(runner, module([("npqk", "f32")] * 2, body))
+    result = runner.arrays(path, {"arg3": a, "arg4": b}, ["arg2"])["arg2"]
+    with np.errstate(invalid="ignore"):
+        expected = a / (np.float32(constant) if constant else np.abs(b) + np.float32(1))
+    assert np.array_equal(result, expected, equal_nan=True)
+    numbers = ~np.isnan(expected)
+    assert np.array_equal(np.signbit(result[numbers]), np.signbit(expected[numbers]))
+
+
+@pytest.mark.targets("sm_90", "sm_80")
+def test_only_a_divisor_that_may_be_small_takes_the_routine_that_branches(runner):
+    def divides(problem):
+        return "div.rn.f32" in runner.succeed(problem, "--emit", "asm")
+
+    by_six = "%c = arith.constant 6.0 : f32\n %result = arith.divf %sum, %c : f32"
+    assert not divides(with_steps(PLAIN, "bias,silu"))
+    assert not divides(write(runner, module([("k", "f32")], by_six)))
+    assert divides(write(runner, module([("k", "f32")], "%result = arith.divf %sum, %e0 : f32")))
+
+
 FUSED_LAYERS = [layer.conv for layer in read_workload("resnet50_fused") if layer.conv.epilogue]
 
 

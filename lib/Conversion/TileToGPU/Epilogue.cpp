@@ -90,12 +90,44 @@ static std::optional<int32_t> operandOfLastRelu(const EpilogueBody &body) {
   return std::nullopt;
 }
 
+/// What a float value of a body is no less than, unless it is NaN.
+static double lowerBound(const EpilogueBody &body, int32_t value) {
+  std::vector<double> bounds(body.arguments.size(), -INFINITY);
+  for (const ScalarOp &op : body.ops) {
+    double bound = -INFINITY;
+    if (op.name == ScalarOp::kConstant && !isInteger(op.type))
+      bound = op.floatConstant();
+    else if (op.name == "math.exp" || op.name == "math.exp2" ||
+             op.name == "math.absf")
+      bound = 0;
+    else if (op.name == "arith.addf" &&
+             std::min(bounds[op.operands[0]], bounds[op.operands[1]]) >= 0)
+      bound = std::max(bounds[op.operands[0]], bounds[op.operands[1]]);
+    bounds.push_back(bound);
+  }
+  return bounds[value];
+}
+
+/// NVIDIA's division branches to a routine for extreme operands, so ptxas
+/// finishes each before it starts the next. Activations need no such routine.
+static std::optional<Float> divideStraight(const EpilogueBody &body,
+                                           const ScalarOp &op,
+                                           ArrayRef<Float> operands) {
+  double least = lowerBound(body, op.operands[1]);
+  if (!(least >= 1))
+    return std::nullopt;
+  if (body.definitionOf(op.operands[1])->name == ScalarOp::kConstant &&
+      least <= 0x1p24)
+    return elementary::divideByConstant(operands[0], static_cast<float>(least));
+  return elementary::divideByLarge(operands[0], operands[1]);
+}
+
 ThreadEpilogue::ThreadEpilogue(GpuKernel &kernel, Operation *op,
                                Type resultType)
-    : b(kernel.b), resultType(resultType), body(*readEpilogue(op)) {
+    : b(kernel.b), vendor(kernel.chip.vendor), resultType(resultType),
+      body(*readEpilogue(op)) {
   if (std::optional<int32_t> operand = operandOfLastRelu(body);
-      operand && kernel.chip.vendor == Vendor::Nvidia &&
-      bytesOf(resultType) == 2) {
+      operand && vendor == Vendor::Nvidia && bytesOf(resultType) == 2) {
     body.result = *operand;
     roundsWithRelu = true;
   }
@@ -109,6 +141,10 @@ Value ThreadEpilogue::compute(const ScalarOp &op, ValueRange operands) const {
     return row->expand(toFloats(b, operands)).value(b);
   if (std::optional<int> exponent = smallExponent(body, op))
     return elementary::power({b, operands[0]}, *exponent).value(b);
+  if (op.name == "arith.divf" && vendor == Vendor::Nvidia)
+    if (std::optional<Float> quotient =
+            divideStraight(body, op, toFloats(b, operands)))
+      return quotient->value(b);
   if (op.name == "math.fpowi")
     return createScalarOp(
         b, {"math.powf"},

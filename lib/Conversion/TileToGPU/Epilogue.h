@@ -35,6 +35,7 @@ private:
   mlir::Value compute(const ScalarOp &op, mlir::ValueRange operands) const;
 
   Emitter &b;
+  Vendor vendor;
   mlir::Type resultType;
   EpilogueBody body;
   /// A last ReLU is left out of `body`, as the rounding does it for nothing.

@@ -97,3 +97,23 @@ Float elementary::power(const Float &x, int exponent) {
     product = product * x;
   return product;
 }
+
+/// Corrects a first quotient by its exact remainder, as Markstein does. That is
+/// NaN only where the quotient is right already, and any number then leaves it.
+static Float divideWith(const Float &x, const Float &divisor,
+                        const Float &reciprocal) {
+  Float quotient = x * reciprocal,
+        excess = minNum(fma(divisor, quotient, -x), 0x1p127);
+  return fma(-excess, reciprocal, quotient);
+}
+
+Float elementary::divideByLarge(const Float &x, const Float &divisor) {
+  // The reciprocal of a quarter is never subnormal.
+  Float quarter = divisor * 0.25, rough = fastReciprocal(quarter),
+        error = minNum(fma(-quarter, rough, 1.0), 1.0);
+  return divideWith(x * 0.25, quarter, fma(rough, error, rough));
+}
+
+Float elementary::divideByConstant(const Float &x, float divisor) {
+  return divideWith(x, divisor, 1.0F / divisor);
+}

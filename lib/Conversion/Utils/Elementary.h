@@ -27,6 +27,12 @@ Float erf(const Float &x);
 /// Each factor adds half a unit to the error.
 Float power(const Float &x, int exponent);
 
+/// These round as IEEE 754 does, but where the dividend is under 2^-100 or the
+/// quotient subnormal, and then are off by two units at most. They take a
+/// divisor that is at least 1, infinite or NaN; and one from 1 to 2^24.
+Float divideByLarge(const Float &x, const Float &divisor);
+Float divideByConstant(const Float &x, float divisor);
+
 } // namespace nnmlir::elementary
 
 #endif // NN_MLIR_CONVERSION_UTILS_ELEMENTARY_H
