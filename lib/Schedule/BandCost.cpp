@@ -72,14 +72,15 @@ static CopyWork countCopy(const View &view, const PlanarBox &box,
 
 /// A wave's lanes have the pixels of one channel. These are their loads for an
 /// epilogue, in a tile, from tensors whose pixels are not neighbours.
-static double countScattered(const Gemm &gemm, const BandPlan &plan) {
+static double countScattered(const Gemm &gemm, const Schedule &schedule,
+                             const BandPlan &plan) {
   double results = 1;
   for (const TileSide &side : plan.sides)
     results *= real(side.size);
-  return results *
-         real(std::ranges::count_if(gemm.fused, [&](const View &view) {
-           return view.typicalStride(plan.sides[kColumns].axis) > 1;
-         }));
+  int64_t views = std::ranges::count_if(gemm.fused, [&](const View &view) {
+    return view.typicalStride(plan.sides[kColumns].axis) > 1;
+  });
+  return results * real(std::max<int64_t>(views - schedule.fetch, 0));
 }
 
 KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,
@@ -95,19 +96,22 @@ KernelClocks nnmlir::bandClocks(const Gemm &gemm, const Schedule &schedule,
          products = std::ceil(channels / waves) * waves * real(plan.products);
 
   // What a tile asks of a compute unit.
-  double turns =
-      image.turns + pixels.turns +
-      channels * (real(plan.imageAccesses) * plan.imageBox.productTurns +
-                  real(plan.pixelAccesses) * plan.pixelBox.productTurns);
-  double loads = image.lines + (plan.reduces() ? pixels.lines : 0),
+  double passes = real(1 + schedule.fetch),
+         turns =
+             image.turns + passes * pixels.turns +
+             channels * (real(plan.imageAccesses) * plan.imageBox.productTurns +
+                         passes * real(plan.pixelAccesses) *
+                             plan.pixelBox.productTurns);
+  double loads = image.lines +
+                 (plan.reduces() || schedule.fetch ? pixels.lines : 0),
          cache = kLoadClocks * loads;
   if (!plan.reduces()) {
     cache += kStoreClocks * pixels.lines +
-             kScatteredClocks * countScattered(gemm, plan);
+             kScatteredClocks * countScattered(gemm, schedule, plan);
     turns +=
         filterRows * real(plan.lineSteps * plan.chunk * chip.waveSize) / 64;
   }
-  double instructions = image.instructions + pixels.instructions +
+  double instructions = image.instructions + passes * pixels.instructions +
                         kProductInstructions * products,
          busy = contend({cache + kTurnClocks * turns,
                          instructions * issueClocks(chip),

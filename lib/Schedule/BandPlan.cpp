@@ -192,6 +192,8 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
     return refused("expected the block of bands to take whole lines, or a "
                    "multiple of ",
                    kQuad, " columns");
+  if (schedule.fetch && plan.reduces())
+    return refused("a weight gradient's bands cannot fetch");
   plan.turns = plan.countTiles(a, {kImages, kRows, kColumns});
   plan.threads = schedule.threads;
   std::array views = {&a, &b, &c};
@@ -209,7 +211,7 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
     return refused("expected bands of at most ", kMostProducts, " products");
 
   for (const PlanarBox *box : {&plan.imageBox, &plan.pixelBox}) {
-    if (plan.reduces() || box == &plan.imageBox)
+    if (plan.reduces() || schedule.fetch || box == &plan.imageBox)
       plan.registers += box->words() + box->passes() / 2;
     // Each half of a flat word has an address in shared memory.
     if (box->flatLine > 0)

@@ -60,6 +60,8 @@ void Ranker::addBandSchedules(const Instruction &instruction,
                    : evenSizes(extents[kChannels], 1, {4, 8, 16});
   if (channelsLast)
     channels.insert({16, 32, 64});
+  // In planes, a lane's own loads of a residual are neighbours.
+  int64_t mayFetch = channelsLast && countResiduals(gemm) > 0 ? 1 : 0;
   for (PerSide<int64_t> tile :
        pixelTiles(extents, instruction, shape.reduces()))
     for (int64_t threads : {128, 256, 512})
@@ -71,6 +73,7 @@ void Ranker::addBandSchedules(const Instruction &instruction,
         for (size_t side : kTileSides)
           schedule.block[shape.sides[side].axis] = tile[side];
         schedule.threads = threads;
-        addDepthwiseParts(schedule);
+        for (schedule.fetch = 0; schedule.fetch <= mayFetch; ++schedule.fetch)
+          addDepthwiseParts(schedule);
       }
 }

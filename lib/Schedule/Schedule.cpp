@@ -166,11 +166,12 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
                    .indexBits = schedule.indexBits,
                    .block = schedule.block,
                    .threads = schedule.diagonals ? 256 : schedule.threads,
+                   .fetch = schedule.diagonals ? 0 : schedule.fetch,
                    .parts = schedule.parts,
                    .diagonals = schedule.diagonals})
     return refused("expected a schedule with 'mma' and a 'block' to have no "
                    "other fields than 'parts', 'splits', 'index', and either "
-                   "'threads' or 'diagonals' and 'stages'");
+                   "'threads' and 'fetch', or 'diagonals' and 'stages'");
   if (!schedule.hasMatrixBlock() && schedule.diagonals)
     return refused("expected 'diagonals' only with 'mma' and a 'block'");
   if (!schedule.hasMatrixBlock() && schedule.parts > 1)
@@ -200,8 +201,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.threads % schedule.sharers != 0)
     return refused("expected the schedule's 'sharers' (", schedule.sharers,
                    ") to divide its threads (", schedule.threads, ")");
-  if (schedule.fetch && schedule.store != StoreMethod::Tma)
-    return refused("expected 'fetch' only in a schedule with store=tma");
+  if (schedule.fetch && schedule.store != StoreMethod::Tma &&
+      !schedule.hasMatrixBlock())
+    return refused(
+        "expected 'fetch' only in a schedule with store=tma, or with bands");
   if (schedule.async && !schedule.gather)
     return refused("expected 'async' only with gather=1");
   if (schedule.shiftsTaps() && (schedule.halo > 1 || schedule.pack))

@@ -84,11 +84,39 @@ CASES = {
 }
 
 
+def share_of(runner, convs):
+    """None is dealt to a chip that would skip it."""
+    targets = [x for x in runner.targets if is_nvidia(x) or x in AMD_MATRIX_CHIPS]
+    return replace(runner, targets=targets).share(convs) if runner.target in targets else []
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_results(runner, name):
     conv, tile = CASES[name]
-    for each in runner.share(in_every_direction(conv)):
+    for each in share_of(runner, in_every_direction(conv)):
         runner.verify([each], "--schedule", bands(runner, each, *tile))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_residual_that_is_fetched(runner, name):
+    conv, tile = CASES[name]
+    conv = replace(conv, epilogue=("bias", "residual", "relu"))
+    # A result with gaps would not lie as its residual does.
+    convs = [conv, replace(conv, direction=BACKWARD_DATA, views={})]
+    for each in share_of(runner, convs):
+        runner.verify([each], "--schedule", f"{bands(runner, each, *tile)},fetch=1")
+
+
+@pytest.mark.targets("sm_90", "gfx942")
+def test_where_bands_fetch(runner):
+    conv = depthwise(64, 96, same(56, 9), epilogue=("residual",))
+    assert "fetch=1" in runner.succeed(conv, "--list-schedules").splitlines()[0]
+    for other, reason in [
+        (replace(conv, epilogue=("bias",)), "laid out as the result is"),
+        (replace(conv, direction=BACKWARD_WEIGHT), "cannot fetch"),
+    ]:
+        schedule = f"{bands(runner, other, 8, 1, 8, 16, parts=1)},fetch=1"
+        assert reason in refusal(runner.nn_run, other, runner.target, schedule)
 
 
 @pytest.mark.parametrize("direction", WIDTHS)

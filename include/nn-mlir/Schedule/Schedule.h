@@ -92,8 +92,8 @@ struct Schedule {
   /// `block`: per axis of the GEMM, how much one thread takes. It asks for a
   /// direct kernel, which has no fields but this, `threads`, `sharers`,
   /// `slab`, `slide`, `stages`, `splits` and `index`. With `mma`, it is a
-  /// workgroup's tile of bands, and goes with `threads`, `parts`, `splits` and
-  /// `index`.
+  /// workgroup's tile of bands, and goes with `threads`, `fetch`, `parts`,
+  /// `splits` and `index`.
   std::vector<int64_t> block;
   /// `tail`: above 0, `splits` applies only to this many values at the end of
   /// the GEMM's tailAxis. The rest comes first, in a kernel of its own.
@@ -110,7 +110,7 @@ struct Schedule {
   /// which a small kernel clears first.
   int64_t queue = 0;
   /// `fetch`: with 1 and store=tma, TMA loads a residual into the buffers from
-  /// which it will store the result.
+  /// which it will store the result. With bands, threads do.
   int64_t fetch = 0;
   /// `ahead`: with 1 and copy=tma, the workgroups that share a tile of the
   /// larger operand take turns to bring its steps into the L2 cache early.

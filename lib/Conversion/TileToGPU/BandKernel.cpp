@@ -19,7 +19,17 @@ BandKernel::BandKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
                 /*written=*/false),
       pixelCopy(views[plan.pixels], plan.sides, plan.pixelBox,
                 /*isImage=*/false, /*written=*/!plan.reduces()),
-      waves(plan.threads / kernel.chip.waveSize) {}
+      waves(plan.threads / kernel.chip.waveSize) {
+  if (plan.reduces())
+    pixelLoads.emplace(pixelCopy);
+  if (!kernel.schedule.fetch)
+    return;
+  fetched = *findFetched(op.getEpilogueViews(), op.getC());
+  const FusedView &residual = fusedViews[*fetched];
+  pixelLoads.emplace(ViewAccess(kernel, residual.value, residual.view),
+                     plan.sides, plan.pixelBox, /*isImage=*/false,
+                     /*written=*/false);
+}
 
 /// Adding 1 to an exponent of all ones carries into the sign.
 Bool BandKernel::areFinite(ValueRange words) const {
@@ -51,8 +61,8 @@ BandKernel::forEachTile(ValueRange state, function_ref<void()> prepare,
   auto load = [&](const Int &number) {
     PerSide<Int> start = startOf(number);
     Values words = imageCopy.load(start, less(number, tiles));
-    if (plan.reduces())
-      words.append(pixelCopy.load(start, less(number, tiles)));
+    if (pixelLoads)
+      words.append(pixelLoads->load(start, less(number, tiles)));
     return words;
   };
 
@@ -71,8 +81,8 @@ BandKernel::forEachTile(ValueRange state, function_ref<void()> prepare,
     imageCopy.fill(image);
     ifThen(b, !areFinite(image),
            [&] { kernel.storeShared(name, plan.flagOffset); });
-    if (plan.reduces())
-      pixelCopy.fill(carried.slice(imageWords, loaded - imageWords));
+    if (pixelLoads)
+      pixelLoads->fill(carried.slice(imageWords, loaded - imageWords));
     Values next = load(number + parts);
     kernel.barrier();
     Int flag(b, uniform(b, kernel.chip,
@@ -81,6 +91,8 @@ BandKernel::forEachTile(ValueRange state, function_ref<void()> prepare,
     next.append(multiply(tile, carried.drop_front(loaded)));
     kernel.barrier();
     finish(tile);
+    if (fetched)
+      kernel.barrier();
     return next;
   };
   Values last = forLoop(b, part, tiles, parts, initial, take);

@@ -48,9 +48,14 @@ public:
   const Multiplier multiplier;
   const BoxCopy imageCopy, pixelCopy;
   const int64_t waves;
+  /// With fetch=1, the epilogue's view that waits in the box of the results.
+  std::optional<size_t> fetched;
 
 private:
   Bool areFinite(mlir::ValueRange words) const;
+
+  /// What fills the box of pixels, if anything does.
+  std::optional<BoxCopy> pixelLoads;
 };
 
 /// The forward pass or the data gradient, and the weight gradient.

@@ -1,6 +1,7 @@
 //===- BandResults.cpp - A forward pass or data gradient by bands ---------===//
 
 #include "BandKernel.h"
+#include "nn-mlir/Dialect/Utils/Types.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -177,7 +178,8 @@ void BandResults::filterChannel(const BandKernel::Tile &tile,
     place[kChannels] = channel;
     for (size_t side : kTileSides)
       place[side] = tile.start[side] + place[side];
-    fused.emplace(strip, bands.fusedAt(bands.pointOf(place), true));
+    fused.emplace(strip,
+                  bands.fusedAt(bands.pointOf(place), true, bands.fetched));
   }
 
   Values sums = bands.multiplier.scalars(bands.addProducts(
@@ -188,18 +190,36 @@ void BandResults::filterChannel(const BandKernel::Tile &tile,
   // A lane's neighbouring columns are in neighbouring slots.
   int64_t slots = fragment.rowOfSlot.size(),
           run = std::ssize(fragment.columnOfSlot.distinctImages());
+  auto bytesTo = [&](int64_t first) {
+    return box.bytesTo(startOfSums(fragment.rowOfSlot(first % slots), box)) +
+           bands.planeOf(box, channel) + first / slots * box.pitchBytes[kRows];
+  };
+  // Strips can repeat, so no result may be written before this.
+  SmallVector<Values> residuals;
+  for (int64_t first = 0; bands.fetched && first < std::ssize(sums);
+       first += run)
+    residuals.push_back(toWords(
+        b, kernel.loadShared(rawType(b, run * kPlanarBytes), bytesTo(first))));
+  if (bands.fetched && kernel.chip.vendor == Vendor::Nvidia)
+    syncWarp(b);
+  auto knownAt = [&](int64_t sum) {
+    Values known(bands.fusedViews.size());
+    if (bands.fetched)
+      known[*bands.fetched] =
+          unpackElement(b, residuals[sum / run], sum % run,
+                        toMlirType(b.getContext(),
+                                   bands.fusedViews[*bands.fetched].view.type));
+    return known;
+  };
   for (int64_t first = 0; first < std::ssize(sums); first += run) {
-    int64_t row = first / slots, strip = fragment.rowOfSlot(first % slots);
     Offsets offsets(bands.views[2].view.axes.size());
-    offsets[rows.axis] = row;
+    offsets[rows.axis] = first / slots;
     Values results;
     for (int64_t &column = offsets[columns.axis]; column < run; ++column)
-      results.push_back(
-          bands.finishSum(sums[first + column], fused.at(strip), offsets));
-    kernel.storeShared(bands.epilogue.pack(results),
-                       box.bytesTo(startOfSums(strip, box)) +
-                           bands.planeOf(box, channel) +
-                           row * box.pitchBytes[kRows]);
+      results.push_back(bands.finishSum(
+          sums[first + column], fused.at(fragment.rowOfSlot(first % slots)),
+          offsets, knownAt(first + column)));
+    kernel.storeShared(bands.epilogue.pack(results), bytesTo(first));
   }
 }
 

@@ -58,20 +58,24 @@ ViewAccess::Coordinates DepthwiseKernel::tapAt(const Int &channel,
 
 DepthwiseKernel::Fused
 DepthwiseKernel::fusedAt(const ViewAccess::Coordinates &point,
-                         const Bool &active) const {
+                         const Bool &active,
+                         std::optional<size_t> unwanted) const {
   Fused fused;
-  for (const FusedView &operand : fusedViews)
-    fused.emplace_back(operand.at(kernel, point, active))
-        .request(Offsets(operand.view.dims.size()));
+  for (auto [i, operand] : llvm::enumerate(fusedViews)) {
+    fused.emplace_back(operand.at(kernel, point, active));
+    if (i != unwanted)
+      fused.back().request(Offsets(operand.view.dims.size()));
+  }
   return fused;
 }
 
 Value DepthwiseKernel::finishSum(Value sum, Fused &fused,
-                                 const Offsets &offsets) const {
-  Values others;
-  for (auto [operand, view] : llvm::zip(fusedViews, fused))
-    others.push_back(view.readForEpilogue(offsetsOf(operand.view, offsets)));
-  return epilogue.apply(sum, others);
+                                 const Offsets &offsets, Values known) const {
+  known.resize(fused.size());
+  for (auto [operand, view, element] : llvm::zip(fusedViews, fused, known))
+    if (!element)
+      element = view.readForEpilogue(offsetsOf(operand.view, offsets));
+  return epilogue.apply(sum, known);
 }
 
 void DepthwiseKernel::storeTaps(

@@ -31,12 +31,14 @@ public:
   }
 
   /// The epilogue's views around a point. Their elements there are on their
-  /// way.
+  /// way, but for those of `unwanted`.
   using Fused = std::deque<BlockView>;
-  Fused fusedAt(const ViewAccess::Coordinates &point, const Bool &active) const;
-  /// What to give the epilogue's `pack`, so far from that point.
-  mlir::Value finishSum(mlir::Value sum, Fused &fused,
-                        const Offsets &offsets) const;
+  Fused fusedAt(const ViewAccess::Coordinates &point, const Bool &active,
+                std::optional<size_t> unwanted = {}) const;
+  /// What to give the epilogue's `pack`, so far from that point. `known` may
+  /// have the element of any of its views.
+  mlir::Value finishSum(mlir::Value sum, Fused &fused, const Offsets &offsets,
+                        Values known = {}) const;
 
   /// Stores the workgroup's part of a weight gradient. `sumOf` takes the number
   /// of a tap among those of all its channels, and that tap's point.

@@ -34,6 +34,10 @@ Value nnmlir::unpackElement(Emitter &b, ValueRange words, int64_t index,
   return arith::ExtFOp::create(b, b.getF32Type(), element);
 }
 
+Result<size_t> nnmlir::findFetched(ValueRange views, Value result) {
+  return fetchedOperand(llvm::map_to_vector<2>(views, viewOf), viewOf(result));
+}
+
 namespace {
 /// An op from floats to a float that LLVM is not to take as it is.
 struct Expansion {

@@ -18,6 +18,9 @@ namespace nnmlir {
 mlir::Value unpackElement(Emitter &b, mlir::ValueRange words, int64_t index,
                           mlir::Type type);
 
+/// Which of an epilogue's views fetch=1 loads the way that the result leaves.
+Result<size_t> findFetched(mlir::ValueRange views, mlir::Value result);
+
 /// The epilogue of a tile.store, tile.direct or tile.sum_parts. Where the op
 /// has none, this only rounds.
 class ThreadEpilogue {

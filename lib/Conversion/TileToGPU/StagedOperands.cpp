@@ -10,9 +10,7 @@ using namespace nnmlir;
 using enum AxisRole;
 
 Result<tile::ViewOp> nnmlir::findFetchedView(tile::StoreOp op) {
-  Result<size_t> number =
-      fetchedOperand(llvm::map_to_vector<2>(op.getEpilogueViews(), viewOf),
-                     viewOf(op.getView()));
+  Result<size_t> number = findFetched(op.getEpilogueViews(), op.getView());
   NN_TRY(number);
   return op.getEpilogueViews()[*number].getDefiningOp<tile::ViewOp>();
 }

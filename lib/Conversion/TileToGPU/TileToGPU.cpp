@@ -210,6 +210,8 @@ static Status distributeDirect(gpu::GPUFuncOp function,
   Result<KernelPlan> plan = planKernel(views[0], views[1], views[2], schedule,
                                        *attribute.getTarget().chip);
   NN_TRY(plan);
+  if (schedule.fetch)
+    NN_TRY(findFetched(op.getEpilogueViews(), op.getC()));
   if (schedule.diagonals)
     for (Value view : op.getEpilogueViews())
       NN_TRY(checkFusedWithDiagonals(viewOf(view), *plan->depthwise()));
