@@ -144,6 +144,16 @@ std::optional<int> nnmlir::smallExponent(const EpilogueBody &body,
   return static_cast<int>(exponent);
 }
 
+int64_t nnmlir::countSlowOps(const EpilogueBody &body) {
+  static constexpr std::string_view kSlow =
+      "arith.divf math.sqrt math.rsqrt math.exp math.expm1 math.log math.log2 "
+      "math.log10 math.log1p math.tanh math.erf";
+  return std::ranges::count_if(body.ops, [&](const ScalarOp &op) {
+    return std::ranges::count(split(kSlow, ' '), op.name) != 0 ||
+           (familyOf(op.name)->needsLibrary && !smallExponent(body, op));
+  });
+}
+
 const ScalarOp *nnmlir::findLibraryOp(const EpilogueBody &body) {
   for (const ScalarOp &op : body.ops)
     if (familyOf(op.name)->needsLibrary && !smallExponent(body, op))

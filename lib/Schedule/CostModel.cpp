@@ -54,6 +54,11 @@ static constexpr double kPartialLoadCost = 0.23;
 static constexpr PerVendor kCacheShare = {0, 0.25};
 /// Of each result that the second kernel stores on its own.
 static constexpr double kScatteredMicroseconds = 0.000004;
+/// For each result, of each of an epilogue's functions and divisions.
+static constexpr double kSlowOpInstructions = 10;
+/// Their time where a thread's sums leave too few registers to overlap them.
+static constexpr double kCrowdedSlowOpCost = 1.3;
+static constexpr int64_t kMostUncrowdedSums = 128;
 static constexpr double kClearMicroseconds = 1.8;
 static constexpr double kPackMicroseconds = 2.3;
 static constexpr double kPackedPerMicrosecond = 1000000;
@@ -229,6 +234,21 @@ static KernelClocks kernelClocks(const Gemm &gemm, const Schedule &schedule,
   return {waveClocks(work, schedule, plan, waves, chip, units)};
 }
 
+/// A tile's spare sums pass through the epilogue too.
+static double epilogueClocks(const Gemm &gemm, const Schedule &schedule,
+                             const KernelPlan &plan, const Chip &chip,
+                             double units) {
+  double results = schedule.isDirect() || schedule.splits > 1
+                       ? touchedElements(gemm.c)
+                       : real(tileCount(gemm, schedule)) *
+                             real(schedule.tileM * schedule.tileN);
+  if (const auto *ring = std::get_if<RingPlan>(&plan.details);
+      ring && ring->sums > kMostUncrowdedSums && schedule.splits == 1)
+    results *= kCrowdedSlowOpCost;
+  return results / chip.waveSize / units * issueClocks(chip) *
+         kSlowOpInstructions * real(gemm.slowOps);
+}
+
 /// What main memory moves, and what it loses to the pattern of the accesses.
 static double memoryBytes(const Gemm &gemm, const Schedule &schedule,
                           const KernelPlan &plan, const Chip &chip) {
@@ -255,6 +275,8 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
                                     int computeUnits) {
   auto [clocks, aloneClocks] =
       kernelClocks(gemm, schedule, plan, chip, computeUnits);
+  if (gemm.slowOps > 0)
+    clocks += epilogueClocks(gemm, schedule, plan, chip, computeUnits);
   double bytesPerMicrosecond = chip.memoryGBPerSecond * 1e3,
          bytes = memoryBytes(gemm, schedule, plan, chip);
   double time =

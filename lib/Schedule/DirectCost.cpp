@@ -21,6 +21,10 @@ static constexpr double kBlockLineClocks = 0.12;
 static constexpr double kBlockStoreCost = 1.5;
 static constexpr double kBlockStoreSectorCost = 14;
 static constexpr double kBlockLoadSectorCost = 0.19;
+/// Where each lane walks its own row of the reduction: what a line costs beyond
+/// so many in one load, and if only a part of its sector is used.
+static constexpr double kRowLineClocks = 1, kPartRowLineClocks = 2.3,
+                        kFreeRowLines = 8;
 static constexpr double kBlockLatencyClocks = 40;
 static constexpr double kBlockAloneClocks = 3.1;
 /// Of each wave that a compute unit starts at first.
@@ -142,6 +146,9 @@ public:
              const Chip &chip);
   WaveWork blockWork() const;
   WaveWork slideWork(const SlidePlan &slide) const;
+  /// What the first-level cache takes for a wave whose lanes have rows of their
+  /// own.
+  double rowClocks(size_t view) const;
 
 private:
   double unpacked(size_t view) const {
@@ -193,6 +200,26 @@ DirectCost::DirectCost(const Gemm &gemm, const Schedule &schedule,
   shareInstructions =
       levels * (kShareInstructions + kShareSumInstructions * real(plan.sums));
   shareClocks = levels * kShareClocks;
+}
+
+double DirectCost::rowClocks(size_t view) const {
+  const View &own = *views[view];
+  for (size_t axis : own.axesOf(GemmK)) {
+    int64_t extent = own.axes[axis].extent.typical;
+    // In planes, the innermost axis is a window's.
+    const ViewDim *dim = own.soleDim(axis);
+    if (own.typicalStride(axis) != 1 || extent <= schedule.block[axis] ||
+        !dim || own.involves(*dim, GemmM) || own.involves(*dim, GemmN))
+      continue;
+    double lines =
+               linesPerAccess(own, schedule, plan, chip.waveSize, kLineBytes),
+           usedBytes = stepBytes(own, schedule, axis) *
+                       real(plan.sharersAdjoin ? schedule.sharers : 1);
+    return turns * real(plan.accesses[view].count) *
+           std::max(lines - kFreeRowLines, 0.0) *
+           (usedBytes < kSectorBytes ? kPartRowLineClocks : kRowLineClocks);
+  }
+  return 0;
 }
 
 WaveWork DirectCost::blockWork() const {
@@ -265,6 +292,7 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
                                resident),
                   waves * work.lines *
                       (plan.slide ? kSlideLineClocks : kBlockLineClocks),
+                  waves * (cost.rowClocks(0) + cost.rowClocks(1)),
                   rounds * work.alone});
 }
 

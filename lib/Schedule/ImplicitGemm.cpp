@@ -283,6 +283,7 @@ Result<ImplicitGemm> GemmBuilder::build() {
     result.gemm.fused.push_back(
         makeView(roles.tensors[2], tensor,
                  problem.withResult(tensor).staticShape(roles.tensors[2])));
+  result.gemm.slowOps = countSlowOps(problem.epilogue.body);
   std::vector<size_t> order = orderAxes(result.gemm);
   permute(result.dynamicExtents, order);
   result.gemm = permuteAxes(std::move(result.gemm), order);

@@ -358,6 +358,13 @@ def test_only_a_divisor_that_may_be_small_takes_the_routine_that_branches(runner
     assert divides(write(runner, module([("k", "f32")], "%result = arith.divf %sum, %e0 : f32")))
 
 
+@pytest.mark.targets("sm_90")
+def test_a_slow_activation_gets_a_tile_with_no_spare_filters(runner):
+    stem = with_steps(Conv(16, 3, 32, (same(640, 3, 2),) * 2), "bias,silu,residual")
+    default = runner.succeed(stem, "--list-schedules").splitlines()[0]
+    assert re.search(r"tile=\d+x32x", default)
+
+
 FUSED_LAYERS = [layer.conv for layer in read_workload("resnet50_fused") if layer.conv.epilogue]
 
 

@@ -139,6 +139,17 @@ def test_a_dynamic_kernel_serves_other_extents(runner, extents):
     runner.verify(runner.share(dynamic), "--launch-extents", extents)
 
 
+@pytest.mark.targets("sm_90")
+def test_one_filter_is_direct_unless_each_lane_would_walk_its_own_row(runner):
+    def is_direct(conv):
+        return runner.succeed(conv, "--list-schedules").startswith("block=")
+
+    last = Conv(8, 32, 1, (same(256), same(256)))
+    assert is_direct(replace(last, layouts=NCHW))
+    assert is_direct(replace(last, direction=BACKWARD_WEIGHT))
+    assert not is_direct(last)
+
+
 @pytest.mark.parametrize("dynamic", ["", "n,h,w"])
 def test_direct_kernels_under_their_best_schedules(runner, dynamic):
     """Dynamic extents make each thread divide at run time, in a way that ptxas once got wrong."""

@@ -76,6 +76,9 @@ std::vector<std::string_view> scalarOpNames();
 /// so small that multiplying is accurate.
 std::optional<int> smallExponent(const EpilogueBody &body, const ScalarOp &op);
 
+/// The divisions, and the functions that are not exact.
+int64_t countSlowOps(const EpilogueBody &body);
+
 /// The first op that takes a vendor's math library to compute, or null.
 const ScalarOp *findLibraryOp(const EpilogueBody &body);
 

@@ -21,6 +21,9 @@ struct Gemm {
   /// Empty, or per dimension of C the indices that each result starts. The rest
   /// are written as sums of 0. See Fill.h.
   std::vector<int64_t> fill;
+  /// The epilogue's functions and divisions, which cost far more than its other
+  /// ops.
+  int64_t slowOps = 0;
 
   const std::vector<Axis> &axes() const { return a.axes; }
   /// A, B and C, then the fused ones.

@@ -2,6 +2,7 @@
 
 #include "nn-mlir/Dialect/Tile/IR/Views.h"
 #include "nn-mlir/Dialect/Tile/Transforms/Passes.h"
+#include "nn-mlir/Dialect/Utils/Epilogues.h"
 #include "nn-mlir/Schedule/Scheduler.h"
 
 namespace nnmlir::tile {
@@ -26,8 +27,10 @@ struct SchedulePass : tile::impl::TileSchedulePassBase<SchedulePass> {
       text = given.getText();
     }
     Symbols symbols;
-    Result<Schedule> result = chooseSchedule(*readGemm(op, symbols),
-                                             *chosen.chip, text, singleKernel);
+    Gemm gemm = *readGemm(op, symbols);
+    gemm.slowOps = countSlowOps(*readEpilogue(op));
+    Result<Schedule> result =
+        chooseSchedule(gemm, *chosen.chip, text, singleKernel);
     NN_TRY(result);
     op.setScheduleAttr(
         ScheduleAttr::get(&getContext(), chosen.name, toString(*result)));
