@@ -62,7 +62,8 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "workloads",
         nargs="*",
-        help=f"resnet50 (default), fit, depthwise, files, or any or 'all' of {', '.join(SUITE)}",
+        help="resnet50 (default), fit, depthwise, grouped, files, "
+        f"or any or 'all' of {', '.join(SUITE)}",
     )
     add("--directions", type=parse_directions, help="of convolutions: all, or a list")
     add("--match", type=re.compile, default="", help="only problems whose table entry matches")

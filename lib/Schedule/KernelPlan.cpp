@@ -73,6 +73,9 @@ static Status checkHalo(const Schedule &schedule) {
 Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
   if (schedule.isDirect())
     return gemm;
+  if (schedule.merge)
+    return applySchedule(mergeGroups(gemm, schedule.groups)->gemm,
+                         afterMerging(schedule));
   Gemm result = schedule.groups > 1 ? packGroups(gemm, schedule.groups) : gemm;
   if (schedule.fill)
     result = foldEmptyBatches(std::move(result));

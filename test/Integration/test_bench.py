@@ -10,7 +10,7 @@ import pytest
 
 import compare
 import measure
-from conv import BACKWARD_DATA, WORKLOADS, parse_layer, read_lines, read_workload
+from conv import BACKWARD_DATA, WORKLOADS, Axis, Conv, parse_layer, read_lines, read_workload
 from measure import Card, PeerError, PeerProcess
 from ops import line_of, parse_op
 
@@ -23,6 +23,11 @@ def test_the_resnet_list_is_the_whole_network():
     per_image = sum(layer.count * layer.conv.multiply_adds() for layer in layers) / 256
     assert per_image == pytest.approx(4.087e9, rel=1e-3)
     assert all(parse_layer(layer.conv.line()).conv == layer.conv for layer in layers)
+
+
+def test_a_list_may_have_three_spatial_axes():
+    conv = Conv(2, 3, 8, (Axis(9, 3, 1, 2, 2, 2), Axis(20, 7, 2), Axis(21)), layouts=("NDHWC",) * 3)
+    assert parse_layer(conv.line()).conv == conv
 
 
 def test_floors():

@@ -43,6 +43,12 @@ STEMS = [
 ]
 # A warp waits for two groups of rows together, and they lie in different boxes.
 STEM_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT, epilogue=()) for conv in STEMS]
+# A video's stem folds 441 columns.
+VIDEO_STEMS = [
+    Conv(2, 3, 64, (same(6), same(32, 7, 2), same(48, 7, 2)), layouts=(layout,) * 3)
+    for layout in ("NCDHW", "NDHWC")
+]
+VIDEO_WEIGHTS = [replace(conv, direction=BACKWARD_WEIGHT) for conv in VIDEO_STEMS]
 BYTE_STEMS = [replace(conv, type="int8", epilogue=()) for conv in STEMS]
 HALVING = [Conv(21, 72, 56, (same(30, 3, 2), same(width, 3, 2))) for width in (7, 33, 56)]
 HALVING_PLANES = [replace(conv, layouts=NCHW) for conv in HALVING]
@@ -117,6 +123,8 @@ CASES = [
     ("64x192x64,stages=4,teams=2,gather=1,splits=5", STEM_WEIGHTS),
     ("320x64x64,stages=4,gather=1,swap=1,splits=3", SHARED_WEIGHTS),
     ("64x192x32,stages=4,gather=1", STEM_WEIGHTS),
+    ("64x192x64,stages=4,teams=2,gather=1,swap=1,resident=a", VIDEO_STEMS),
+    ("64x128x64,stages=4,teams=2,gather=1,splits=7", VIDEO_WEIGHTS),
     ("128x64x224,stages=4,halo=7,gather=1,pack=1", BYTE_STEMS),
     ("128x64x192,stages=3,teams=2,halo=3,store=staged", HALVING),
     ("128x64x144,stages=3,halo=9", HALVING),

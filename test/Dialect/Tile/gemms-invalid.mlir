@@ -16,6 +16,16 @@ func.func @f(%a: !t, %c: !t) {
   return
 }
 
+func.func @grouped(%x: !t, %w: memref<8x4xf32>, %y: !t) {
+  // expected-error @below {{has groups to merge; run tile-prepare-operands first}}
+  tile.gemm [<"g", batch, 2>, <"m", gemmM, 8>, <"n", gemmN, 4>, <"k", gemmK, 4>]
+      ins(%x by affine_map<(g, m, n, k) -> (m, g * 4 + k)>,
+          %w by affine_map<(g, m, n, k) -> (g * 4 + n, k)> : !t, memref<8x4xf32>)
+      outs(%y by affine_map<(g, m, n, k) -> (m, g * 4 + n)> : !t) {alignments = array<i64: 16, 16, 16>,
+      schedule = #tile.schedule<"gfx942", "mma=mfma_16x16x4_f32,tile=16x16x16,groups=2,merge=1">}
+  return
+}
+
 %a = memref.alloc() : !t
 %c = memref.alloc() : !t
 // expected-error @below {{expected to be in a function}}

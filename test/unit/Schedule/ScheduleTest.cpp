@@ -423,6 +423,14 @@ TEST(Plan, KnowsTheShareOfAnOperandThatIsPadding) {
               Pair(1, DoubleEq(17. / 21)));
 }
 
+TEST(Plan, GathersPatchesInTheirOrderHoweverFewTheyAre) {
+  for (int side : {224, 448}) {
+    Gemm gemm = gemmOf(concat("convfp16 -n 64 -c 3 -k 768 -F 1 -y 16 -x 16 ",
+                              "-u 16 -v 16 -H ", side, " -W ", side));
+    EXPECT_TRUE(std::ranges::is_sorted(gatherAxisOrder(gemm))) << side;
+  }
+}
+
 TEST(Scheduler, RanksSomeLegalSchedulesForEveryProblem) {
   ProblemDrawer drawer(3);
   auto chips = allChips();
