@@ -195,5 +195,13 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
       plan.pickBarrierOffset + (schedule.picks ? 16 * (schedule.picks + 1) : 0);
   plan.sharedBytes =
       plan.queueOffset + schedule.queue * kQueueSlots * kQueueSlotBytes;
+  // compute-sanitizer checks a product's B as one run of memory, though shifted
+  // taps overlap. Spare bytes after the last stage keep it from a false report.
+  if (plan.b.shift)
+    plan.sharedBytes =
+        std::max(plan.sharedBytes,
+                 std::min<int64_t>(plan.storeOffset + columns * instruction.k *
+                                                          byteWidth(b.type),
+                                   chip.sharedBytes));
   return plan;
 }

@@ -99,6 +99,15 @@ PLAIN = weights(64, same(14))
 THREE = "64x192x64,taps=3"
 
 
+@pytest.mark.targets("sm_90")
+def test_shared_memory_covers_what_compute_sanitizer_takes_a_product_to_read(runner):
+    schedule = schedule_of("64x96x112,taps=3,stages=5")
+    ((record,),) = runner.batch([weights(32, same(28))], "--compile-only", "--schedule", schedule)
+    # A stage is 14 KiB of dy and 8 of the image. The last of 7 products counts as 96 x 16 elements.
+    last_product = (4 * 22 + 14 + 6) * 1024
+    assert record["kernels"][0]["shared_bytes"] >= last_product + 96 * 16 * 2
+
+
 def test_a_step_with_more_images_than_the_batch_keeps_them_all(nn_run):
     options = "--target", "sm_90", "--schedule", schedule_of(THREE), "--emit", "tile"
     text = nn_run(PLAIN.line(), *options).stdout
