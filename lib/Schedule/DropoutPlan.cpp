@@ -11,9 +11,8 @@
 
 using namespace nnmlir;
 
-static constexpr int64_t kWidestAccessBytes = 16, kLongestVector = 8,
-                         kMostSegments = 64, kMostRows = int64_t{1} << 30,
-                         kMostUnroll = 20;
+static constexpr int64_t kLongestVector = 8, kMostSegments = 64,
+                         kMostRows = int64_t{1} << 30, kMostUnroll = 20;
 /// One run of Philox gives this many words.
 static constexpr int64_t kPhiloxWords = 4;
 
@@ -38,9 +37,9 @@ MergedLayout nnmlir::mergeAxes(const TensorOperand &tensor, int64_t vector) {
   if (layout.strides.back() != 1)
     return layout;
 
-  layout.width = std::min(vector, std::min(tensor.firstElementAlignmentBytes(),
-                                           kWidestAccessBytes) /
-                                      byteWidth(tensor.type));
+  layout.width = std::min(
+      vector, std::min(tensor.firstElementAlignmentBytes(), kChunkBytes) /
+                  byteWidth(tensor.type));
   // A lone axis may end in part of a vector, which is done element by element.
   for (size_t i = 0; i + 1 < layout.strides.size(); ++i)
     layout.width = std::gcd(std::gcd(layout.width, layout.strides[i]),

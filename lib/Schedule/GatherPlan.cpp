@@ -11,7 +11,7 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-static constexpr int64_t kLanes = 32, kWidestBytes = 16, kLineBytes = 128;
+static constexpr int64_t kLanes = 32, kLineBytes = 128;
 /// Each load of a folded side is an instruction or more.
 static constexpr int64_t kMostFolded = 1152;
 static constexpr int64_t kMostWords = 128, kMostFanWords = 64;
@@ -75,7 +75,7 @@ static int64_t widestLoad(const GatherPlan &plan) {
   if (!contiguous)
     return 1;
   int64_t width =
-      std::gcd(view.alignmentBytes, kWidestBytes) / byteWidth(view.type);
+      std::gcd(view.alignmentBytes, kChunkBytes) / byteWidth(view.type);
   if (view.isBounded(*contiguous))
     width = std::gcd(width, contiguous->extent.factor);
   for (const ViewDim &dim : view.dims)
@@ -151,7 +151,7 @@ static Result<GatherPlan> planOriented(const View &view, AxisRole side,
   // The cache serves wider loads half a warp at a time, and so no faster.
   if (!plan.folded && plan.vector == 1 && !axes.empty())
     plan.sharedRows = std::min({vectorWidth(view, plan.outer), 4 / bytes,
-                                plan.width * bytes / kWidestBytes});
+                                plan.width * bytes / kChunkBytes});
   plan.boxRows = schedule.tileK;
   if (fan) {
     int64_t span = kLanes * plan.sharedRows;
@@ -212,7 +212,7 @@ std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
   std::vector<size_t> axes = axesInRow(*this),
                       copyAxes = view.axesOf(copiesRole(*this));
   int64_t first = folded ? box * width : 0, length = 1,
-          perChunk = kWidestBytes / byteWidth(view.type);
+          perChunk = kChunkBytes / byteWidth(view.type);
   for (size_t axis : axes)
     length *= view.axes[axis].extent.factor;
   std::vector<Load> elements;
@@ -408,8 +408,8 @@ View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), depthOf);
 
-  packed.alignmentBytes = kWidestBytes;
-  int64_t stride = 1, granule = kWidestBytes / byteWidth(view.type);
+  packed.alignmentBytes = kChunkBytes;
+  int64_t stride = 1, granule = kChunkBytes / byteWidth(view.type);
   for (size_t dim : order) {
     // A row ends with the channels or, where they are few, with the taps.
     int64_t extent = view.dims[dim].extent.factor;

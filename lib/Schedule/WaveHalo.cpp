@@ -68,10 +68,9 @@ Status nnmlir::planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
   bool alongK = side.strips->spacing == 1 || side.copy.alongK;
   int64_t perThread = side.loadedRows * columns / threads,
           widest = alongK ? 1 : side.copy.vector,
-          length = std::min(
-              std::gcd(side.strips->pixels, kWidestAccessBytes / bytes),
-              std::max(perThread / std::min<int64_t>(widest, 4),
-                       std::min(perThread, 4 / bytes)));
+          length = std::min(std::gcd(side.strips->pixels, kChunkBytes / bytes),
+                            std::max(perThread / std::min<int64_t>(widest, 4),
+                                     std::min(perThread, 4 / bytes)));
   if (length * bytes < 4)
     return refused("without copy=tma, taps need a word of pixels for each "
                    "thread, and lines of whole words");

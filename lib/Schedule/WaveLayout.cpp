@@ -76,8 +76,8 @@ static BitMap offsetsOf(const SidePlan &side, const BitMap &rows,
 static void spreadWrites(SidePlan &side, int64_t rowBytes) {
   BitMap rowOfLane = side.copy.rowOfThread.then(side.placeOfRow.inverse());
   rowOfLane.images.resize(3);
-  int64_t unused = (rowBytes - kWidestAccessBytes) &
-                   ~rowOfLane.then(side.offsetOfRow).mask();
+  int64_t unused =
+      (rowBytes - kChunkBytes) & ~rowOfLane.then(side.offsetOfRow).mask();
   for (int64_t row : rowOfLane.images) {
     if (row < 8)
       continue;
@@ -120,7 +120,7 @@ static void layOutTransposed(SidePlan &side, int64_t rows, int64_t columns,
 /// which element each of them loads. `side` is not yet swizzled.
 static void layOutWaveCopy(SidePlan &side, const BitMap &swizzle, int64_t bytes,
                            int64_t threads) {
-  BitMap position = BitMap::scale(threads, kWidestAccessBytes)
+  BitMap position = BitMap::scale(threads, kChunkBytes)
                         .then(swizzle)
                         .then(BitMap::scale(bytes)
                                   .append(side.offsetOfColumn)
@@ -184,7 +184,7 @@ static void layOutForBanks(SidePlan &side, const WavePlan &plan,
   Phases phases{{readers.then(reads)}};
   int64_t rowBytes = side.offsetOfColumn.size() * bytes,
           size = side.offsetOfRow.size() * rowBytes,
-          blockBytes = copy.byWave ? lanes * kWidestAccessBytes : size;
+          blockBytes = copy.byWave ? lanes * kChunkBytes : size;
   // The swizzle repeats with each instruction's rows, so that a tap needs one
   // address for them all.
   if (side.hasMargin()) {

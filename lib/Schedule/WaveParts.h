@@ -7,7 +7,6 @@
 
 namespace nnmlir {
 
-inline constexpr int64_t kWidestAccessBytes = 16;
 /// The lanes whose widest accesses fill a cache line.
 inline constexpr int64_t kLineLanes = 8;
 

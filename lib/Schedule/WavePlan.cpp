@@ -100,7 +100,7 @@ Result<WaveViews> nnmlir::summarise(const View &a, const View &b, const View &c,
 static CopyPlan planCopy(CopyPlan plan, int64_t bytes, int64_t rows,
                          int64_t columns, int64_t threads, int64_t waveSize,
                          bool hasMargin) {
-  int64_t widest = kWidestAccessBytes / bytes;
+  int64_t widest = kChunkBytes / bytes;
   int64_t perThread = rows * columns / threads;
   if (plan.alongK) {
     // Each row costs registers for its address, so a thread takes few rows.
@@ -150,7 +150,7 @@ static void groupLoads(CopyPlan &plan, int64_t bytes) {
 /// Each load of a wave covers whole cache lines, where the tile has them.
 static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
                              int64_t columns, int64_t threads) {
-  int64_t vector = kWidestAccessBytes / bytes;
+  int64_t vector = kChunkBytes / bytes;
   int64_t across =
       alongK ? columns / vector
              : std::min(columns, threads / std::min(rows / vector, kLineLanes));
@@ -171,7 +171,7 @@ static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
   if (side.strips)
     return planStripCopy(side, bytes, columns, threads);
   int64_t rows = side.loadedRows, panel = rows & -rows;
-  if (byWave && (operand.vector * bytes != kWidestAccessBytes ||
+  if (byWave && (operand.vector * bytes != kChunkBytes ||
                  (!operand.alongK && bytes != 2)))
     return refused("on ", chip.name,
                    ", copy=async needs 16 aligned bytes of each operand, along "
@@ -236,9 +236,8 @@ static bool liesByColumns(const WaveViews::Operand &operand, int64_t bytes,
 /// own rows would have to be moved.
 static int64_t countRowsPerRead(const Instruction &instruction,
                                 const Fragment &fragment, int64_t repeats) {
-  return instruction.usesMatrixCores()
-             ? countWithin(fragment.rowOfSlot.mask())
-             : std::min(kWidestAccessBytes / 4, repeats);
+  return instruction.usesMatrixCores() ? countWithin(fragment.rowOfSlot.mask())
+                                       : std::min(kChunkBytes / 4, repeats);
 }
 
 /// On a side by columns that is also stored, the stores and the reads each
@@ -250,7 +249,7 @@ static void reconcileOrders(SidePlan &side, const Fragment &fragment,
     storeVector = std::min(storeVector, lanes & -lanes);
   else if (storeVector < side.rowsPerRead && !side.copy.alongK)
     side.copy.vector = std::min(side.copy.vector, storeVector);
-  else if (side.rowsPerRead < kWidestAccessBytes / 4)
+  else if (side.rowsPerRead < kChunkBytes / 4)
     storeVector = std::min(storeVector, side.rowsPerRead);
 }
 
@@ -290,8 +289,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
   int64_t bytes = views.elementBytes, columns = schedule.tapK(),
           rowBytes = columns * bytes;
   int64_t laneGroups = countWithin(instruction.a.columnOfLane.mask());
-  plan.chunkBytes =
-      std::max(kWidestAccessBytes, instruction.k / laneGroups * bytes);
+  plan.chunkBytes = std::max(kChunkBytes, instruction.k / laneGroups * bytes);
   plan.sliceBytes = plan.chunkBytes * laneGroups;
   if (rowBytes < plan.sliceBytes || rowBytes > 128)
     return refused("expected the tile's k (", schedule.tileK, ") to be from ",

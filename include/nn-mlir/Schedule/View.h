@@ -12,15 +12,13 @@
 
 #include "nn-mlir/Support/ElementType.h"
 #include "nn-mlir/Support/Integers.h"
+#include "nn-mlir/Target/Chip.h"
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
 namespace nnmlir {
-
-/// The most that a lane accesses at once.
-inline constexpr int64_t kChunkBytes = 16;
 
 /// An extent or stride: a constant times a product of run-time extents.
 struct Size {

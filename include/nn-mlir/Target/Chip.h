@@ -14,9 +14,14 @@ namespace nnmlir {
 
 enum class Vendor : uint8_t { Amd, Nvidia };
 
+/// The most that a lane accesses at once.
+inline constexpr int64_t kChunkBytes = 16;
+
 /// How shared memory serves a wave: in phases, each of as many consecutive
 /// lanes as fill the banks.
 struct SharedBanks {
+  static constexpr int64_t kMostBytes = 256;
+
   int64_t bytes = 128;
   /// Reads of 16 bytes are the exception. The XORs of these lanes are the first
   /// phase.
@@ -45,7 +50,7 @@ struct Chip {
   std::vector<std::string_view> features;
   /// MFMA accumulates in a register file of its own.
   bool separateAccumulators = false;
-  /// These three are known only for AMD chips.
+  /// Its wide reads are known only for AMD chips, as are the next two.
   SharedBanks banks = {};
   /// Loads can put 16 bytes a lane straight into shared memory, and reads of it
   /// can transpose 16-bit elements.

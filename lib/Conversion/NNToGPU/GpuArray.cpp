@@ -11,8 +11,6 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kWidestAccessBytes = 16;
-
 static bool isGlobal(Value pointer) {
   return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() ==
          kGlobalSpace;
@@ -61,7 +59,7 @@ Value GpuArray::pointer() const {
 }
 
 Values GpuArray::loadWords(int64_t count) const {
-  int64_t step = std::min(count, kWidestAccessBytes / byteWidth(type)),
+  int64_t step = std::min(count, kChunkBytes / byteWidth(type)),
           bytes = step * byteWidth(type);
   Values words;
   for (int64_t i = 0; i < count; i += step)
@@ -74,7 +72,7 @@ Values GpuArray::loadWords(int64_t count) const {
 }
 
 void GpuArray::storeWords(ValueRange words, int64_t count) const {
-  int64_t step = std::min(count, kWidestAccessBytes / byteWidth(type)),
+  int64_t step = std::min(count, kChunkBytes / byteWidth(type)),
           bytes = step * byteWidth(type);
   for (int64_t i = 0; i < count; i += step) {
     ValueRange piece = words.slice(i * byteWidth(type) / 4, (bytes + 3) / 4);

@@ -10,13 +10,13 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kWidestAccessBytes = 16, kScratchAlignmentBytes = 256;
+static constexpr int64_t kScratchAlignmentBytes = 256;
 
 int64_t Buffer::vectorWidth() const {
   if (!strides.back().is(1))
     return 1;
   int64_t width =
-      std::gcd(std::min(alignmentBytes, kWidestAccessBytes) / byteWidth(type),
+      std::gcd(std::min(alignmentBytes, kChunkBytes) / byteWidth(type),
                shape.back().constant().value_or(1));
   // Only a dense buffer has strides that are not constants, and they are
   // multiples of its last extent.

@@ -13,8 +13,6 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kCopyBytes = 16;
-
 KernelBuilder::KernelBuilder(Host &host, StringRef suffix, int64_t threads)
     : b(Emitter::atBlockEnd(host.b.getLoc(), host.module.getBody())),
       chip(host.chip), threads(threads), host(host) {
@@ -74,16 +72,16 @@ GpuArray KernelBuilder::shared(ElementType type, ArrayRef<int64_t> shape) {
     strides[i] = elements;
   GpuArray array =
       GpuArray(b, sharedBase, type, strides) + sharedBytes / byteWidth(type);
-  sharedBytes += ceilDiv(elements * byteWidth(type), kCopyBytes) * kCopyBytes;
+  sharedBytes += ceilDiv(elements * byteWidth(type), kChunkBytes) * kChunkBytes;
   return array;
 }
 
 void KernelBuilder::startCopy(const GpuArray &to, const GpuArray &from) {
-  int64_t count = kCopyBytes / byteWidth(from.elementType());
+  int64_t count = kChunkBytes / byteWidth(from.elementType());
   if (chip.vendor == Vendor::Amd)
     to.storeWords(from.loadWords(count), count);
   else
-    NVVM::CpAsyncOp::create(b, to.pointer(), from.pointer(), kCopyBytes,
+    NVVM::CpAsyncOp::create(b, to.pointer(), from.pointer(), kChunkBytes,
                             NVVM::LoadCacheModifierKind::CG,
                             /*cpSize=*/nullptr);
 }

@@ -9,8 +9,6 @@
 using namespace mlir;
 using namespace nnmlir;
 
-static constexpr int64_t kReadBytes = 16;
-
 WaveMma::WaveMma(GpuKernel &kernel, const KernelPlan &kernelPlan)
     : kernel(kernel), instruction(*kernelPlan.instruction),
       plan(std::get<WavePlan>(kernelPlan.details)),
@@ -96,7 +94,7 @@ Values WaveMma::read(size_t which, Repeats repeats, int64_t slice,
     return readColumns(side, repeats, slice, stage);
   Emitter &b = kernel.b;
   bool transposes = side.plan->readsTranspose();
-  int64_t readBytes = transposes ? kReadBytes / 2 : kReadBytes;
+  int64_t readBytes = transposes ? kChunkBytes / 2 : kChunkBytes;
   int64_t slicesPerTap = plan.slices / plan.tapCount,
           elementBytes =
               slicesPerTap * plan.sliceBytes / kernel.schedule.tapK();
