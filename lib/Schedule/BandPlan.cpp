@@ -143,7 +143,7 @@ static BoxUse useOf(const BandPlan &plan, const PlanarBox &box,
   return use;
 }
 
-static void placeBoxes(const Instruction &instruction, int64_t waveSize,
+static void placeBoxes(const Instruction &instruction, const Chip &chip,
                        bool isTight, BandPlan &plan) {
   auto &[channels, images, rows, columns] = plan.sides;
   int64_t runBytes = plan.run * kPlanarBytes;
@@ -167,8 +167,8 @@ static void placeBoxes(const Instruction &instruction, int64_t waveSize,
                    plan.lineSteps * instruction.k});
     pixels = useOf(plan, plan.pixelBox, instruction.c, 2 * kPlanarBytes, {});
   }
-  placeBox(plan.imageBox, image, waveSize, plan.flagOffset + 16, isTight);
-  placeBox(plan.pixelBox, pixels, waveSize, plan.imageBox.endBytes, isTight);
+  placeBox(plan.imageBox, image, chip, plan.flagOffset + 16, isTight);
+  placeBox(plan.pixelBox, pixels, chip, plan.imageBox.endBytes, isTight);
   plan.tableOffset = plan.pixelBox.endBytes;
   // In the end, a weight gradient's diagonals take the place of the boxes.
   int64_t filterRows = channels.size * rows.taps;
@@ -229,7 +229,7 @@ Result<BandPlan> nnmlir::planBands(const View &a, const View &b, const View &c,
   // Wider padding serves if it leaves room for as many workgroups.
   BandPlan loose = plan;
   for (BandPlan *each : {&plan, &loose}) {
-    placeBoxes(instruction, chip.waveSize, /*isTight=*/each == &plan, *each);
+    placeBoxes(instruction, chip, /*isTight=*/each == &plan, *each);
     each->resident = each->countResident(chip, kMostResidentThreads);
   }
   return loose.resident == plan.resident &&

@@ -7,7 +7,7 @@
 
 using namespace nnmlir;
 
-static constexpr int64_t kQuadBytes = kQuad * kPlanarBytes, kBankBytes = 128;
+static constexpr int64_t kQuadBytes = kQuad * kPlanarBytes;
 
 int64_t PlanarBox::passes() const {
   int64_t product = 1;
@@ -135,11 +135,11 @@ PlanarBox nnmlir::planBox(const View &view, const PerSide<TileSide> &sides,
 /// further word in a bank takes another turn.
 static int64_t countTurns(const PlanarBox &box,
                           std::span<const PerSide<int64_t>> lanes,
-                          int64_t accessBytes) {
+                          int64_t accessBytes, int64_t bankBytes) {
   int64_t width = std::max<int64_t>(accessBytes, 4), turns = 0;
-  auto banks = static_cast<size_t>(kBankBytes / width);
+  auto banks = static_cast<size_t>(bankBytes / width);
   for (; !lanes.empty(); lanes = lanes.subspan(banks)) {
-    std::array<int64_t, kBankBytes / 4> words{}, users{};
+    std::array<int64_t, SharedBanks::kMostBytes / 4> words{}, users{};
     for (size_t lane = 0; lane < banks; ++lane) {
       words[lane] = box.bytesTo(lanes[lane]) / width;
       if (std::ranges::count(std::span(words).first(lane), words[lane]) == 0)
@@ -150,8 +150,9 @@ static int64_t countTurns(const PlanarBox &box,
   return turns;
 }
 
-void nnmlir::placeBox(PlanarBox &box, const BoxUse &use, int64_t waveSize,
+void nnmlir::placeBox(PlanarBox &box, const BoxUse &use, const Chip &chip,
                       int64_t startBytes, bool isTight) {
+  int64_t waveSize = chip.waveSize, bankBytes = chip.banks.bytes;
   std::vector<PerSide<int64_t>> copiers(waveSize);
   for (int64_t lane = 0; lane < waveSize; ++lane)
     copiers[lane] = box.flatLine > 0 ? box.elementOf(box.unitOf(lane), 0)
@@ -162,15 +163,15 @@ void nnmlir::placeBox(PlanarBox &box, const BoxUse &use, int64_t waveSize,
                  std::span<const PerSide<int64_t>> lanes, int64_t bytes) {
     least = ceilDiv(least, kQuadBytes) * kQuadBytes;
     int64_t best = least, fewest = INT64_MAX,
-            ideal =
-                std::ssize(lanes) * std::max<int64_t>(bytes, 4) / kBankBytes,
-            most = std::clamp(isTight ? least / 4 : kBankBytes, kQuadBytes,
-                              kBankBytes - kQuadBytes);
+            ideal = std::ssize(lanes) * std::max<int64_t>(bytes, 4) / bankBytes,
+            most = std::clamp(isTight ? least / 4 : bankBytes, kQuadBytes,
+                              bankBytes - kQuadBytes);
     for (int64_t more = 0; more <= most && fewest > ideal; more += kQuadBytes) {
       box.pitchBytes[side] = least + more;
       if (side == kRows)
         box.pitchBytes[kImages] = box.room[kRows] * (least + more);
-      if (int64_t turns = countTurns(box, lanes, bytes); turns < fewest) {
+      if (int64_t turns = countTurns(box, lanes, bytes, bankBytes);
+          turns < fewest) {
         fewest = turns;
         best = least + more;
       }

@@ -109,7 +109,7 @@ struct BoxUse {
 
 /// Lays the box out from an offset, with the pitches that have the fewest bank
 /// conflicts. If `isTight`, padding adds at most a quarter to a side.
-void placeBox(PlanarBox &box, const BoxUse &use, int64_t waveSize,
+void placeBox(PlanarBox &box, const BoxUse &use, const Chip &chip,
               int64_t startBytes, bool isTight);
 
 } // namespace nnmlir
