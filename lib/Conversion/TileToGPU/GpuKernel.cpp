@@ -5,9 +5,25 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace nnmlir;
+
+/// The reach of an AMD instruction's immediate offset in shared memory. LLVM
+/// gives each access with a greater constant an address register of its own.
+static constexpr int64_t kAmdOffsetBytes = 65536;
+
+/// A sum without its constant terms, which are added to `constant` instead.
+static Int moveConstants(Emitter &b, Value value, int64_t &constant) {
+  if (auto sum = value.getDefiningOp<arith::AddIOp>()) {
+    Int first = moveConstants(b, sum.getLhs(), constant);
+    return first + moveConstants(b, sum.getRhs(), constant);
+  }
+  std::optional<int64_t> known = getConstantIntValue(value);
+  constant += known.value_or(0);
+  return known ? Int(0) : Int(b, value);
+}
 
 static tile::ScheduleAttr scheduleOf(gpu::GPUFuncOp kernel) {
   return kernel->getAttrOfType<tile::ScheduleAttr>(
@@ -29,7 +45,11 @@ GpuKernel::GpuKernel(gpu::GPUFuncOp source, gpu::LaunchFuncOp launch,
   function.setKnownBlockSize(source.getKnownBlockSize());
   b.setInsertionPointToStart(&function.front());
   if (global)
-    shared = LLVM::AddressOfOp::create(b, global);
+    sharedBases.push_back(LLVM::AddressOfOp::create(b, global));
+  if (chip.vendor == Vendor::Amd)
+    for (int64_t i = 1; i * kAmdOffsetBytes < sharedBytes; ++i)
+      sharedBases.push_back(
+          opaqueScalar(b, advance(b, sharedBases[0], i * kAmdOffsetBytes)));
 
   Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x));
   lane = thread % chip.waveSize;
@@ -178,8 +198,19 @@ Int GpuKernel::ofThread(const BitMap &map) {
 }
 
 Value GpuKernel::sharedPointer(const Int &offsetBytes) {
-  return LLVM::GEPOp::create(b, shared.getType(), b.getI8Type(), shared,
-                             ValueRange{offsetBytes.as(b, 32)},
+  Value base = sharedBases[0];
+  Int offset = offsetBytes;
+  if (sharedBases.size() > 1) {
+    int64_t constant = 0;
+    Int rest = moveConstants(b, offset.value(b), constant);
+    if (int64_t i = constant / kAmdOffsetBytes;
+        i > 0 && i < std::ssize(sharedBases)) {
+      base = sharedBases[i];
+      offset = rest + constant % kAmdOffsetBytes;
+    }
+  }
+  return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
+                             ValueRange{offset.as(b, 32)},
                              LLVM::GEPNoWrapFlags::inbounds);
 }
 

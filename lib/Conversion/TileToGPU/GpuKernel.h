@@ -97,7 +97,8 @@ private:
   mlir::gpu::GPUFuncOp source;
   mlir::gpu::LaunchFuncOp launch;
   int64_t sharedBytes;
-  mlir::Value shared;
+  /// The start of shared memory and, on AMD, of each further 64 KiB.
+  Values sharedBases;
   mlir::IRMapping mapping;
   /// New arguments by old argument and dimension; -1 stands for the whole.
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> arguments;

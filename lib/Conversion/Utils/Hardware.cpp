@@ -57,6 +57,15 @@ Value nnmlir::uniform(Emitter &b, const Chip &chip, Value number) {
                               /*return_value_and_is_valid=*/nullptr);
 }
 
+Value nnmlir::opaqueScalar(Emitter &b, Value word) {
+  return LLVM::InlineAsmOp::create(
+             b, word.getType(), word, /*asm_string=*/"", "=s,0",
+             /*has_side_effects=*/false, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 void nnmlir::sharedBarrier(Emitter &b, const Chip &chip) {
   // On AMD, gpu.barrier would also wait for the global loads in flight.
   if (chip.vendor == Vendor::Amd)

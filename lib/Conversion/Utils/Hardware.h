@@ -31,6 +31,9 @@ mlir::Value sharedAtLaunch(Emitter &host, const Chip &chip, int64_t bytes);
 /// knows it.
 mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 
+/// For AMD alone: a uniform word, whose value LLVM cannot fold into its users.
+mlir::Value opaqueScalar(Emitter &b, mlir::Value word);
+
 /// Waits for the workgroup, and for its accesses to shared memory.
 void sharedBarrier(Emitter &b, const Chip &chip);
 
