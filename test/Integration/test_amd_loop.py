@@ -69,6 +69,15 @@ def test_loads_that_threads_pack_or_transpose_also_lead_by_a_step(runner):
         assert loop["load_lead_multiply_adds"] >= step
 
 
+@pytest.mark.targets("gfx1100")
+def test_no_half_of_a_register_is_used_while_its_load_is_in_flight(runner):
+    """Each of this filter's elements is a load of its own."""
+    conv = replace(square(16, 160, 24, 38, 3, 2), layouts=NCHW)
+    text = schedule(runner.target, "32x128x48", "1x4", halo=3, swap=1)
+    for loop, step in loops(runner, [conv], "--schedule", text):
+        assert loop["load_lead_multiply_adds"] >= step
+
+
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100", "gfx1201")
 @pytest.mark.parametrize(
     ("tile", "waves"), [("96x64x32", "2x2"), ("64x192x32", "2x4"), ("160x64x32", "2x4")]

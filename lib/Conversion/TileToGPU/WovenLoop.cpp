@@ -308,13 +308,18 @@ void WovenLoop::loop(const Int &begin, const Int &end, Carried &state) {
   };
   // Given only one use, LLVM carries a short load unwidened. For gfx11, it then
   // packs the load, and so waits for it, at the end of the step that issued it.
-  for (Value value : llvm::concat<Value>(state.loaded[0], state.loaded[1]))
-    if (value.getDefiningOp<arith::ExtUIOp>())
-      LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"),
-                                    ValueRange{value});
+  // It would also lend the register's upper half while the load is in flight.
+  auto keepWidened = [&] {
+    for (Value value : llvm::concat<Value>(state.loaded[0], state.loaded[1]))
+      if (value.getDefiningOp<arith::ExtUIOp>())
+        LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"),
+                                      ValueRange{value});
+  };
+  keepWidened();
   unpack(forLoop(b, begin, end, tileK, pack(), [&](Int k, ValueRange carried) {
     unpack(carried);
     step(k, state, /*isLast=*/false);
+    keepWidened();
     return pack();
   }));
 }
