@@ -265,15 +265,20 @@ static bool isWindow(const View &view, const ViewDim &dim) {
 
 /// Whether a role's axes step from patch to patch of an image, and the
 /// reduction's fill each. Such a role has no taps, however few its patches are.
+/// One dimension cannot tell: a weight gradient's dilation can look the same.
 static bool countsPatches(const View &view, AxisRole role) {
-  return std::ranges::any_of(view.dims, [&](const ViewDim &dim) {
+  bool found = false;
+  for (const ViewDim &dim : view.dims)
     for (size_t tap : view.movingAxesOf(GemmK))
-      for (size_t pixel : view.axesOf(role))
-        if (role != GemmK && dim.offset == 0 && dim.coefficients[tap] == 1 &&
-            view.axes[tap].extent == dim.coefficients[pixel])
-          return true;
-    return false;
-  });
+      for (size_t pixel : view.axesOf(role)) {
+        if (dim.coefficients[tap] == 0 || dim.coefficients[pixel] == 0)
+          continue;
+        if (role == GemmK || dim.offset != 0 || dim.coefficients[tap] != 1 ||
+            view.axes[tap].extent != dim.coefficients[pixel])
+          return false;
+        found = true;
+      }
+  return found;
 }
 
 /// The channels that go with the filter's taps, if there are taps. A window

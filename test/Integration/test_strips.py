@@ -99,6 +99,11 @@ def test_sweep(runner, pytestconfig):
             runner.verify(mine, "--schedule", strips(runner, mine[0]))
 
 
+def test_a_dilation_as_long_as_the_result_is_not_taken_for_a_patch(runner):
+    convs = [gradient(Axis(6, 3, 1, 2), Axis(16)), gradient(same(16), Axis(6, 2, 1, 3))]
+    runner.verify(convs, "--schedule", strips(runner, convs[0]))
+
+
 @pytest.mark.parametrize("width", [same(14), same(16), same(28, 3, 2), Axis(10, 3)])
 @pytest.mark.parametrize("layouts", [NCHW, NHWC])
 def test_a_wild_value_reaches_only_the_taps_that_meet_it(runner, width, layouts):
