@@ -97,9 +97,13 @@ def test_results(runner, name):
         runner.verify([each], "--schedule", bands(runner, each, *tile))
 
 
-@pytest.mark.parametrize("name", CASES)
+# On gfx1100, the registers would not also hold the residual of two such images.
+FETCHING = CASES | {"parts of lines": (replace(WIDE, layouts=NCHW), (2, 1, 19, 20))}
+
+
+@pytest.mark.parametrize("name", FETCHING)
 def test_a_residual_that_is_fetched(runner, name):
-    conv, tile = CASES[name]
+    conv, tile = FETCHING[name]
     conv = replace(conv, epilogue=("bias", "residual", "relu"))
     # A result with gaps would not lie as its residual does.
     convs = [conv, replace(conv, direction=BACKWARD_DATA, views={})]
