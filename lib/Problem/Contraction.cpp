@@ -36,8 +36,17 @@ static bool hasIndex(const ConvProblem &problem, char letter) {
          problem.extentInGroup(letter) > 1;
 }
 
+/// An identifier describes plain tensors, and its contraction must agree.
+static ConvProblem withPlainTensors(ConvProblem problem) {
+  for (TensorRole role : kTensorRoles)
+    if (std::optional<ConvTensor> tensor = plainTensor(problem, role))
+      problem.tensor(role) = *tensor;
+  return problem;
+}
+
 std::string nnmlir::contractionIndexNames(const ConvProblem &problem) {
-  std::string letters = fastestFirst(problem, problem.resultRole());
+  std::string letters =
+      fastestFirst(withPlainTensors(problem), problem.resultRole());
   if (problem.direction == Direction::BackwardWeight)
     letters += concat(problem.spatialLetters(TensorRole::Output), 'n');
   else
@@ -138,7 +147,7 @@ private:
 Result<Contraction> nnmlir::toContraction(const ConvProblem &problem) {
   if (!problem.epilogue.empty())
     return refused("a contraction has no epilogue");
-  return Builder(problem).build();
+  return Builder(withPlainTensors(problem)).build();
 }
 
 static constexpr std::pair<char, ContractionTensor Contraction::*> kTensors[] =

@@ -169,6 +169,20 @@ Result<ConvProblem> nnmlir::fromTensile(const TensileConv &conv) {
   return problem;
 }
 
+std::optional<ConvTensor> nnmlir::plainTensor(const ConvProblem &problem,
+                                              TensorRole role) {
+  ConvProblem plain = problem;
+  ConvTensor &tensor = plain.tensor(role);
+  std::erase(tensor.layout, 'g');
+  tensor.strides.clear();
+  bool dense = tensor.offset == 0;
+  for (char letter : tensor.layout + 'g')
+    dense &= problem.extentInGroup(letter) == 1 ||
+             problem.strideInGroup(role, letter) ==
+                 plain.strideInGroup(role, letter);
+  return dense ? std::optional(tensor) : std::nullopt;
+}
+
 Result<TensileConv> nnmlir::toTensile(const ConvProblem &problem) {
   if (problem.tf32 || problem.hasDynamicExtents())
     return refused("Tensile's notation has neither tf32 nor dynamic extents");
@@ -187,19 +201,12 @@ Result<TensileConv> nnmlir::toTensile(const ConvProblem &problem) {
     return refused("Tensile's notation has no mixed types");
 
   for (TensorRole role : roles) {
-    // A format has no G, so the groups must lie where it would put them.
+    std::optional<ConvTensor> tensor = plainTensor(problem, role);
+    if (!tensor)
+      return refused("Tensile's formats cannot express how ",
+                     problem.tensor(role).name, " lies in memory");
     ConvProblem plain = problem;
-    ConvTensor &tensor = plain.tensor(role);
-    std::erase(tensor.layout, 'g');
-    tensor.strides.clear();
-    bool dense = tensor.offset == 0;
-    for (char letter : tensor.layout + 'g')
-      dense &= problem.extentInGroup(letter) == 1 ||
-               problem.strideInGroup(role, letter) ==
-                   plain.strideInGroup(role, letter);
-    if (!dense)
-      return refused("Tensile's formats cannot express how ", tensor.name,
-                     " lies in memory");
+    plain.tensor(role) = *tensor;
     std::string format = printLayout(plain, role);
     NN_TRY(checkFormat(format, role));
     conv.identifier += "_" + format;

@@ -22,6 +22,11 @@ struct TensileConv {
 
 Result<ConvProblem> fromTensile(const TensileConv &conv);
 
+/// The same tensor with no strides or G of its own, if it lies in memory as a
+/// format would put it. Axes of extent 1 may lie anywhere.
+std::optional<ConvTensor> plainTensor(const ConvProblem &problem,
+                                      TensorRole role);
+
 /// Refuses a problem that the notation cannot express.
 Result<TensileConv> toTensile(const ConvProblem &problem);
 

@@ -142,6 +142,15 @@ TEST(Contraction, CheckerAllowsAnyNumbering) {
   EXPECT_EQ(errorOf(checkContraction(given, example())), "");
 }
 
+TEST(Contraction, AgreesWithItsIdentifierWhereverAnAxisOfExtentOneLies) {
+  ConvProblem plain = problemOf("conv -n 1 -c 6 -k 8 -g 2 -F 1"), other = plain;
+  other.tensor(TensorRole::Output).layout.insert(0, "g");
+  EXPECT_EQ(valueOf(toContraction(other)), valueOf(toContraction(plain)));
+  EXPECT_EQ(errorOf(checkContraction(valueOf(toContraction(other)),
+                                     valueOf(toTensile(other)))),
+            "");
+}
+
 TEST(Contraction, CheckerNamesTheFirstMismatch) {
   using C = Contraction &;
   const std::pair<void (*)(C), const char *> cases[] = {
