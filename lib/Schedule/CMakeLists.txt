@@ -47,6 +47,7 @@ nn_add_library(NNSchedule
   SlabCost.cpp
   SlabPlan.cpp
   SlabSchedules.cpp
+  Strips.cpp
   SumPlan.cpp
   Swizzle.cpp
   Tail.cpp

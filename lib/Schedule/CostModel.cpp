@@ -86,11 +86,13 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
                       const KernelPlan &plan) {
   const auto *ring = std::get_if<RingPlan>(&plan.details);
   const WindowPlan *window = ring && ring->window ? &*ring->window : nullptr;
+  const auto *waves = std::get_if<WavePlan>(&plan.details);
   double length = reductionLength(gemm),
          stepLength =
              window ? real(window->planePixels) / real(window->stepsPerImage())
                     : real(schedule.tileK),
-         steps = length / (stepLength * real(schedule.splits));
+         steps = (waves ? waves->walkedLength(length) : length) /
+                 (stepLength * real(schedule.splits));
   if (window)
     steps = std::ceil(steps / real(window->stepsPerLoad())) *
             real(window->stepsPerLoad());
@@ -103,8 +105,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
   double rowsM = real(std::min(schedule.tileM, gemm.a.flatExtent(GemmM)));
   double rowsN = real(std::min(schedule.tileN, gemm.a.flatExtent(GemmN)));
   double share = (ring ? ring->tapShare(schedule)
-                       : real(std::get<WavePlan>(plan.details).tapCount) /
-                             real(schedule.halo)) /
+                       : real(waves->tapCount) / real(schedule.halo)) /
                  real(schedule.phases);
   return {real(tileCount(gemm, schedule)),
           clipped && steps > 1 ? steps : std::ceil(steps),

@@ -204,6 +204,8 @@ Result<WavePlan> ViewPlanner::outlineWaves(const Schedule &schedule,
       !isWoven(chip, *plan.instruction))
     return refused(schedule.halo > 1 ? "a halo needs" : "taps need",
                    " copy=tma, or AMD's matrix cores");
+  if (schedule.strip > 1 && !isWoven(chip, *plan.instruction))
+    return refused("'strip' needs AMD's matrix cores");
   if (!waveViews) {
     Result<WaveViews> views = summarise(plan.a, plan.b, plan.c, schedule);
     NN_TRY(views);
@@ -306,7 +308,7 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
                     : schedule.taps > 1  ? fanWidth(schedule)
                                          : 0,
                     step, schedule.window > 1 ? schedule.tileM : 0,
-                    schedule.store == StoreMethod::Filters},
+                    schedule.store == StoreMethod::Filters, schedule.strip},
                    gemm, schedule)
       .first->second;
 }

@@ -40,6 +40,7 @@ static const std::vector<NumberField> &numberFields() {
       {"window", {&Schedule::window}, 0, 3},
       {"picks", {&Schedule::picks}, 0, 8},
       {"taps", {&Schedule::taps}, 1, kMaxHalo},
+      {"strip", {&Schedule::strip}, 1, 16},
       {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
       {"phases", {&Schedule::phases}, 1, 4},
@@ -248,6 +249,11 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
   if (schedule.store == StoreMethod::Sectors &&
       (schedule.phases > 1 || schedule.fill))
     return refused("expected store=sectors with no 'phases' or 'fill'");
+  if (schedule.strip > 1 &&
+      (!isPowerOfTwo(schedule.strip) || schedule.halo > 1 ||
+       schedule.copy != CopyMethod::Registers))
+    return refused("expected 'strip' to be a power of two, with "
+                   "copy=registers and no 'halo'");
   if (schedule.merge && schedule.groups == 1)
     return refused("expected 'merge' only with 'groups' above 1");
   if (schedule.mirror && schedule.tail == 0)

@@ -85,10 +85,11 @@ std::optional<SkippedTaps> nnmlir::findSkippedTaps(const Gemm &gemm,
   auto outermost = std::ranges::find_if(gemm.axes(), [](const Axis &axis) {
     return axis.role == GemmK && (axis.extent != 1 || axis.granule != 1);
   });
-  // A resident operand is loaded by the steps of the first tile.
+  // A resident operand is loaded by the steps of the first tile, and strips can
+  // lengthen the reduction.
   if (schedule.isDirect() || schedule.resident != Factor::None ||
-      outermost == gemm.axes().end() || !outermost->extent.isStatic() ||
-      outermost->extent.factor > kMostTaps ||
+      schedule.strip > 1 || outermost == gemm.axes().end() ||
+      !outermost->extent.isStatic() || outermost->extent.factor > kMostTaps ||
       std::ranges::any_of(gemm.axes(), &Axis::clipped))
     return std::nullopt;
   auto tap = static_cast<size_t>(outermost - gemm.axes().begin());

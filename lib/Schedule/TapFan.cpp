@@ -5,8 +5,6 @@
 #include "nn-mlir/Target/BitMap.h"
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 
 using namespace nnmlir;
 using enum AxisRole;
@@ -166,37 +164,9 @@ Result<Strips> nnmlir::planStrips(const View &view, AxisRole side,
                 line.offset,
                 line.coefficients[axes->tap]};
   strips.spacing = line.stride.factor;
-  if (strips.spacing == 1)
-    strips.widest = std::gcd(
-        std::gcd(view.alignmentBytes, 16) / byteWidth(view.type), strips.line);
-  for (const ViewDim &dim : view.dims)
-    if (&dim != &line)
-      strips.widest = std::gcd(strips.widest, dim.stride.factor);
-  ViewDim &unchecked = strips.view.dims[axes->dim];
-  unchecked.offset = 0;
-  unchecked.extent = strips.stride * strips.pixels;
+  strips.view.dims[axes->dim].offset = 0;
+  strips.view.dims[axes->dim].coefficients[axes->tap] = 0;
+  NN_TRY(strips.padLines(axes->pixel, schedule.strip));
   strips.view.eraseAxis(axes->tap);
   return strips;
-}
-
-std::vector<Strips::Load> Strips::loadsOf(int64_t length) const {
-  // Of each aligned run, the first and last element that a tap reads.
-  int64_t run = std::gcd(widest, stride * length);
-  std::map<int64_t, IndexRange> needed;
-  for (int64_t tap = 0; tap < taps; ++tap)
-    for (int64_t pixel = 0; pixel < length; ++pixel) {
-      int64_t index = indexOf(pixel, tap);
-      IndexRange &range =
-          needed.try_emplace(index & -run, index, index).first->second;
-      range = {std::min(range.lowest, index), std::max(range.highest, index)};
-    }
-  std::vector<Load> loads;
-  for (auto [ignored, range] : needed) {
-    auto count = static_cast<int64_t>(
-        std::bit_ceil(static_cast<uint64_t>(range.lowest ^ range.highest) + 1));
-    int64_t start = range.lowest & -count;
-    loads.push_back({start, count,
-                     start >= 0 && stride * (pixels - length) + start < line});
-  }
-  return loads;
 }

@@ -87,7 +87,7 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
     int64_t rows = side.loadedRows;
     double checks = countChecks(view);
     bool ready = plan.banks && copy.alongK && copy.columnCount == copy.vector &&
-                 !side.strips;
+                 !side.picksPixels();
     instructions += real(copy.loadCount()) *
                     (ready ? kInstructionsPerWovenLoad + checks
                            : kInstructionsPerLoad(chip) +
@@ -96,7 +96,7 @@ double nnmlir::waveClocks(const Work &work, const Schedule &schedule,
       instructions +=
           kInstructionsPerWrite(chip) *
           real(copy.writeCount() *
-               (copy.alongK && copy.run == copy.vector && !side.strips
+               (copy.alongK && copy.run == copy.vector && !side.picksPixels()
                     ? 1
                     : 1 + copy.run / 2));
     lines += real(rows * schedule.tileK * byteWidth(view.type)) / kLineBytes /

@@ -62,18 +62,27 @@ Status nnmlir::addHalo(SidePlan &side) {
   return {};
 }
 
-Status nnmlir::planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
-                             int64_t threads) {
+Status nnmlir::planStripCopy(SidePlan &side, int64_t bytes,
+                             const Schedule &schedule, int64_t threads) {
   // Where channels are last, a load takes up to four, and a strip the rest.
   bool alongK = side.strips->spacing == 1 || side.copy.alongK;
-  int64_t perThread = side.loadedRows * columns / threads,
-          widest = alongK ? 1 : side.copy.vector,
-          length = std::min(std::gcd(side.strips->pixels, kChunkBytes / bytes),
-                            std::max(perThread / std::min<int64_t>(widest, 4),
-                                     std::min(perThread, 4 / bytes)));
-  if (length * bytes < 4)
-    return refused("without copy=tma, taps need a word of pixels for each "
-                   "thread, and lines of whole words");
+  int64_t columns = schedule.tileK, panel = side.loadedRows & -side.loadedRows,
+          perThread = panel * columns / threads,
+          widest = alongK ? 1 : side.copy.vector, length = schedule.strip;
+  if (length == 1) {
+    length = std::min(std::gcd(side.strips->pixels, kChunkBytes / bytes),
+                      std::max(perThread / std::min<int64_t>(widest, 4),
+                               std::min(perThread, 4 / bytes)));
+    if (length * bytes < 4)
+      return refused("without copy=tma, taps need a word of pixels for each "
+                     "thread, and lines of whole words or a 'strip'");
+  }
+  if (length * bytes < 4 || length * bytes > kChunkBytes)
+    return refused("expected a strip to have 4 to ", kChunkBytes,
+                   " bytes, but got ", length * bytes);
+  if (length > perThread)
+    return refused("expected a strip per thread in ", panel,
+                   " rows of the tile");
   int64_t down = threads * length / columns;
   side.copy = {.vector = alongK ? length : std::min(widest, perThread / length),
                .alongK = alongK,

@@ -29,8 +29,9 @@ Result<HaloOperand> planWaveHalo(const View &whole, AxisRole side,
 /// image's margin. Every thread copies as many rows of that, needed or not.
 Status addHalo(SidePlan &side);
 
-/// Gives each thread the longest strip that leaves none of them idle.
-Status planStripCopy(SidePlan &side, int64_t bytes, int64_t columns,
+/// Gives each thread the schedule's strip, or else the longest that divides a
+/// line and leaves none of them idle.
+Status planStripCopy(SidePlan &side, int64_t bytes, const Schedule &schedule,
                      int64_t threads);
 
 } // namespace nnmlir

@@ -69,8 +69,11 @@ Result<WaveViews> nnmlir::summarise(const View &a, const View &b, const View &c,
   AxisRole stored = storeSide(c);
   auto operand = [&](const View &view,
                      AxisRole side) -> Result<WaveViews::Operand> {
-    if (schedule.taps > 1 && side == fanSide(schedule)) {
-      Result<Strips> strips = planStrips(view, side, schedule);
+    if (bool fans = schedule.taps > 1 && side == fanSide(schedule);
+        fans || schedule.strip > 1) {
+      Result<Strips> strips =
+          fans ? planStrips(view, side, schedule)
+               : planLoneStrips(view, side, sharedLine(a, b), schedule.strip);
       NN_TRY(strips);
       WaveViews::Operand result = summariseOperand(strips->view, side);
       result.strips = std::move(*strips);
@@ -166,11 +169,12 @@ static CopyPlan planWaveCopy(bool alongK, int64_t bytes, int64_t rows,
 
 /// Plans the copy of one panel, and repeats it for the others.
 static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
-                           int64_t bytes, int64_t columns, int64_t threads,
-                           bool byWave, const Chip &chip) {
+                           int64_t bytes, const Schedule &schedule,
+                           int64_t threads, bool byWave, const Chip &chip) {
   if (side.strips)
-    return planStripCopy(side, bytes, columns, threads);
-  int64_t rows = side.loadedRows, panel = rows & -rows;
+    return planStripCopy(side, bytes, schedule, threads);
+  int64_t rows = side.loadedRows, panel = rows & -rows,
+          columns = schedule.tapK();
   if (byWave && (operand.vector * bytes != kChunkBytes ||
                  (!operand.alongK && bytes != 2)))
     return refused("on ", chip.name,
@@ -194,7 +198,7 @@ static Status planSideCopy(SidePlan &side, const WaveViews::Operand &operand,
 static int64_t copyRegisters(const SidePlan &side, int64_t bytes,
                              const Schedule &schedule, bool woven) {
   const CopyPlan &plan = side.copy;
-  if (!plan.stripLoads.empty()) {
+  if (side.picksPixels()) {
     int64_t words = 0;
     for (const Strips::Load &load : plan.stripLoads)
       words += ceilDiv(load.length * plan.rowsPerLoad() * bytes, 4);
@@ -214,7 +218,7 @@ static int64_t copyRegisters(const SidePlan &side, int64_t bytes,
   // Each of these loads has its address made just before it is issued, and its
   // checks usually in one mask.
   if (woven && plan.alongK && columns == 1 && schedule.indexBits == 32)
-    return data + rows * std::min<int64_t>(perLine, 2) + 1;
+    return data + rows * std::min<int64_t>(perLine, 2) + (side.strips ? 4 : 1);
   int64_t addresses = rows * perLine + columns + plan.loadCount();
   return data + addresses * schedule.indexBits / 32 +
          std::min<int64_t>(plan.writeCount(), plan.byColumns ? 2 : 8);
@@ -329,7 +333,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     side.panelRows = rows & -rows;
     side.repeats = rows / waves / each;
     side.loadedRows =
-        side.strips ? rows / schedule.taps : rows * side.rowStep();
+        side.strips ? rows / side.strips->taps : rows * side.rowStep();
     side.bytes = rows * side.rowStep() * rowBytes;
     side.sharedBounds = operand.sharedBounds;
     side.loadedShare = operand.loadedShare;
@@ -346,7 +350,7 @@ Result<WavePlan> nnmlir::planWaves(const WaveViews &views,
     if (side.copy.byColumns && role == views.storeSide)
       reconcileOrders(side, fragment, sumsOfLane(instruction, role),
                       plan.storeVector);
-    NN_TRY(planSideCopy(side, operand, bytes, columns, plan.threads, byWave,
+    NN_TRY(planSideCopy(side, operand, bytes, schedule, plan.threads, byWave,
                         chip));
     if (woven && !byWave && !side.strips)
       groupLoads(side.copy, bytes);

@@ -5,12 +5,16 @@
 #include "nn-mlir/Schedule/Phases.h"
 #include "nn-mlir/Schedule/Tail.h"
 
+#include <numeric>
+
 using namespace nnmlir;
 using enum AxisRole;
 
 /// On AMD, the products that a halo's padding adds are a certain cost, and the
 /// loads that it saves only an estimated gain. In NCHW, it saves many more.
 static constexpr double kMostHaloProducts = 1.1, kMostPlaneHaloProducts = 1.2;
+/// The same holds of the products that overlapping strips add.
+static constexpr double kMostStripProducts = 1.15;
 
 /// 1, and the most groups that fit one or two of the instruction's sides. A
 /// depthwise filter would be nearly all zeros, and has the direct kernel.
@@ -74,12 +78,36 @@ static std::vector<Schedule> listSharings(const Gemm &gemm, bool mayPack) {
   return sharings;
 }
 
+/// The two longest strips that are longer than `least`, and waste little.
+static std::vector<int64_t> stripLengths(const View &a, const View &b,
+                                         int64_t least) {
+  int64_t line = sharedLine(a, b), bytes = byteWidth(a.type);
+  std::vector<int64_t> lengths;
+  for (int64_t length = kChunkBytes / bytes;
+       length > least && length * bytes >= 4 && lengths.size() < 2; length /= 2)
+    if (length <= line && static_cast<double>(ceilDiv(line, length) * length) <=
+                              kMostStripProducts * static_cast<double>(line))
+      lengths.push_back(length);
+  return lengths;
+}
+
+/// Those for operands that both lie along gemmK, in place of shorter loads.
+static std::vector<int64_t> loneStripLengths(const Gemm &gemm) {
+  View a = simplify(gemm.a), b = simplify(gemm.b);
+  if (innerStride(a, GemmK) > innerStride(a, GemmM) ||
+      innerStride(b, GemmK) > innerStride(b, GemmN))
+    return {};
+  return stripLengths(a, b,
+                      std::min(vectorWidth(a, GemmK), vectorWidth(b, GemmK)));
+}
+
 /// With each count of splits, and asynchronous copies where they are legal.
 /// Those cannot transpose, which scalar instructions gain by.
 void Ranker::addWaveVariants(Schedule schedule) {
   for (int64_t splits : splitCounts(schedule, {1, 2, 4})) {
     schedule.splits = splits;
-    if (chip.vendor == Vendor::Nvidia || chip.loadsToShared) {
+    if (chip.vendor == Vendor::Nvidia ||
+        (chip.loadsToShared && schedule.strip == 1)) {
       Schedule async = schedule;
       async.copy = CopyMethod::Async;
       async.stages = schedule.tileK * byteWidth(gemm.a.type) >= 128 ? 3 : 4;
@@ -115,9 +143,14 @@ void Ranker::addSharing(Schedule schedule, const Schedule &sharing,
 }
 
 void Ranker::addStripShapes(const Instruction &instruction, bool swap) {
-  int64_t taps = fanTaps(prepareOperands(gemm, {.gather = 1}));
+  Gemm ordered = prepareOperands(gemm, {.gather = 1});
+  int64_t taps = fanTaps(ordered);
   if (taps == 1 || taps > kMaxHalo)
     return;
+  View a = simplify(ordered.a), b = simplify(ordered.b);
+  std::vector<int64_t> lengths =
+      stripLengths(a, b, std::gcd(sharedLine(a, b), kChunkBytes));
+  lengths.insert(lengths.begin(), 1);
   for (int64_t channels : {128, 64, 32, 16})
     for (auto [filters, waves] :
          {std::pair(256, 4), {128, 4}, {128, 2}, {64, 2}, {64, 1}, {32, 1}})
@@ -128,9 +161,13 @@ void Ranker::addStripShapes(const Instruction &instruction, bool swap) {
           shape = {shape.n, shape.m, shape.wavesN, shape.wavesM};
         Schedule schedule = start(instruction, shape, rowBytes, swap);
         schedule.taps = taps;
-        if (taps * channels <= kMaxTile &&
-            !overhangs(gemm, schedule, {32, 32, 1, 1}, schedule.tileK))
+        if (taps * channels > kMaxTile ||
+            overhangs(gemm, schedule, {32, 32, 1, 1}, schedule.tileK))
+          continue;
+        for (int64_t length : lengths) {
+          schedule.strip = length;
           addWaveVariants(schedule);
+        }
       }
 }
 
@@ -162,8 +199,11 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
 
   int64_t leastK = instruction.usesMatrixCores() ? 64 : 32;
   std::vector<Schedule> sharings;
-  if (isWoven(chip, instruction) && groups == 1)
+  std::vector<int64_t> strips;
+  if (isWoven(chip, instruction) && groups == 1) {
     sharings = listSharings(gemm, limits.allowsPack());
+    strips = loneStripLengths(gemm);
+  }
   double mostProducts =
       countProducts(gemm) *
       (side == GemmM ? kMostPlaneHaloProducts : kMostHaloProducts);
@@ -187,6 +227,10 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
       for (const Schedule &sharing : sharings)
         addSharing(sharing.halo > 1 && haloTurns ? turned : schedule, sharing,
                    mostProducts);
+      for (int64_t length : strips) {
+        schedule.strip = length;
+        addWaveVariants(schedule);
+      }
     }
   if (isWoven(chip, instruction) && groups == 1)
     addStripShapes(instruction, swap);

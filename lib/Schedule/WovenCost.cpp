@@ -14,6 +14,8 @@ static constexpr double kPackInstructions = 1.5;
 static constexpr double kCheckInstructions = 2;
 /// To divide a position by an extent, and to weigh the quotient.
 static constexpr double kDivisionInstructions = 2.8;
+/// To find a line's last strip, and to step back there.
+static constexpr double kOverlapInstructions = 4;
 
 /// What it takes to address a step's loads, and to check their bounds.
 static double countAddressing(const SidePlan &side, const View &view,
@@ -28,7 +30,8 @@ static double countAddressing(const SidePlan &side, const View &view,
          locate = kDivisionInstructions * quotients * (isChecked ? 2 : 1);
   // Most of a strip's loads are checked against the ends of its line.
   if (side.strips)
-    return loads * kCheckInstructions + locate;
+    return loads * (side.strips->taps > 1 ? kCheckInstructions : 1 + check) +
+           locate + (side.strips->overlap > 0 ? kOverlapInstructions : 0);
   // The scalar unit locates the step, and a row's check serves all its loads.
   if (hasEvenSteps(view, step))
     return (columns > 1 ? loads : 0) + rows * check;
@@ -40,11 +43,13 @@ static double countAddressing(const SidePlan &side, const View &view,
 
 static double countPacking(const SidePlan &side, int64_t bytes) {
   const CopyPlan &copy = side.copy;
-  bool packs = side.strips || (copy.alongK ? copy.vector : 1) * bytes < 4;
-  return packs && !copy.byWave
-             ? kPackInstructions * real(copy.writeCount() * copy.run * bytes) /
-                   4
-             : 0;
+  bool packs =
+      side.picksPixels() || (copy.alongK ? copy.vector : 1) * bytes < 4;
+  double words = real(copy.run * bytes) / 4,
+         cleared =
+             side.strips ? real(ceilDiv(side.strips->overlap * bytes, 4)) : 0;
+  return real(copy.writeCount()) *
+         ((packs && !copy.byWave ? kPackInstructions * words : 0) + cleared);
 }
 
 double nnmlir::countVectorInstructions(const Schedule &schedule,

@@ -125,14 +125,15 @@ def test_a_strip_is_loaded_once_a_step_ahead_and_banks_do_not_conflict(runner, l
     assert loop["global_bytes"] < share * apart["global_bytes"]
 
 
-def test_they_are_the_default_for_lines_of_whole_words(runner):
+def test_they_are_the_default(runner):
     def default(side, layouts):
         conv = replace(square(256, 64, 64, side, 3), direction=BACKWARD_WEIGHT, layouts=layouts)
         return runner.succeed(conv, "--list-schedules").splitlines()[0]
 
     for layouts in (NCHW, NHWC):
         assert "taps=3" in default(56, layouts)
-        assert "taps" not in default(55, layouts)
+        assert "strip" not in default(56, layouts)
+        assert "taps=3,strip=" in default(55, layouts)
 
 
 @pytest.mark.targets("gfx942")

@@ -124,9 +124,9 @@ private:
   std::optional<Result<size_t>> packed;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
   /// `groups`, `fill`, `taps`, `phases`, `window`, `picks`, the channels of
-  /// their boxes or tiles, the step that TMA or a halo pads to, and what orders
-  /// a window's boxes.
-  std::map<std::array<int64_t, 15>, Variant> variants;
+  /// their boxes or tiles, the step that TMA or a halo pads to, what orders a
+  /// window's boxes, and `strip`.
+  std::map<std::array<int64_t, 16>, Variant> variants;
 };
 
 } // namespace nnmlir

@@ -160,6 +160,10 @@ struct Schedule {
   /// `merge`: with 1, the block-diagonal filter of the `groups` lies in the
   /// workspace, and the other fields apply to them as one group.
   int64_t merge = 0;
+  /// `strip`: above 1, on AMD's matrix cores, a thread takes so many values of
+  /// the reduction's innermost axis from each operand, whatever their
+  /// alignment. They need not divide that axis.
+  int64_t strip = 1;
 
   bool isDirect() const { return !block.empty(); }
   /// Whether the block is a workgroup's tile of bands or diagonals.

@@ -9,9 +9,7 @@
 // The channels are cut into boxes, and a tile has all the taps of each. Where
 // TMA loads those, see TapShift.h.
 //
-// Without copy=tma, a thread's pixels are a strip of one line. It loads what
-// any tap reads of that, and picks each tap's pixels from its own registers. In
-// channels last, it does so for a few channels at a time.
+// Without copy=tma, the taps share a thread's strip of one line; see Strips.h.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,6 +18,7 @@
 
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/Strips.h"
 
 namespace nnmlir {
 
@@ -53,30 +52,6 @@ struct TapFan {
 /// Takes a simplified view of the image of a GEMM from arrangeForFan.
 Result<TapFan> planFan(const View &view, AxisRole side,
                        const Schedule &schedule);
-
-struct Strips {
-  /// The image without its taps. Nothing checks the index along its lines.
-  View view;
-  /// The length of a line of the image, and the pixels along it.
-  int64_t line = 0, pixels = 0;
-  int64_t taps = 1, stride = 1, first = 0, gap = 1;
-  /// The elements between neighbours in a line, and the most pixels in one
-  /// aligned load.
-  int64_t spacing = 1, widest = 1;
-
-  /// What a tap reads along the line.
-  int64_t indexOf(int64_t pixel, int64_t tap) const {
-    return stride * pixel + first + gap * tap;
-  }
-  /// Elements along a line, counted from `stride` times a strip's first pixel.
-  struct Load {
-    int64_t start, length;
-    /// Whether it lies in the line for every strip.
-    bool isInside;
-  };
-  /// In order, for strips of a power of two that divides `pixels`.
-  std::vector<Load> loadsOf(int64_t length) const;
-};
 
 /// In place of planFan, without copy=tma.
 Result<Strips> planStrips(const View &view, AxisRole side,

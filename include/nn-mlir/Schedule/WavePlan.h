@@ -109,6 +109,8 @@ struct SidePlan {
   const View &loadedView(const View &whole) const {
     return halo ? halo->view : strips ? strips->view : whole;
   }
+  /// Whether a thread's strip is put together from parts of its loads.
+  bool picksPixels() const { return strips && !strips->isPlain(); }
   /// Whether the taps read one tile, each from another row.
   bool hasMargin() const { return halo && halo->isImage; }
   /// The rows of shared memory between those that an instruction takes: a
@@ -150,6 +152,11 @@ struct WavePlan {
   int64_t multiplies = 0, sharedReads = 0, sharedWords = 0;
 
   int64_t tapOf(int64_t slice) const { return taps[slice * tapCount / slices]; }
+  /// What the loop walks of a reduction that has so many products.
+  template <typename T>
+  T walkedLength(const T &reduction) const {
+    return a.strips ? a.strips->lengthen(reduction) : reduction;
+  }
 };
 
 /// Whether the loop is woven: its instructions are put in order when they are
@@ -162,7 +169,7 @@ inline bool isWoven(const Chip &chip, const Instruction &instruction) {
 AxisRole storeSide(const View &c);
 
 /// All that a plan needs to know of the views, for any schedule with the same
-/// `halo`, `phases` and boxes for its `taps`.
+/// `halo`, `phases`, `strip` and boxes for its `taps`.
 struct WaveViews {
   struct Operand {
     bool alongK = true;

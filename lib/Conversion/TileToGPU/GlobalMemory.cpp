@@ -47,7 +47,8 @@ Value GlobalMemory::pointer(const Place &place) const {
                  place.offset.constant);
 }
 
-Value GlobalMemory::load(int64_t bytes, const Place &place) const {
+Value GlobalMemory::load(int64_t bytes, const Place &place,
+                         int64_t alignmentBytes) const {
   Type type = rawType(b, bytes);
   // Widening belongs to the load; later, it would cost an instruction.
   auto widen = [&](Value value) {
@@ -63,7 +64,8 @@ Value GlobalMemory::load(int64_t bytes, const Place &place) const {
     return loadIf(b, condition.value(b), type, pointer(place));
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
   return widen(ifThen(b, condition, zero, [&] {
-    return Values{LLVM::LoadOp::create(b, type, pointer(place), bytes)};
+    return Values{
+        LLVM::LoadOp::create(b, type, pointer(place), alignmentBytes)};
   })[0]);
 }
 

@@ -37,7 +37,12 @@ public:
   static constexpr int64_t kOutOfRange = INT32_MIN;
 
   /// Gives a rawType, widened to a word if shorter, and 0 where not valid.
-  mlir::Value load(int64_t bytes, const Place &place) const;
+  mlir::Value load(int64_t bytes, const Place &place) const {
+    return load(bytes, place, bytes);
+  }
+  /// Only on AMD can the address be aligned to fewer bytes than are loaded.
+  mlir::Value load(int64_t bytes, const Place &place,
+                   int64_t alignmentBytes) const;
   void store(mlir::Value value, const Place &place) const;
   /// The same on NVIDIA, with no branch.
   void storeIf(const Bool &wanted, mlir::Value value,

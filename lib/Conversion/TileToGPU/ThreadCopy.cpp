@@ -56,7 +56,7 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
   Column column{access.locate(kRole, start, shift, 0)};
   if (!GlobalMemory::usesBuffer(kernel)) {
     if (strips)
-      column.pixel = (start + shift) % strips->pixels;
+      column.pixel = (start + shift) % (strips->pixels + strips->overlap);
     return column;
   }
   // This changes no valid column, but with fewer bits LLVM divides in fewer
@@ -76,12 +76,26 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
     column.offset = access.locate(kRole, shorten(start), shift, 0).offset;
   column.shifts = taps.ofColumn(position);
   if (strips)
-    column.pixel = position % strips->pixels;
+    column.pixel = position % (strips->pixels + strips->overlap);
   return column;
 }
 
-SmallVector<ThreadCopy::Column, 4>
-ThreadCopy::locateStrip(const Column &first) const {
+Bool ThreadCopy::stepsBack(const Column &column) const {
+  return strips->overlap == 0
+             ? Bool(false)
+             : equal(column.pixel, strips->pixels + strips->overlap - plan.run);
+}
+
+Int ThreadCopy::keptBits(const Int &k) const {
+  Column column = locateColumn(k + ownColumn, 0, /*isUniform=*/false);
+  return narrow(select(stepsBack(column), 0, -1));
+}
+
+SmallVector<ThreadCopy::Column, 4> ThreadCopy::locateStrip(Column first) const {
+  Int back = select(stepsBack(first), strips->overlap, 0);
+  first.pixel = first.pixel - back;
+  first.offset.variable =
+      first.offset.variable - back * (strips->stride * strips->spacing * bytes);
   SmallVector<Column, 4> columns;
   for (const Strips::Load &load : plan.stripLoads) {
     Column &column = columns.emplace_back(first);
@@ -149,14 +163,23 @@ void ThreadCopy::forEachLoad(const Int &k, int64_t tile, Visitor visit) const {
   }
 }
 
+Value ThreadCopy::load(const GlobalMemory &memory,
+                       const GlobalMemory::Place &place, size_t j) const {
+  if (!strips)
+    return memory.load(plan.vector * bytes, place);
+  return memory.load(plan.stripLoads[j].length * loadRows * bytes, place,
+                     /*alignmentBytes=*/loadRows * bytes);
+}
+
 Values ThreadCopy::load(const Int &k) const {
   Values loaded;
   for (int64_t tile = 0; tile < plan.tiles; ++tile)
     forEachLoad(k, tile,
                 [&](const GlobalMemory &memory,
-                    const GlobalMemory::Place &place, size_t, size_t j) {
-                  loaded.push_back(memory.load(loadBytes(j), place));
-                });
+                    const GlobalMemory::Place &place, size_t,
+                    size_t j) { loaded.push_back(load(memory, place, j)); });
+  if (strips && strips->overlap > 0)
+    loaded.push_back(keptBits(k).as(kernel.b, 32));
   return loaded;
 }
 
@@ -173,8 +196,8 @@ void ThreadCopy::writeRun(ValueRange words, const Int &buffer, size_t i,
   kernel.storeShared(run, sharedOffset(buffer, i, j));
 }
 
-void ThreadCopy::writeStrip(ValueRange loaded, const Int &buffer,
-                            size_t i) const {
+void ThreadCopy::writeStrip(ValueRange loaded, const Int &kept,
+                            const Int &buffer, size_t i) const {
   auto words = llvm::map_to_vector(
       loaded, [&](Value value) { return toWords(kernel.b, value); });
   for (int64_t tap = 0; tap < strips->taps; ++tap) {
@@ -191,9 +214,14 @@ void ThreadCopy::writeStrip(ValueRange loaded, const Int &buffer,
           {words[load - plan.stripLoads.begin()], offset,
            end == load->length * loadRows * bytes || end % 4 == 0});
     }
+    Values strip = strips->isPlain() ? words[0] : join(kernel.b, pieces, bytes);
+    for (int64_t word = 0; 4 * word < strips->overlap * bytes; ++word) {
+      int64_t sharedBits = 8 * (strips->overlap * bytes - 4 * word);
+      Int mask = sharedBits < 32 ? kept | -(int64_t{1} << sharedBits) : kept;
+      strip[word] = (Int(kernel.b, strip[word]) & mask).as(kernel.b, 32);
+    }
     kernel.storeShared(
-        fromWords(kernel.b, join(kernel.b, pieces, bytes),
-                  rawType(kernel.b, plan.run * bytes)),
+        fromWords(kernel.b, strip, rawType(kernel.b, plan.run * bytes)),
         shared.at(buffer, offsetOfPlace(plan.rows[i] + tap * plan.rowCount *
                                                            plan.threadsDown)));
   }
@@ -225,13 +253,18 @@ void ThreadCopy::write(ValueRange loaded, const Int &buffer) const {
 void ThreadCopy::refillStrips(Values &loaded, const Int &k, const Int &buffer,
                               function_ref<void()> pause) const {
   size_t count = plan.stripLoads.size();
+  Int kept = -1;
+  if (strips->overlap > 0)
+    kept = Int(kernel.b,
+               std::exchange(loaded.back(), keptBits(k).as(kernel.b, 32)));
   forEachLoad(k, 0,
               [&](const GlobalMemory &memory, const GlobalMemory::Place &place,
                   size_t i, size_t j) {
                 size_t first = i / loadRows * count;
                 for (size_t row = i; row < i + loadRows && j == 0; ++row)
-                  writeStrip(ArrayRef(loaded).slice(first, count), buffer, row);
-                loaded[first + j] = memory.load(loadBytes(j), place);
+                  writeStrip(ArrayRef(loaded).slice(first, count), kept, buffer,
+                             row);
+                loaded[first + j] = load(memory, place, j);
                 if (j + 1 == count)
                   pause();
               });
@@ -293,7 +326,7 @@ void ThreadCopy::refill(Values &loaded, const Int &k, const Int &buffer,
                     take(i);
                   if (j % span == 0 && !packs)
                     flush(i, j + span);
-                  *next++ = memory.load(plan.vector * bytes, place);
+                  *next++ = load(memory, place, j);
                   if ((j + loadColumns) % span != 0)
                     return;
                   pause();

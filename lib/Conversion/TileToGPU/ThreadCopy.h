@@ -16,6 +16,7 @@ public:
              AxisRole role, const SidePlan &side);
 
   /// Starts the loads of the step at column `k`, which may be past the end.
+  /// Where strips overlap, the last value is no load but their keptBits.
   Values load(const Int &k) const;
   /// Writes what `load` gave to the buffer at an offset in shared memory.
   /// The plan must have one tile, and no loads together.
@@ -34,11 +35,11 @@ private:
   using Visitor = llvm::function_ref<void(
       const GlobalMemory &, const GlobalMemory::Place &, size_t i, size_t j)>;
   void forEachLoad(const Int &k, int64_t tile, Visitor visit) const;
-  int64_t loadBytes(size_t j) const {
-    return bytes *
-           (strips ? plan.stripLoads[j].length * loadRows : plan.vector);
-  }
-  void writeStrip(mlir::ValueRange loaded, const Int &buffer, size_t i) const;
+  mlir::Value load(const GlobalMemory &memory, const GlobalMemory::Place &place,
+                   size_t j) const;
+  /// `kept` is what keptBits gave for the step.
+  void writeStrip(mlir::ValueRange loaded, const Int &kept, const Int &buffer,
+                  size_t i) const;
   Piece pieceOf(mlir::ValueRange words, size_t i) const;
   void writeRun(mlir::ValueRange words, const Int &buffer, size_t i,
                 size_t j) const;
@@ -47,8 +48,12 @@ private:
     /// With strips, the place along the line.
     Int pixel;
   };
+  /// Whether a column's strip is the last of its line, and so steps back.
+  Bool stepsBack(const Column &column) const;
+  /// 0 where the thread's strip of a step does, and otherwise all ones.
+  Int keptBits(const Int &k) const;
   Column locateColumn(const Int &start, int64_t shift, bool isUniform) const;
-  llvm::SmallVector<Column, 4> locateStrip(const Column &first) const;
+  llvm::SmallVector<Column, 4> locateStrip(Column first) const;
   void refillStrips(Values &loaded, const Int &k, const Int &buffer,
                     llvm::function_ref<void()> pause) const;
   Int sharedOffset(const Int &buffer, size_t i, size_t j) const;

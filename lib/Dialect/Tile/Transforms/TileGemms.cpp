@@ -307,6 +307,8 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
   Value viewA = emitView(memrefs[0], gemm.a, GemmN, values);
   Value viewB = emitView(memrefs[1], gemm.b, GemmM, values);
   Int begin = 0, end = length(GemmK, values);
+  if (const auto *waves = std::get_if<WavePlan>(&plan.details))
+    end = waves->walkedLength(end);
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule))
     std::tie(begin, end) =
         skipped->side == GemmM

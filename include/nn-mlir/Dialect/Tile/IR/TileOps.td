@@ -145,6 +145,8 @@ def Tile_CopyOp : Tile_Op<"copy"> {
   let description = [{
     `buffer[i, j] = view[row + i, column + j]`, or 0 where that is out of
     bounds. Columns run along gemmK. The tile starts at a multiple of its size.
+    Where the schedule's `strip` does not divide a line, the line has as many
+    more columns of zeros as make it do so, in both operands alike.
 
     ```mlir
     func.func @example(%a: !tile.view<f16>, %m: index, %k: index, %tile: memref<128x64xf16, 3>) {
