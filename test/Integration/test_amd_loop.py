@@ -57,6 +57,13 @@ def test_loads_lead_by_a_step_among_the_products_and_banks_do_not_conflict(runne
         assert loop["longest_load_run"] == 1
 
 
+@pytest.mark.targets(*AMD_MATRIX_CHIPS)
+def test_loads_with_64_bit_indices_also_lead_by_a_step(runner):
+    text = schedule(runner.target, "64x64x32", "2x2", swap=1, index=64)
+    for loop, step in loops(runner, in_every_direction(SMALL), "--schedule", text):
+        assert loop["load_lead_multiply_adds"] >= step
+
+
 @pytest.mark.targets("gfx942", "gfx950", "gfx1100")
 def test_loads_that_threads_pack_or_transpose_also_lead_by_a_step(runner):
     """Single elements, pairs of them, and vectors across the reduction."""

@@ -9,7 +9,7 @@ import pytest
 
 import sweep
 from chips import AMD_CHIPS, NVIDIA_CHIPS, has_type
-from conv import DIRECTIONS, NCHW, Conv, read_workload, same, square
+from conv import DIRECTIONS, NCHW, NHWC, Conv, read_workload, same, square
 from harness import fail_on, in_every_direction
 
 # Both lists, with ResNet-50 in every direction.
@@ -22,15 +22,33 @@ LOST_SPEED = r"\(C75\d\d\).*|\b[1-9]\d* bytes spill.*"
 needs_ptxas = pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not on the PATH")
 
 
-@pytest.mark.targets(*AMD_CHIPS)
-def test_no_default_amd_kernel_of_the_workloads_spills(runner):
+def check_no_spills(runner, convs):
+    records = runner.compile(convs)
     spills = [
         f"{runner.command(conv)}: {kernel['spill_bytes']} bytes"
-        for conv, record in zip(WORKLOADS, runner.compile(WORKLOADS), strict=True)
+        for conv, record in zip(convs, records, strict=True)
         for kernel in record["kernels"]
         if kernel["spill_bytes"] != 0
     ]
     fail_on(spills)
+    return records
+
+
+@pytest.mark.targets(*AMD_CHIPS)
+def test_no_default_amd_kernel_of_the_workloads_spills(runner):
+    check_no_spills(runner, WORKLOADS)
+
+
+@pytest.mark.targets(*AMD_CHIPS)
+def test_no_default_amd_kernel_spills_with_64_bit_indices(runner):
+    layers = [square(8192, 128, 128, 56, 3), square(8192, 256, 256, 56, 5, 2)]
+    convs = [
+        replace(conv, type=type_name, layouts=layouts)
+        for conv in in_every_direction(*layers)
+        for type_name in ("f16", "f32")
+        for layouts in (NCHW, NHWC)
+    ]
+    assert all("index=64" in record["schedule"] for record in check_no_spills(runner, convs))
 
 
 def assemble(runner, conv, *options):

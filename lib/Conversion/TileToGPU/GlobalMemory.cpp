@@ -14,7 +14,7 @@ using namespace nnmlir;
 GlobalMemory::GlobalMemory(GpuKernel &kernel, tile::ViewOp op, bool written,
                            const ViewAccess::Part &origin,
                            const ViewAccess::Part &uniform)
-    : b(kernel.b), vendor(kernel.chip.vendor) {
+    : kernel(kernel), b(kernel.b) {
   ByteOffset start =
       usesBuffer(kernel) ? origin.offset : origin.offset + uniform.offset;
   valid = origin.valid & uniform.valid;
@@ -60,13 +60,15 @@ Value GlobalMemory::load(int64_t bytes, const Place &place,
         ValueRange{buffer, bufferOffset(place), scalarOffset,
                    Int(0).as(b, 32)}));
   Bool condition = place.steady & (valid & place.varying);
-  if (vendor == Vendor::Nvidia)
+  if (kernel.chip.vendor == Vendor::Nvidia)
     return loadIf(b, condition.value(b), type, pointer(place));
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
-  return widen(ifThen(b, condition, zero, [&] {
-    return Values{
-        LLVM::LoadOp::create(b, type, pointer(place), alignmentBytes)};
-  })[0]);
+  // With branches in a loop, LLVM moves its products past them all, and spills
+  // their factors.
+  Value address = pointer(place);
+  if (!condition.is(true))
+    address = LLVM::SelectOp::create(b, condition.value(b), address,
+                                     kernel.zerosAddress());
+  return widen(LLVM::LoadOp::create(b, type, address, alignmentBytes));
 }
 
 void GlobalMemory::store(Value value, const Place &place) const {

@@ -77,11 +77,11 @@ private:
   mlir::Value bufferOffset(const Place &place) const;
   mlir::Value pointer(const Place &place) const;
 
+  GpuKernel &kernel;
   Emitter &b;
-  Vendor vendor;
   mlir::Value base;
   Bool valid;
-  /// An AMD buffer descriptor, or null to use pointers and branches.
+  /// An AMD buffer descriptor, or null to use pointers.
   mlir::Value buffer;
   /// What a buffer instruction adds to every lane's offset.
   mlir::Value scalarOffset;

@@ -119,6 +119,22 @@ Value GpuKernel::address(Value memref, int64_t alignmentBytes, bool written) {
   return argument;
 }
 
+Value GpuKernel::zerosAddress() {
+  if (zeros)
+    return zeros;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(function);
+  auto global = LLVM::GlobalOp::create(
+      b, LLVM::LLVMArrayType::get(b.getI8Type(), kChunkBytes),
+      /*isConstant=*/true, LLVM::Linkage::Internal,
+      (function.getName() + "_zeros").str(),
+      b.getStringAttr(std::string(kChunkBytes, 0)), kChunkBytes, kGlobalSpace);
+  b.setInsertionPointToStart(&function.front());
+  // For a known address, LLVM would compute it again at every use.
+  zeros = opaqueScalar(b, LLVM::AddressOfOp::create(b, global));
+  return zeros;
+}
+
 static Int product(const Size &size, const tile::Symbols &symbols,
                    function_ref<Int(tile::Symbol)> valueOf) {
   Int result = size.factor;

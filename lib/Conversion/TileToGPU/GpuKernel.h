@@ -63,6 +63,8 @@ public:
                           bool written);
   /// The address of some workspace that lives until the kernel ends.
   mlir::Value hostScratch(mlir::MemRefType type);
+  /// The address of a constant chunk of zeros in global memory.
+  mlir::Value zerosAddress();
   mlir::gpu::GPUFuncOp target() const { return function; }
 
   /// The image of this thread's number. What depends on its wave alone stays
@@ -99,6 +101,7 @@ private:
   int64_t sharedBytes;
   /// The start of shared memory and, on AMD, of each further 64 KiB.
   Values sharedBases;
+  mlir::Value zeros;
   mlir::IRMapping mapping;
   /// New arguments by old argument and dimension; -1 stands for the whole.
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> arguments;

@@ -6,6 +6,7 @@
 #include "WovenLoop.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -38,6 +39,7 @@ public:
 private:
   Values load(const Int &k) const;
   void write(ValueRange loaded, const Int &stage) const;
+  void multiply(const Values &slice, Values &sums) const;
   void multiplyStage(const Int &stage, Values &sums) const;
 
   GpuKernel &kernel;
@@ -63,9 +65,20 @@ void WaveLoop::write(ValueRange loaded, const Int &stage) const {
   copyB.write(loaded.drop_front(plan.a.copy.loadCount()), stage + plan.a.bytes);
 }
 
+void WaveLoop::multiply(const Values &slice, Values &sums) const {
+  mma.multiply(slice, sums);
+  if (kernel.chip.vendor != Vendor::Amd || kernel.schedule.indexBits == 32)
+    return;
+  // A 64-bit division branches. LLVM would put the step's products after that,
+  // and so keep all of their factors in registers.
+  for (Value sum : sums)
+    keepHere(b, sum);
+  ROCDL::SchedBarrier::create(b, /*mask=*/0);
+}
+
 void WaveLoop::multiplyStage(const Int &stage, Values &sums) const {
   for (int64_t slice = 0; slice < plan.slices; ++slice)
-    mma.multiply(mma.read(slice, stage), sums);
+    multiply(mma.read(slice, stage), sums);
 }
 
 /// While step i multiplies from one buffer, step i + 1 goes from registers to
@@ -92,12 +105,12 @@ Values WaveLoop::throughRegisters() {
         if (!plan.readAhead)
           multiplyStage(stage, sums);
         for (int64_t next = 1; plan.readAhead && next < plan.slices; ++next)
-          mma.multiply(std::exchange(slice, mma.read(next, stage)), sums);
+          multiply(std::exchange(slice, mma.read(next, stage)), sums);
         write(arriving, other);
         Values leaving = load(k + 2 * tileK);
         kernel.barrier();
         if (plan.readAhead)
-          mma.multiply(std::exchange(slice, mma.read(0, other)), sums);
+          multiply(std::exchange(slice, mma.read(0, other)), sums);
         Values next =
             llvm::to_vector(llvm::concat<Value>(sums, leaving, slice));
         next.push_back(other.value(b));

@@ -312,8 +312,7 @@ void WovenLoop::loop(const Int &begin, const Int &end, Carried &state) {
   auto keepWidened = [&] {
     for (Value value : llvm::concat<Value>(state.loaded[0], state.loaded[1]))
       if (value.getDefiningOp<arith::ExtUIOp>())
-        LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"),
-                                      ValueRange{value});
+        keepHere(b, value);
   };
   keepWidened();
   unpack(forLoop(b, begin, end, tileK, pack(), [&](Int k, ValueRange carried) {

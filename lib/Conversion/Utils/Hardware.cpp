@@ -66,6 +66,11 @@ Value nnmlir::opaqueScalar(Emitter &b, Value word) {
       .getRes();
 }
 
+void nnmlir::keepHere(Emitter &b, Value value) {
+  LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"),
+                                ValueRange{value});
+}
+
 void nnmlir::sharedBarrier(Emitter &b, const Chip &chip) {
   // On AMD, gpu.barrier would also wait for the global loads in flight.
   if (chip.vendor == Vendor::Amd)
