@@ -184,28 +184,6 @@ void nnmlir::arrangeForHalo(Gemm &gemm, const Schedule &schedule) {
   gemm = permuteAxes(gemm, order);
 }
 
-/// Undoes a merge: the last `count` values of an axis become a new one after
-/// it.
-static bool splitAxis(View &view, size_t axis, int64_t count) {
-  const ViewDim *dim = view.soleDim(axis);
-  Axis &outer = view.axes[axis];
-  if (!dim || !view.isAxis(*dim) || outer.extent.factor % count != 0 ||
-      (outer.granule != 1 && outer.granule % count != 0))
-    return false;
-  outer.extent.factor /= count;
-  outer.extent.typical /= count;
-  outer.granule = ceilDiv(outer.granule, count);
-  ViewDim &outerDim = view.dims[dim - view.dims.data()];
-  ViewDim innerDim{count, outerDim.stride,
-                   std::vector<int64_t>(view.axes.size())};
-  outerDim.extent = outer.extent;
-  outerDim.stride = outerDim.stride * count;
-  view.dims.push_back(std::move(innerDim));
-
-  view.insertAxis(axis + 1, {outer.name, outer.role, count}, &view.dims.back());
-  return true;
-}
-
 /// Moves so many taps from the end of the reduction to another role, and gives
 /// their axes, outermost first.
 static std::vector<size_t> takeTaps(View &view, int64_t taps, AxisRole role) {
@@ -217,7 +195,7 @@ static std::vector<size_t> takeTaps(View &view, int64_t taps, AxisRole role) {
     if (const Axis &axis = view.axes[last];
         (!axis.extent.isStatic() || axis.granule != 1 ||
          taps % axis.extent.factor != 0) &&
-        !splitAxis(view, last++, taps))
+        !view.splitAxis(last++, taps))
       return {};
     view.axes[last].role = role;
     taps /= view.axes[last].extent.factor;

@@ -15,7 +15,7 @@ Status Strips::padLines(size_t axis, int64_t length) {
     return refused("strip=", length, " needs lines at least as long, but got ",
                    pixels);
   overlap = ceilDiv(pixels, length) * length - pixels;
-  view.axes[axis].extent = pixels + overlap;
+  view.axes[axis].extent = paddedPixels();
   for (ViewDim &dim : view.dims)
     if (dim.coefficients[axis] != 0)
       dim.extent = view.range(dim).highest + 1;
@@ -80,20 +80,6 @@ int64_t nnmlir::sharedLine(const View &a, const View &b) {
   return std::gcd(lineOf(a), lineOf(b));
 }
 
-/// Makes a dimension that is the axis into two, of which the inner one has
-/// `pixels`. Gives the inner axis.
-static size_t cutIntoLines(View &view, size_t axis, int64_t pixels) {
-  auto inner = static_cast<size_t>(view.soleDim(axis) - view.dims.data());
-  Axis lines = view.axes[axis];
-  lines.extent.factor /= pixels;
-  lines.extent.typical /= pixels;
-  view.dims.push_back({lines.extent, view.dims[inner].stride * pixels,
-                       std::vector<int64_t>(view.axes.size())});
-  view.insertAxis(axis, lines, &view.dims.back());
-  view.dims[inner].extent = view.axes[axis + 1].extent = pixels;
-  return axis + 1;
-}
-
 Result<Strips> nnmlir::planLoneStrips(View view, AxisRole side, int64_t pixels,
                                       int64_t length) {
   if (pixels == 1)
@@ -102,14 +88,14 @@ Result<Strips> nnmlir::planLoneStrips(View view, AxisRole side, int64_t pixels,
                    "size above 1, and none of it to be skipped as padding");
   size_t axis = view.axesOf(GemmK).back();
   const ViewDim *dim = view.soleDim(axis);
+  bool hasManyLines = view.axes[axis].extent != pixels;
   if (!dim || view.isBounded(*dim) || !dim->stride.isStatic() ||
       dim->coefficients[axis] < 1 || view.axes[axis].granule != 1 ||
-      (view.axes[axis].extent != pixels && !view.isAxis(*dim)))
+      (hasManyLines && !view.splitAxis(axis, pixels)))
     return refused("without 'taps', strip=", length,
                    " needs lines with no padding, whose pixels rise by a "
                    "static distance");
-  if (view.axes[axis].extent != pixels)
-    axis = cutIntoLines(view, axis, pixels);
+  axis = view.axesOf(GemmK).back();
   dim = view.soleDim(axis);
   // Whatever else moves along the line has been taken from its room.
   int64_t stride = dim->coefficients[axis], spacing = dim->stride.factor,

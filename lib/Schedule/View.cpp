@@ -179,6 +179,25 @@ void View::insertAxis(size_t place, Axis axis, const ViewDim *moved) {
                             &dim == moved ? 1 : 0);
 }
 
+bool View::splitAxis(size_t axis, int64_t count) {
+  const ViewDim *dim = soleDim(axis);
+  Axis &outer = axes[axis];
+  if (!dim || !isAxis(*dim) || outer.extent.factor % count != 0 ||
+      (outer.granule != 1 && outer.granule % count != 0))
+    return false;
+  outer.extent.factor /= count;
+  outer.extent.typical /= count;
+  outer.granule = ceilDiv(outer.granule, count);
+  ViewDim &outerDim = dims[dim - dims.data()];
+  ViewDim innerDim{count, outerDim.stride, std::vector<int64_t>(axes.size())};
+  outerDim.extent = outer.extent;
+  outerDim.stride = outerDim.stride * count;
+  dims.push_back(std::move(innerDim));
+
+  insertAxis(axis + 1, {outer.name, outer.role, count}, &dims.back());
+  return true;
+}
+
 static void splitDims(View &view) {
   std::vector<ViewDim> dims;
   dims.reserve(view.dims.size() + view.axes.size());

@@ -127,11 +127,13 @@ class Runner:
             pytest.fail(f"{command}\n{run.stdout}{run.stderr}", pytrace=False)
         return run.stdout
 
-    def small_tile(self, conv: Conv) -> str:
-        """A schedule with the target's instruction for a dense problem of this one's type."""
+    def mma(self, conv: Conv) -> str:
+        """The field with the target's instruction for a dense problem of this one's type."""
         listed = self.succeed(Conv(1, 64, 64, (same(8),) * 2, type=conv.type), "--list-schedules")
-        mma = next(line for line in listed.splitlines() if "wgmma" not in line).partition(",")[0]
-        return f"{mma},tile=32x32x32,waves=2x2"
+        return next(line for line in listed.splitlines() if "wgmma" not in line).partition(",")[0]
+
+    def small_tile(self, conv: Conv) -> str:
+        return f"{self.mma(conv)},tile=32x32x32,waves=2x2"
 
     def arrays(
         self,

@@ -45,7 +45,7 @@ def bands(runner, conv, channels, images, rows, columns, threads=128, parts=2):
     """A schedule for that tile, with the instruction that the target has for it."""
     if not is_nvidia(runner.target) and runner.target not in AMD_MATRIX_CHIPS:
         pytest.skip("it has no matrix cores")
-    mma = runner.small_tile(conv).partition(",")[0]
+    mma = runner.mma(conv)
     down, across = "hw" if conv.direction == BACKWARD_DATA else "pq"
     sizes = {"g": channels, "n": images, down: rows, across: columns}
     share = "splits" if conv.direction == BACKWARD_WEIGHT else "parts"

@@ -32,7 +32,7 @@ def with_data_gradients(convs):
 
 def on_amd(runner, tile, waves="2x2", taps=3, conv=PLAIN):
     """`tile` has the columns of one tap. The image is B."""
-    mma = runner.small_tile(conv).partition(",")[0]
+    mma = runner.mma(conv)
     m, n, k = tile
     return f"{mma},tile={m}x{n}x{k * taps},waves={waves},halo={taps},swap=1"
 

@@ -34,7 +34,7 @@ pytestmark = pytest.mark.targets(*AMD_MATRIX_CHIPS)
 
 def lone(runner, conv, length, more=""):
     """A tile whose step has 128 bytes, and whose taps share no loads."""
-    mma = runner.small_tile(conv).partition(",")[0]
+    mma = runner.mma(conv)
     step = 128 // TYPES[conv.type].operand_bytes
     return f"{mma},tile=64x32x{step},waves=2x2,strip={length}{more}"
 

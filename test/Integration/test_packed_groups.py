@@ -88,7 +88,7 @@ def test_a_barrier_is_not_copied_into_branches(runner):
     """The same threads of the second kernel are idle before its barrier and after it."""
     axes, layouts = (same(9), same(7)), ("NHWGC", "GNHWC", "GNCHW")
     conv = Conv(2, 36, 60, axes, groups=12, direction=BACKWARD_WEIGHT, layouts=layouts)
-    mma = runner.small_tile(conv).partition(",")[0]
+    mma = runner.mma(conv)
     options = "--schedule", f"{mma},tile=32x32x32,waves=2x2,groups=3,splits=2"
     code = runner.succeed(conv, *options, "--emit", "llvm")
     assert code.partition("_sum(")[2].count("s_barrier") == 1

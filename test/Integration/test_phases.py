@@ -73,7 +73,7 @@ def test_results(runner, fields, convs):
 
 
 def on_amd(runner, fields):
-    return f"{runner.small_tile(TWO_TAPS[0]).partition(',')[0]},tile={fields}"
+    return f"{runner.mma(TWO_TAPS[0])},tile={fields}"
 
 
 @pytest.mark.targets(*AMD_MATRIX_CHIPS)

@@ -23,7 +23,7 @@ def gradient(width, height=None, n=3, c=40, k=72, **more):
 
 def strips(runner, conv, channels=32, step=32, swap=0, more=""):
     taps = conv.axes[-1].filter
-    mma = runner.small_tile(conv).partition(",")[0]
+    mma = runner.mma(conv)
     sides = (taps * channels, 32) if swap else (32, taps * channels)
     return f"{mma},tile={sides[0]}x{sides[1]}x{step},waves=2x2,taps={taps},swap={swap}{more}"
 

@@ -39,6 +39,7 @@ struct Strips {
   /// The pixels that a line's last strip shares with the one before.
   int64_t overlap = 0;
 
+  int64_t paddedPixels() const { return pixels + overlap; }
   /// What a tap reads along the line.
   int64_t indexOf(int64_t pixel, int64_t tap) const {
     return stride * pixel + first + gap * tap;
@@ -48,8 +49,7 @@ struct Strips {
   /// The length of the view's reduction, with the overlaps.
   template <typename T>
   T lengthen(const T &reduction) const {
-    return overlap == 0 ? reduction
-                        : reduction / T(pixels) * T(pixels + overlap);
+    return overlap == 0 ? reduction : reduction / T(pixels) * T(paddedPixels());
   }
   /// Makes room in each line for whole strips of `length`. `axis` is its axis.
   Status padLines(size_t axis, int64_t length);

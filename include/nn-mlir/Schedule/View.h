@@ -131,6 +131,10 @@ struct View {
   /// Adds an axis at a place, which steps by 1 along `moved` if that is one of
   /// the dimensions, and along no other.
   void insertAxis(size_t place, Axis axis, const ViewDim *moved = nullptr);
+  /// Undoes a merge: the last `count` values of an axis become a new one after
+  /// it. Fails, with no change, unless `count` divides an axis that is a whole
+  /// dimension.
+  bool splitAxis(size_t axis, int64_t count);
 };
 
 /// The same matrix on as few axes as possible. Axes of extent 1 go; a dimension

@@ -130,7 +130,7 @@ Value GpuKernel::zerosAddress() {
       (function.getName() + "_zeros").str(),
       b.getStringAttr(std::string(kChunkBytes, 0)), kChunkBytes, kGlobalSpace);
   b.setInsertionPointToStart(&function.front());
-  // For a known address, LLVM would compute it again at every use.
+  // For gfx942, LLVM would compute a known address again in every step.
   zeros = opaqueScalar(b, LLVM::AddressOfOp::create(b, global));
   return zeros;
 }

@@ -56,7 +56,7 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
   Column column{access.locate(kRole, start, shift, 0)};
   if (!GlobalMemory::usesBuffer(kernel)) {
     if (strips)
-      column.pixel = (start + shift) % (strips->pixels + strips->overlap);
+      column.pixel = (start + shift) % strips->paddedPixels();
     return column;
   }
   // This changes no valid column, but with fewer bits LLVM divides in fewer
@@ -76,14 +76,14 @@ ThreadCopy::Column ThreadCopy::locateColumn(const Int &start, int64_t shift,
     column.offset = access.locate(kRole, shorten(start), shift, 0).offset;
   column.shifts = taps.ofColumn(position);
   if (strips)
-    column.pixel = position % (strips->pixels + strips->overlap);
+    column.pixel = position % strips->paddedPixels();
   return column;
 }
 
 Bool ThreadCopy::stepsBack(const Column &column) const {
   return strips->overlap == 0
              ? Bool(false)
-             : equal(column.pixel, strips->pixels + strips->overlap - plan.run);
+             : equal(column.pixel, strips->paddedPixels() - plan.run);
 }
 
 Int ThreadCopy::keptBits(const Int &k) const {

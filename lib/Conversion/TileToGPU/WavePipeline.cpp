@@ -6,7 +6,6 @@
 #include "WovenLoop.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -73,7 +72,7 @@ void WaveLoop::multiply(const Values &slice, Values &sums) const {
   // and so keep all of their factors in registers.
   for (Value sum : sums)
     keepHere(b, sum);
-  ROCDL::SchedBarrier::create(b, /*mask=*/0);
+  pinOrder(b);
 }
 
 void WaveLoop::multiplyStage(const Int &stage, Values &sums) const {

@@ -80,7 +80,6 @@ private:
   Strand fetch(const Int &k, const Int &stage);
   void publish(int64_t stepsInFlight);
   void keepFetchesApart(Operation *op);
-  void pin() { ROCDL::SchedBarrier::create(b, /*mask=*/0); }
 
   GpuKernel &kernel;
   Emitter &b;
@@ -152,13 +151,13 @@ void WovenLoop::weave(const Strand &memory, const Strand &multiplies,
     for (; done < i * span / memory.size(); ++done)
       place(multiplies[done]);
     if (i > 0)
-      pin();
+      pinOrder(b);
     place(run);
-    pin();
+    pinOrder(b);
   }
   for (; done < multiplies.size(); ++done)
     place(multiplies[done]);
-  pin();
+  pinOrder(b);
 }
 
 /// Writes the loads that have arrived, and starts those of the step at `k`.
@@ -200,7 +199,7 @@ void WovenLoop::publish(int64_t stepsInFlight) {
   } else {
     kernel.barrier();
   }
-  pin();
+  pinOrder(b);
 }
 
 void WovenLoop::step(const Int &k, Carried &state, bool isLast) {
@@ -225,7 +224,7 @@ void WovenLoop::step(const Int &k, Carried &state, bool isLast) {
     });
   };
 
-  pin();
+  pinOrder(b);
   for (; slice < plan.slices; ++slice) {
     bool endsStep = slice + 1 == plan.slices;
     Strand first = multiply(0, 0);
@@ -238,7 +237,7 @@ void WovenLoop::step(const Int &k, Carried &state, bool isLast) {
                           state.stage - stageBytes));
     } else if (!async && endsStep && !isLast) {
       kernel.barrier();
-      pin();
+      pinOrder(b);
       copy = refill(k + 2 * tileK, state);
     }
     Strand middle = multiply(0, 1);

@@ -66,6 +66,10 @@ Value nnmlir::opaqueScalar(Emitter &b, Value word) {
       .getRes();
 }
 
+void nnmlir::pinOrder(Emitter &b) {
+  ROCDL::SchedBarrier::create(b, /*mask=*/0);
+}
+
 void nnmlir::keepHere(Emitter &b, Value value) {
   LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"),
                                 ValueRange{value});

@@ -34,6 +34,9 @@ mlir::Value uniform(Emitter &b, const Chip &chip, mlir::Value number);
 /// For AMD alone: a uniform word, whose value LLVM cannot fold into its users.
 mlir::Value opaqueScalar(Emitter &b, mlir::Value word);
 
+/// For AMD alone: LLVM's scheduler moves no instruction past this point.
+void pinOrder(Emitter &b);
+
 /// A use that costs no instruction, so that LLVM has the value ready here.
 void keepHere(Emitter &b, mlir::Value value);
 
