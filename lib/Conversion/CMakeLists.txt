@@ -54,6 +54,10 @@ nn_add_mlir_library(NNConversions
   TileToGPU/SectorStore.cpp
   TileToGPU/Slab.cpp
   TileToGPU/Slide.cpp
+  TileToGPU/StackCopy.cpp
+  TileToGPU/StackKernel.cpp
+  TileToGPU/StackResults.cpp
+  TileToGPU/StackTaps.cpp
   TileToGPU/StagedOperands.cpp
   TileToGPU/StagedStore.cpp
   TileToGPU/Straighten.cpp

@@ -47,6 +47,9 @@ nn_add_library(NNSchedule
   SlabCost.cpp
   SlabPlan.cpp
   SlabSchedules.cpp
+  StackCost.cpp
+  StackPlan.cpp
+  StackSchedules.cpp
   Strips.cpp
   SumPlan.cpp
   Swizzle.cpp

@@ -223,6 +223,8 @@ static KernelClocks kernelClocks(const Gemm &gemm, const Schedule &schedule,
     return bandClocks(gemm, schedule, plan, *bands, chip, units);
   if (const auto *diagonals = std::get_if<DiagonalPlan>(&plan.details))
     return diagonalClocks(gemm, schedule, plan, *diagonals, chip, units);
+  if (const auto *stacks = std::get_if<StackPlan>(&plan.details))
+    return stackClocks(gemm, schedule, plan, *stacks, chip, units);
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
     return {(direct->slabs ? slabClocks : directClocks)(gemm, schedule, plan,
                                                         *direct, chip, units)};
@@ -264,8 +266,10 @@ static double memoryBytes(const Gemm &gemm, const Schedule &schedule,
     return bytes + bandWasteBytes(gemm, *bands, chip, bytes);
   if (const auto *diagonals = std::get_if<DiagonalPlan>(&plan.details))
     return bytes + diagonalWasteBytes(gemm, schedule, *diagonals, bytes);
+  if (const auto *stacks = std::get_if<StackPlan>(&plan.details))
+    return bytes + stackWasteBytes(gemm, schedule, *stacks, chip, bytes);
   if (schedule.isDirect())
-    return bytes * (1 + directWasteShare(schedule, plan));
+    return bytes * (1 + directWasteShare(schedule, plan, chip));
   if (chip.vendor == Vendor::Nvidia)
     bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
   return bytes;

@@ -138,8 +138,14 @@ KernelClocks diagonalClocks(const Gemm &gemm, const Schedule &schedule,
                             const Chip &chip, double units);
 double diagonalWasteBytes(const Gemm &gemm, const Schedule &schedule,
                           const DiagonalPlan &plan, double bytes);
+KernelClocks stackClocks(const Gemm &gemm, const Schedule &schedule,
+                         const KernelPlan &kernel, const StackPlan &plan,
+                         const Chip &chip, double units);
+double stackWasteBytes(const Gemm &gemm, const Schedule &schedule,
+                       const StackPlan &plan, const Chip &chip, double bytes);
 /// The share that main memory loses to a direct kernel's accesses.
-double directWasteShare(const Schedule &schedule, const KernelPlan &kernel);
+double directWasteShare(const Schedule &schedule, const KernelPlan &kernel,
+                        const Chip &chip);
 /// What a direct kernel's parts cost beyond those of one with tiles.
 double directSumMicroseconds(const Schedule &schedule,
                              const KernelPlan &kernel);

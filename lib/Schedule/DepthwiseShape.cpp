@@ -170,6 +170,12 @@ int64_t DepthwisePlan::countResident(const Chip &chip,
       1);
 }
 
+/// Each quarter of it has its own registers, for whole waves.
+int64_t nnmlir::wavesThatFit(const Chip &chip, int64_t registers) {
+  return chip.registersPerUnit / (4 * chip.waveSize) /
+         (ceilDiv(registers, 8) * 8) * 4;
+}
+
 int64_t nnmlir::vectorAlong(const View &view, const ViewDim &along,
                             int64_t multiple) {
   if (along.stride != 1)

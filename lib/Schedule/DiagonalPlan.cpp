@@ -136,10 +136,8 @@ Result<DiagonalPlan> nnmlir::planDiagonals(const View &a, const View &b,
     return refused("expected a thread to copy at most ", kMostPasses,
                    " vectors of a row");
   plan.registers = countRegisters(schedule, plan);
-  // Each quarter of a compute unit has its own registers, for whole warps.
   int64_t warps = plan.threads / chip.waveSize,
-          room = chip.registersPerUnit / (4 * chip.waveSize) /
-                 (ceilDiv(plan.registers, 8) * 8) * 4;
+          room = wavesThatFit(chip, plan.registers);
   if (plan.registers > kMostRegisters || warps > room)
     return refused("a thread would need about ", plan.registers,
                    " registers, and spill");

@@ -57,6 +57,8 @@ static constexpr double kSlideStartClocks = 300;
 /// flight; where a workgroup reads half of each sector; and with slabs.
 static constexpr double kSlideCost = 0.064, kHalfSectorCost = 0.75,
                         kSlabCost = 0.011;
+/// And in a weight gradient of groups with 16-bit planes.
+static constexpr PerVendor kSummedPlanesCost = {0.17, 0};
 
 /// How far apart in a view the neighbouring blocks of an axis are.
 static double stepBytes(const View &view, const Schedule &schedule,
@@ -296,13 +298,20 @@ double nnmlir::directClocks(const Gemm &gemm, const Schedule &schedule,
                   rounds * work.alone});
 }
 
+static bool sumsPlanes(const View &a) {
+  return byteWidth(a.type) == 2 && a.axes[0].extent != 1 &&
+         a.flatExtent(GemmK) >
+             saturatingMul(a.flatExtent(GemmM), a.flatExtent(GemmN)) &&
+         a.typicalStride(0) > a.typicalStride(a.axesOf(GemmK).back());
+}
+
 double nnmlir::directWasteShare(const Schedule &schedule,
-                                const KernelPlan &kernel) {
+                                const KernelPlan &kernel, const Chip &chip) {
   const auto &plan = std::get<DirectPlan>(kernel.details);
-  if (plan.slabs)
-    return kSlabCost;
-  double share = plan.slide ? kSlideCost : 0;
-  if (plan.sharersAdjoin || plan.digits.empty() ||
+  double share = plan.slabs ? kSlabCost : plan.slide ? kSlideCost : 0;
+  if (sumsPlanes(kernel.a))
+    share += kSummedPlanesCost(chip);
+  if (plan.slabs || plan.sharersAdjoin || plan.digits.empty() ||
       plan.digits[0] == DirectPlan::kPart)
     return share;
   double runBytes = real(plan.threads / schedule.sharers) *

@@ -145,6 +145,8 @@ int64_t nnmlir::maxWorkgroups(const Chip &chip, int64_t threads) {
 const DepthwisePlan *KernelPlan::depthwise() const {
   if (const auto *bands = std::get_if<BandPlan>(&details))
     return bands;
+  if (const auto *stacks = std::get_if<StackPlan>(&details))
+    return stacks;
   return std::get_if<DiagonalPlan>(&details);
 }
 
@@ -251,6 +253,8 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   if (direct) {
     NN_TRY(schedule.diagonals
                ? take(planDiagonals(a, b, c, schedule, chip, *instruction))
+           : schedule.stack
+               ? take(planStacks(a, b, c, schedule, chip, *instruction))
                : take(planBands(a, b, c, schedule, chip, *instruction)));
     return fitsSharedMemory();
   }

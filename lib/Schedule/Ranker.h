@@ -59,11 +59,15 @@ private:
   std::set<int64_t> packSizes(const Instruction &instruction) const;
   void addDirectSchedules();
   void addDepthwiseSchedules(const Instruction &instruction);
-  /// These two take a schedule whose block has every axis whole.
+  /// These three take a schedule whose block has every axis whole.
   void addBandSchedules(const Instruction &instruction,
                         const DepthwiseShape &shape, Schedule schedule);
   void addDiagonalSchedules(const Instruction &instruction,
                             const DepthwiseShape &shape, Schedule schedule);
+  void addStackSchedules(const Instruction &instruction,
+                         const DepthwiseShape &shape, Schedule schedule);
+  void addStackParts(const DepthwiseShape &shape, Schedule schedule,
+                     int64_t tiles);
   void addDiagonalStages(Schedule schedule);
   void addDepthwiseParts(Schedule schedule);
   void addTails();

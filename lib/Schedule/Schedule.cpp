@@ -31,6 +31,7 @@ static const std::vector<NumberField> &numberFields() {
        true},
       {"waves", {&Schedule::wavesM, &Schedule::wavesN}, 1, 16, true},
       {"diagonals", {&Schedule::diagonals}, 0, 4},
+      {"stack", {&Schedule::stack}, 0, 16},
       {"slide", {&Schedule::slide}, 0, 64},
       {"stages", {&Schedule::stages}, 2, 16, true},
       {"teams", {&Schedule::teams}, 1, 2},
@@ -55,6 +56,7 @@ static const std::vector<NumberField> &numberFields() {
       {"ahead", {&Schedule::ahead}, 0, 1},
       {"parts", {&Schedule::parts}, 1, kMaxSplits},
       {"splits", {&Schedule::splits}, 1, kMaxSplits},
+      {"deal", {&Schedule::deal}, 0, 1},
       {"tail", {&Schedule::tail}, 0, INT32_MAX},
       {"mirror", {&Schedule::mirror}, 0, 1},
       {"index", {&Schedule::indexBits}, 32, 64},
@@ -159,22 +161,25 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
     else
       return refused("unknown schedule field '", key, "'");
   }
+  bool hasBands = !schedule.diagonals && !schedule.stack;
   if (schedule.hasMatrixBlock() &&
-      schedule !=
-          Schedule{.instruction = schedule.instruction,
-                   .stages = schedule.diagonals ? schedule.stages : 2,
-                   .splits = schedule.splits,
-                   .indexBits = schedule.indexBits,
-                   .block = schedule.block,
-                   .threads = schedule.diagonals ? 256 : schedule.threads,
-                   .fetch = schedule.diagonals ? 0 : schedule.fetch,
-                   .parts = schedule.parts,
-                   .diagonals = schedule.diagonals})
+      schedule != Schedule{.instruction = schedule.instruction,
+                           .stages = hasBands ? 2 : schedule.stages,
+                           .splits = schedule.splits,
+                           .indexBits = schedule.indexBits,
+                           .block = schedule.block,
+                           .threads = hasBands ? schedule.threads : 256,
+                           .fetch = hasBands ? schedule.fetch : 0,
+                           .parts = schedule.parts,
+                           .diagonals = schedule.diagonals,
+                           .stack = schedule.diagonals ? 0 : schedule.stack})
     return refused("expected a schedule with 'mma' and a 'block' to have no "
                    "other fields than 'parts', 'splits', 'index', and either "
-                   "'threads' and 'fetch', or 'diagonals' and 'stages'");
-  if (!schedule.hasMatrixBlock() && schedule.diagonals)
-    return refused("expected 'diagonals' only with 'mma' and a 'block'");
+                   "'threads' and 'fetch', or 'stages' and one of 'diagonals' "
+                   "and 'stack'");
+  if (!schedule.hasMatrixBlock() && !hasBands)
+    return refused("expected '", schedule.stack ? "stack" : "diagonals",
+                   "' only with 'mma' and a 'block'");
   if (!schedule.hasMatrixBlock() && schedule.parts > 1)
     return refused("expected 'parts' only with 'mma' and a 'block'");
   if (schedule.isDirect() && !schedule.hasMatrixBlock() &&
@@ -254,6 +259,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
        schedule.copy != CopyMethod::Registers))
     return refused("expected 'strip' to be a power of two, with "
                    "copy=registers and no 'halo'");
+  if (schedule.deal && (schedule.splits == 1 || schedule.tail ||
+                        schedule.picks || schedule.halo > 1 || schedule.window))
+    return refused("expected 'deal' only with 'splits', and with no 'tail', "
+                   "'picks', 'halo' or 'window'");
   if (schedule.merge && schedule.groups == 1)
     return refused("expected 'merge' only with 'groups' above 1");
   if (schedule.mirror && schedule.tail == 0)

@@ -24,6 +24,9 @@ static constexpr int64_t kFewestTaps = 7;
 
 static constexpr int64_t kFewestDirectPixels = 1 << 15;
 
+/// Fewer were not seen to gain by taking their steps in turn.
+static constexpr int64_t kFewestDealtParts = 4;
+
 /// A tail takes two more kernels, and is offered only for a clear gain.
 static constexpr double kTailGain = 0.97;
 static constexpr size_t kMaxTailTrials = 4;
@@ -91,12 +94,36 @@ static bool isTooLong(const KernelPlan &plan) {
          a.loadCount() + b.loadCount() > kMaxLoadsPerStep;
 }
 
+/// Where the reduction runs along planes, a step reads a short piece of each.
+/// Parts that take their steps in turn then read neighbouring pieces at once,
+/// which main memory serves sooner. AMD's dies would each load the lines that
+/// those share, and 32-bit layers with several taps were seen to lose.
+static bool gainsByDealing(const Gemm &gemm, const Schedule &schedule,
+                           const Chip &chip) {
+  if (schedule.splits < kFewestDealtParts || chip.vendor == Vendor::Amd ||
+      schedule.isDirect() || schedule.picks || schedule.halo > 1 ||
+      schedule.window ||
+      (byteWidth(gemm.a.type) > 2 && gemm.b.movingAxesOf(GemmN).size() > 1))
+    return false;
+  std::vector<size_t> summed = gemm.a.movingAxesOf(GemmK);
+  auto hasPlanes = [&](const View &view, AxisRole side) {
+    int64_t step = view.typicalStride(summed.back());
+    return std::ranges::any_of(view.movingAxesOf(side), [&](size_t axis) {
+      return view.typicalStride(axis) > schedule.tileK * step &&
+             view.typicalStride(axis) < view.typicalStride(summed.front());
+    });
+  };
+  return !summed.empty() && hasPlanes(gemm.a, GemmM) &&
+         hasPlanes(gemm.b, GemmN);
+}
+
 /// The estimate, if the schedule is legal and worth compiling.
 std::optional<double> Ranker::add(Schedule schedule) {
   if (isDone())
     return std::nullopt;
   if (schedule.splits > 1)
     schedule.fill = 0;
+  schedule.deal = gainsByDealing(gemm, schedule, chip);
   schedule.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(schedule);
   if (!plan || isTooLong(**plan))
@@ -133,6 +160,7 @@ void Ranker::addDepthwiseSchedules(const Instruction &instruction) {
     schedule.block.push_back(axis.extent.typical);
   addBandSchedules(instruction, *shape, schedule);
   addDiagonalSchedules(instruction, *shape, schedule);
+  addStackSchedules(instruction, *shape, schedule);
 }
 
 /// With the best count of splits, if that beats an estimate.

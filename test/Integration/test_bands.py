@@ -84,9 +84,9 @@ CASES = {
 }
 
 
-def share_of(runner, convs):
+def share_of(runner, convs, chips=AMD_MATRIX_CHIPS):
     """None is dealt to a chip that would skip it."""
-    targets = [x for x in runner.targets if is_nvidia(x) or x in AMD_MATRIX_CHIPS]
+    targets = [x for x in runner.targets if is_nvidia(x) or x in chips]
     return replace(runner, targets=targets).share(convs) if runner.target in targets else []
 
 
@@ -184,8 +184,10 @@ def test_the_scalar_sums_of_a_wild_tile_are_exact(runner, direction):
 @pytest.mark.targets("sm_90")
 @pytest.mark.parametrize("layouts", [NHWC, NCHW])
 def test_a_large_filter_has_bands_by_default(runner, layouts):
-    for conv in in_every_direction(depthwise(48, 160, same(40, 7), layouts=layouts)):
-        assert re.match(r"mma=\w+,block=", runner.succeed(conv, "--list-schedules"))
+    for conv in in_every_direction(depthwise(6, 160, same(112, 7), layouts=layouts)):
+        default = runner.succeed(conv, "--list-schedules").split()[0]
+        assert re.match(r"mma=\w+,block=", default)
+        assert "stack" not in default
         assert not re.findall(LOST_SPEED, assemble(runner, conv).stderr)
 
 

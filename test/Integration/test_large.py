@@ -10,7 +10,9 @@ import pytest
 
 from conv import BACKWARD_DATA, BACKWARD_WEIGHT, FILTER, INPUT, NCHW, OUTPUT, Axis, Conv, View, same
 from harness import in_every_direction
+from test_bands import bands
 from test_diagonals import diagonals
+from test_stacks import stacks
 
 # A sample of 4096 channels has 2^20 elements.
 IMAGE = (Axis(16), same(16))
@@ -74,8 +76,8 @@ def test_large_sectors_and_whole_planes(runner):
         weights = replace(conv, direction=BACKWARD_WEIGHT)
         runner.verify([weights], "--schedule", f"{ring}64,window={window},splits=66")
     depthwise = Conv(50000, 64, 64, (same(19, 7),) * 2, groups=64, layouts=NCHW)
-    for (record,) in runner.verify(in_every_direction(depthwise)):
-        assert record["schedule"].startswith("mma=")
+    for each in in_every_direction(depthwise):
+        runner.verify([each], "--schedule", f"{bands(runner, each, 4, 1, 19, 20, parts=33)},index=64")
 
 
 def test_large_diagonals(runner):
@@ -86,6 +88,16 @@ def test_large_diagonals(runner):
         conv = Conv(n, 64, 64, (same(56, 5),) * 2, groups=64)
         for each in in_every_direction(conv):
             runner.verify([each], "--schedule", diagonals(runner, each, 32, 1, 56, parts=99) + more)
+
+
+def test_large_stacks(runner):
+    """So do stacks, with whole planes and with parts of them."""
+    if not runner.on_gpu:
+        pytest.skip("the emulator would take too long")
+    conv = Conv(12000, 256, 256, (same(19, 5),) * 2, groups=256, layouts=NCHW)
+    for each, tile in zip(in_every_direction(conv), [(2, 19), (1, 10), (1, 19)], strict=True):
+        schedule = stacks(runner, each, *tile, 7, parts=99)
+        runner.verify([each], "--schedule", f"{schedule},index=64")
 
 
 def test_large_rows_and_slabs(runner):

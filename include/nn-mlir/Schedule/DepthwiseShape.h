@@ -1,7 +1,8 @@
 //===- DepthwiseShape.h - The sides of a depthwise layer --------*- C++ -*-===//
 //
-// The matrix cores take a 16-bit depthwise layer by bands or by diagonals. Both
-// give a workgroup some channels, and tiles of their images, rows and columns.
+// The matrix cores take a 16-bit depthwise layer by bands, diagonals or stacks.
+// Each gives a workgroup some channels, and tiles of their images, rows and
+// columns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -77,6 +78,9 @@ struct DepthwisePlan : DepthwiseShape {
   /// Those that it has room for, with up to so many threads in all.
   int64_t countResident(const Chip &chip, int64_t mostThreads) const;
 };
+
+/// The waves with so many registers each that a compute unit has room for.
+int64_t wavesThatFit(const Chip &chip, int64_t registers);
 
 /// The widest aligned vector along a dimension that divides `multiple`.
 int64_t vectorAlong(const View &view, const ViewDim &along, int64_t multiple);

@@ -13,6 +13,7 @@
 #include "nn-mlir/Schedule/DirectPlan.h"
 #include "nn-mlir/Schedule/Gemm.h"
 #include "nn-mlir/Schedule/RingPlan.h"
+#include "nn-mlir/Schedule/StackPlan.h"
 #include "nn-mlir/Schedule/SumPlan.h"
 #include "nn-mlir/Schedule/WavePlan.h"
 
@@ -49,9 +50,11 @@ struct KernelPlan {
   /// Simplified, but for a direct kernel and the operands of a window. `c` is
   /// what the kernel writes, which may be the workspace.
   View a, b, c;
-  std::variant<WavePlan, RingPlan, DirectPlan, BandPlan, DiagonalPlan> details;
+  std::variant<WavePlan, RingPlan, DirectPlan, BandPlan, DiagonalPlan,
+               StackPlan>
+      details;
 
-  /// Null but for bands and diagonals.
+  /// Null but for bands, diagonals and stacks.
   const DepthwisePlan *depthwise() const;
   int64_t threads() const;
   int64_t sharedBytes() const;

@@ -141,7 +141,7 @@ struct Schedule {
   /// With 2, those planes are loaded whole. With 3, a tile also has only the
   /// even or only the odd filters.
   int64_t window = 0;
-  /// `parts`: with bands or diagonals, so many workgroups have the same
+  /// `parts`: with `mma` and a `block`, so many workgroups have the same
   /// channels, and take turns at their tiles. A weight gradient has `splits`
   /// for that.
   int64_t parts = 1;
@@ -164,9 +164,16 @@ struct Schedule {
   /// the reduction's innermost axis from each operand, whatever their
   /// alignment. They need not divide that axis.
   int64_t strip = 1;
+  /// `stack`: above 0, with `mma` and a `block`, planes stay in shared memory
+  /// as they lie in NCHW, and a wave takes so many of their columns. Loads run
+  /// `stages` - 1 tiles ahead, and `threads` follows from the block.
+  int64_t stack = 0;
+  /// `deal`: with 1, the `splits` take the reduction's steps in turn. Otherwise
+  /// each takes one run of them.
+  int64_t deal = 0;
 
   bool isDirect() const { return !block.empty(); }
-  /// Whether the block is a workgroup's tile of bands or diagonals.
+  /// Whether the block is a workgroup's tile of bands, diagonals or stacks.
   bool hasMatrixBlock() const { return isDirect() && !instruction.empty(); }
   bool slidesAlong(size_t axis) const {
     return slide == static_cast<int64_t>(axis) + 1;
@@ -191,6 +198,8 @@ struct Schedule {
   }
   /// The part of a step that one tap takes.
   int64_t tapK() const { return tileK / halo; }
+  /// From one of a part's steps to its next, in steps.
+  int64_t stepsApart() const { return deal ? splits : 1; }
   int64_t stagesPerStep() const { return picks && phases == 1 ? halo : 1; }
   /// The part that one stage has.
   int64_t stageK() const { return tileK / stagesPerStep(); }

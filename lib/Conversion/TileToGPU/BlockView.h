@@ -32,6 +32,10 @@ public:
   bool excludes(const Offsets &offsets) const;
   /// Starts to load the element's vector, unless that has been done.
   Slot request(const Offsets &offsets);
+  /// The word that has an element, where none is part of a vector.
+  mlir::Value readWord(const Offsets &offsets) {
+    return vectors.at(request(offsets).first)[0];
+  }
   /// The element as an f32 or i32.
   mlir::Value read(const Offsets &offsets);
   /// The same, but that an integer keeps its type.

@@ -1,4 +1,4 @@
-//===- DepthwiseKernel.cpp - What bands and diagonals share ---------------===//
+//===- DepthwiseKernel.cpp - Any depthwise kernel with mma ----------------===//
 
 #include "DepthwiseKernel.h"
 

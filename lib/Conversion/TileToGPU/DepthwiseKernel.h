@@ -1,4 +1,4 @@
-//===- DepthwiseKernel.h - What bands and diagonals share -------*- C++ -*-===//
+//===- DepthwiseKernel.h - Any depthwise kernel with mma --------*- C++ -*-===//
 
 #ifndef NN_MLIR_CONVERSION_TILETOGPU_DEPTHWISEKERNEL_H
 #define NN_MLIR_CONVERSION_TILETOGPU_DEPTHWISEKERNEL_H

@@ -128,7 +128,7 @@ void GlobalMemory::copyAsync(Value shared, int64_t bytes, const Place &place,
 
 void GlobalMemory::copyChunkIf(const Bool &wanted, Value shared,
                                int64_t sharedOffset, const Place &place,
-                               const Int &readBytes) const {
+                               const Int &readBytes, bool sharesSectors) const {
   Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), shared);
   Int size = select(place.steady & (valid & place.varying), readBytes, 0);
   Values operands = {wanted.value(b), address, pointer(place)};
@@ -136,8 +136,9 @@ void GlobalMemory::copyChunkIf(const Bool &wanted, Value shared,
   if (!isWhole)
     operands.push_back(size.as(b, 32));
   emitPtx(b, {}, operands,
-          concat("@$0 cp.async.cg.shared.global [$1+", sharedOffset,
-                 "], [$2], 16", isWhole ? ";" : ", $3;"),
+          concat("@$0 cp.async.", sharesSectors ? "ca" : "cg",
+                 ".shared.global [$1+", sharedOffset, "], [$2], 16",
+                 isWhole ? ";" : ", $3;"),
           concat("b,r,l", isWhole ? "" : ",r", ",~{memory}"));
 }
 

@@ -60,8 +60,11 @@ public:
   void copyAsync(mlir::Value shared, int64_t bytes, const Place &place,
                  const Int &readBytes) const;
   /// The same for 16 bytes on NVIDIA, with no branch, and only where `wanted`.
+  /// A copy that `sharesSectors` with others goes through the first-level
+  /// cache, so that they are read once.
   void copyChunkIf(const Bool &wanted, mlir::Value shared, int64_t sharedOffset,
-                   const Place &place, const Int &readBytes) const;
+                   const Place &place, const Int &readBytes,
+                   bool sharesSectors = false) const;
   /// Starts a bulk copy by TMA. Its ends and its size are multiples of 16
   /// bytes.
   void copyFromShared(mlir::Value shared, const Int &bytes,

@@ -19,6 +19,7 @@ void lowerDirect(GpuKernel &kernel, const KernelPlan &plan, tile::DirectOp op);
 void lowerDiagonals(GpuKernel &kernel, const KernelPlan &plan,
                     tile::DirectOp op);
 void lowerBands(GpuKernel &kernel, const KernelPlan &plan, tile::DirectOp op);
+void lowerStacks(GpuKernel &kernel, const KernelPlan &plan, tile::DirectOp op);
 
 /// `view` is the simplified form of the op's.
 void lowerSumParts(GpuKernel &kernel, const SumPlan &plan, tile::SumPartsOp op,

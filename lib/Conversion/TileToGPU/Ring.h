@@ -70,6 +70,8 @@ private:
   }
   /// The tile's part of the reduction, as if each step had tileK positions.
   std::pair<Int, Int> range() const;
+  /// From one of its steps to the next.
+  int64_t strideK() const { return schedule.stepsApart() * schedule.tileK; }
   void arriveOncePerWarp(mlir::Value barrier, const Bool &condition) {
     ifThen(b, equal(kernel.lane, 0) & condition,
            [&] { mbarrier::arrive(b, barrier); });
@@ -102,7 +104,7 @@ private:
   /// The count of steps after a tile, given that before it.
   Int countTile(const Int &count) const {
     auto [begin, end] = range();
-    return (count + ceilDiv(max(end - begin, 0), schedule.tileK)) % period();
+    return (count + ceilDiv(max(end - begin, 0), strideK())) % period();
   }
   bool isPaired() const { return schedule.multicast != Factor::None; }
   /// Of the workgroup in its pair.

@@ -96,15 +96,15 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
   size_t cursors = initial.size();
   llvm::append_range(initial, mma.zeroSums());
   Values last = forLoop(
-      b, begin, end, schedule.tileK, initial, [&](Int k, ValueRange carried) {
+      b, begin, end, strideK(), initial, [&](Int k, ValueRange carried) {
         Cursor cursor = Cursor::from(b, carried),
                image = Cursor::from(b, carried.drop_front(cursors - 2));
         Values sums = carried.drop_front(cursors);
         sums = picks ? multiplyPicks(*picks, k, image, cursor, sums)
-                     : multiply(mma, k, steps + (k - begin) / schedule.tileK,
-                                cursor, sums);
+                     : multiply(mma, k, steps + (k - begin) / strideK(), cursor,
+                                sums);
         if (nextTurn)
-          arriveOncePerWarp(nextTurn, atMost(end, k + schedule.tileK));
+          arriveOncePerWarp(nextTurn, atMost(end, k + strideK()));
         // One step's products stay in flight; the step before is done with its
         // stage. But ptxas would reuse the registers of A as the loop repeats.
         if (schedule.holdsAInRegisters()) {

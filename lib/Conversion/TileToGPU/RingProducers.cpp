@@ -202,19 +202,20 @@ Values Ring::produceTile(ValueRange cursor, const Int &count,
   std::vector<OperandLoads> loads =
       schedule.gather || ring.window ? std::vector<OperandLoads>() : tmaLoads();
   auto [begin, end] = range();
-  return forLoop(
-      b, begin, end, schedule.stageK(), cursor, [&](Int k, ValueRange carried) {
-        Step step{k, Cursor::from(b, carried), isFirst,
-                  count + (k - begin) / schedule.tileK};
-        acquire(step.cursor, [&] {
-          ring.window       ? loadWindow(step)
-          : schedule.gather ? gather(step)
-                            : issue(loads, step);
-        });
-        if (schedule.ahead)
-          onOneProducer([&] { cacheAhead(kernel, pipeline, plan, loads, k); });
-        return stages.next(step.cursor).values(b);
-      });
+  return forLoop(b, begin, end, strideK() / schedule.stagesPerStep(), cursor,
+                 [&](Int k, ValueRange carried) {
+                   Step step{k, Cursor::from(b, carried), isFirst,
+                             count + (k - begin) / strideK()};
+                   acquire(step.cursor, [&] {
+                     ring.window       ? loadWindow(step)
+                     : schedule.gather ? gather(step)
+                                       : issue(loads, step);
+                   });
+                   if (schedule.ahead)
+                     onOneProducer(
+                         [&] { cacheAhead(kernel, pipeline, plan, loads, k); });
+                   return stages.next(step.cursor).values(b);
+                 });
 }
 
 void Ring::produceTiles() {

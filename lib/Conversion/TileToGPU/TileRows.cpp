@@ -92,6 +92,9 @@ SmallVector<int64_t> TileRows::channelsBySkew(int64_t count) const {
   return channels;
 }
 
+/// Larger planes were slower through the first-level cache.
+static constexpr int64_t kCachedPlaneBytes = 128;
+
 /// The same chunk of each of a warp's channels, whose rows start at `rows`.
 /// Those past the `present` must be 0, as the filter's are.
 void TileRows::copyChunk(const Int &number, const Int &firstChannel,
@@ -115,7 +118,8 @@ void TileRows::copyChunk(const Int &number, const Int &firstChannel,
         {{chunk.offsetBytes, channel * plan.channelStrideBytes - skew},
          chunk.exists,
          channel < present},
-        endsAligned ? kChunkBytes : min(chunk.neededBytes + skew, kChunkBytes));
+        endsAligned ? kChunkBytes : min(chunk.neededBytes + skew, kChunkBytes),
+        /*sharesSectors=*/plan.planeBytes < kCachedPlaneBytes);
   }
 }
 

@@ -146,6 +146,9 @@ static Status distributeGemm(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
       static_cast<int64_t>(pipeline.getStages()) != schedule.stages)
     return refused(
         "expected the pipeline to have the schedule's tile and stages");
+  if (static_cast<int64_t>(pipeline.getEvery()) != schedule.stepsApart())
+    return refused("expected the pipeline's 'every' to be ",
+                   schedule.stepsApart(), " for the schedule");
   if (schedule.queue &&
       (store->getParentOp()->getParentOp() != function ||
        SymbolTable::lookupSymbolIn(function->getParentOp(),
@@ -205,7 +208,7 @@ static Status distributeDirect(gpu::GPUFuncOp function,
   if (schedule.splits > 1 && !op.getEpilogue().empty())
     return refused("expected no epilogue on the parts of a split reduction");
   if (schedule.hasMatrixBlock() && op.getMasked())
-    return refused("expected no 'masked' with bands or diagonals");
+    return refused("expected no 'masked' with bands, diagonals or stacks");
   NN_TRY(checkEpilogue(op, op.getC(), attribute));
   Result<KernelPlan> plan = planKernel(views[0], views[1], views[2], schedule,
                                        *attribute.getTarget().chip);
@@ -219,6 +222,8 @@ static Status distributeDirect(gpu::GPUFuncOp function,
   GpuKernel kernel(function, launch, plan->sharedBytes());
   if (schedule.diagonals)
     lowerDiagonals(kernel, *plan, op);
+  else if (schedule.stack)
+    lowerStacks(kernel, *plan, op);
   else
     (schedule.hasMatrixBlock() ? lowerBands : lowerDirect)(kernel, *plan, op);
   kernel.finish();

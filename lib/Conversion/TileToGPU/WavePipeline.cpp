@@ -26,8 +26,8 @@ public:
               plan.b),
         begin(kernel.index(pipeline.getBegin()) / kernel.schedule.halo),
         end(kernel.index(pipeline.getEnd()) / kernel.schedule.halo),
-        tileK(kernel.schedule.tapK()), stageBytes(plan.a.bytes + plan.b.bytes) {
-  }
+        strideK(kernel.schedule.stepsApart() * kernel.schedule.tapK()),
+        stageBytes(plan.a.bytes + plan.b.bytes) {}
 
   Values throughRegisters();
   Values throughAsyncCopies();
@@ -48,7 +48,7 @@ private:
   ThreadCopy copyA, copyB;
   /// Columns of the copies' views, which lack the taps of a halo.
   Int begin, end;
-  int64_t tileK, stageBytes;
+  int64_t strideK, stageBytes;
 };
 
 } // namespace
@@ -85,7 +85,7 @@ void WaveLoop::multiplyStage(const Int &stage, Values &sums) const {
 /// step multiplies after the barrier, to cover the first read of the next.
 Values WaveLoop::throughRegisters() {
   write(load(begin), 0);
-  Values loaded = load(begin + tileK);
+  Values loaded = load(begin + strideK);
   kernel.barrier();
   Values firstSlice = plan.readAhead ? mma.read(0, 0) : Values();
   Values zeros = mma.zeroSums();
@@ -94,7 +94,7 @@ Values WaveLoop::throughRegisters() {
   initial.push_back(Int(0).value(b));
 
   Values results =
-      forLoop(b, begin, end, tileK, initial, [&](Int k, ValueRange carried) {
+      forLoop(b, begin, end, strideK, initial, [&](Int k, ValueRange carried) {
         Values sums = carried.take_front(zeros.size());
         ValueRange arriving = carried.slice(zeros.size(), loaded.size());
         Values slice =
@@ -106,7 +106,7 @@ Values WaveLoop::throughRegisters() {
         for (int64_t next = 1; plan.readAhead && next < plan.slices; ++next)
           multiply(std::exchange(slice, mma.read(next, stage)), sums);
         write(arriving, other);
-        Values leaving = load(k + 2 * tileK);
+        Values leaving = load(k + 2 * strideK);
         kernel.barrier();
         if (plan.readAhead)
           multiply(std::exchange(slice, mma.read(0, other)), sums);
@@ -129,19 +129,19 @@ Values WaveLoop::throughAsyncCopies() {
     NVVM::CpAsyncCommitGroupOp::create(b);
   };
   for (int64_t step = 0; step < ahead; ++step)
-    copy(begin + step * tileK, step * stageBytes);
+    copy(begin + step * strideK, step * stageBytes);
 
   Values initial = mma.zeroSums();
   initial.append({Int(ahead * stageBytes).value(b)});
   Values results =
-      forLoop(b, begin, end, tileK, initial, [&](Int k, ValueRange carried) {
+      forLoop(b, begin, end, strideK, initial, [&](Int k, ValueRange carried) {
         Values sums = carried.drop_back();
         Int previous(b, carried.back());
         Int stage = select(equal(previous, ahead * stageBytes), 0,
                            previous + stageBytes);
         NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
         kernel.barrier();
-        copy(k + ahead * tileK, previous);
+        copy(k + ahead * strideK, previous);
         multiplyStage(stage, sums);
         sums.push_back(stage.value(b));
         return sums;

@@ -63,7 +63,8 @@ public:
             std::array<const ThreadCopy *, 2> copies)
       : kernel(kernel), b(kernel.b), plan(plan), mma(mma), copies(copies),
         sides{&plan.a, &plan.b}, async(plan.a.copy.byWave),
-        tileK(kernel.schedule.tapK()), stageBytes(plan.a.bytes + plan.b.bytes),
+        strideK(kernel.schedule.stepsApart() * kernel.schedule.tapK()),
+        stageBytes(plan.a.bytes + plan.b.bytes),
         ahead(kernel.schedule.stages - 1) {}
 
   Values emit(const Int &begin, const Int &end);
@@ -88,7 +89,7 @@ private:
   std::array<const ThreadCopy *, 2> copies;
   std::array<const SidePlan *, 2> sides;
   bool async;
-  int64_t tileK, stageBytes, ahead;
+  int64_t strideK, stageBytes, ahead;
   ArrayAttr fetchScope, readScope;
 };
 
@@ -232,13 +233,13 @@ void WovenLoop::step(const Int &k, Carried &state, bool isLast) {
 
     Strand copy;
     if (async && slice == 0 && !isLast) {
-      copy = fetch(k + ahead * tileK,
+      copy = fetch(k + ahead * strideK,
                    select(equal(state.stage, 0), ahead * stageBytes,
                           state.stage - stageBytes));
     } else if (!async && endsStep && !isLast) {
       kernel.barrier();
       pinOrder(b);
-      copy = refill(k + 2 * tileK, state);
+      copy = refill(k + 2 * strideK, state);
     }
     Strand middle = multiply(0, 1);
     if (!endsStep) {
@@ -272,13 +273,13 @@ Carried WovenLoop::start(const Int &begin, bool isOneStep) {
   if (async) {
     int64_t count = isOneStep ? 1 : ahead;
     for (int64_t i = 0; i < count; ++i)
-      fetch(begin + i * tileK, i * stageBytes);
+      fetch(begin + i * strideK, i * stageBytes);
     publish(count - 1);
   } else {
     for (size_t side : {0, 1})
       state.loaded[side] = copies[side]->load(begin);
     // The loop's waits count on the loads being in the same order here.
-    weave(refill(begin + tileK, state), {}, /*early=*/false);
+    weave(refill(begin + strideK, state), {}, /*early=*/false);
     publish(0);
   }
   record([&] {
@@ -314,24 +315,25 @@ void WovenLoop::loop(const Int &begin, const Int &end, Carried &state) {
         keepHere(b, value);
   };
   keepWidened();
-  unpack(forLoop(b, begin, end, tileK, pack(), [&](Int k, ValueRange carried) {
-    unpack(carried);
-    step(k, state, /*isLast=*/false);
-    keepWidened();
-    return pack();
-  }));
+  unpack(
+      forLoop(b, begin, end, strideK, pack(), [&](Int k, ValueRange carried) {
+        unpack(carried);
+        step(k, state, /*isLast=*/false);
+        keepWidened();
+        return pack();
+      }));
 }
 
 Values WovenLoop::emit(const Int &begin, const Int &end) {
   std::optional<int64_t> length = (end - begin).constant();
   int64_t steps =
-      length && *length > 0 ? ceilDiv(*length, tileK) : int64_t{INT64_MAX};
+      length && *length > 0 ? ceilDiv(*length, strideK) : int64_t{INT64_MAX};
   bool hasRoom =
       plan.registers <= kMostMfmaRegistersToPeel ||
       kernel.chip.findInstruction(kernel.schedule.instruction)->form !=
           Instruction::Form::Mfma;
   bool peels = steps == 1 || (steps <= kMostStepsToPeel && hasRoom);
-  Int last = peels ? begin + (steps - 1) * tileK : end;
+  Int last = peels ? begin + (steps - 1) * strideK : end;
   Carried state = start(begin, /*isOneStep=*/steps == 1);
   if (steps > 1)
     loop(begin, last, state);

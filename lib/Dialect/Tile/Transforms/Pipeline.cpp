@@ -53,17 +53,19 @@ static LogicalResult pipelineLoop(MmaOp mma) {
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
   CopyOp copyA = loop ? findCopy(mma.getA(), mma, loop) : nullptr;
   CopyOp copyB = loop ? findCopy(mma.getB(), mma, loop) : nullptr;
+  int64_t every = schedule.getSchedule().stepsApart();
   if (!copyA || !copyB || loop.getBody()->getOperations().size() != 4 ||
       loop.getNumResults() != 1 || loop.getRegionIterArg(0) != mma.getSums() ||
       loop.getYieldedValues()[0] != mma.getResult() ||
-      getConstantIntValue(loop.getStep()) != mma.getA().getType().getDimSize(1))
+      getConstantIntValue(loop.getStep()) !=
+          every * mma.getA().getType().getDimSize(1))
     return mma.emitOpError("expected to be in a loop that steps through gemmK, "
                            "copying two tiles and multiplying them");
 
   OpBuilder builder(loop);
   auto pipeline = PipelineOp::create(
       builder, loop.getLoc(), loop.getLowerBound(), loop.getUpperBound(),
-      loop.getInitArgs()[0], schedule.getSchedule().stages);
+      loop.getInitArgs()[0], schedule.getSchedule().stages, every);
   std::array<Value, 2> buffers = {mma.getA(), mma.getB()};
   outline(builder, pipeline.getProduce(),
           {loop.getInductionVar(), buffers[0], buffers[1]}, {copyA, copyB});

@@ -238,9 +238,12 @@ Value GemmTiler::emitView(Value source, View view, AxisRole absent,
       getIndexingMap(context, view), view.alignmentBytes);
 }
 
-/// Each part takes whole steps of a range of the reduction.
+/// Each part takes whole steps of a range of the reduction. Those that are
+/// dealt start a step apart, and all go on to its end.
 std::pair<Int, Int> GemmTiler::shareOf(const Int &part, const Int &begin,
                                        const Int &end) const {
+  if (schedule.deal)
+    return {min(begin + part * schedule.tileK, end), end};
   if (!schedule.window) {
     Int share = ceilDiv(ceilDiv(end - begin, schedule.tileK), schedule.splits) *
                 schedule.tileK,
@@ -338,12 +341,13 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
   auto sumsType = VectorType::get({schedule.tileM, schedule.tileN},
                                   toMlirType(b.getContext(), gemm.sumType()));
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(sumsType));
-  Values sums = forLoop(
-      b, begin, end, schedule.tileK, zero, [&](Int k, ValueRange partial) {
-        CopyOp::create(b, viewA, m, k.value(b), tileA);
-        CopyOp::create(b, viewB, n, k.value(b), tileB);
-        return Values{MmaOp::create(b, tileA, tileB, partial[0])};
-      });
+  Values sums =
+      forLoop(b, begin, end, schedule.stepsApart() * schedule.tileK, zero,
+              [&](Int k, ValueRange partial) {
+                CopyOp::create(b, viewA, m, k.value(b), tileA);
+                CopyOp::create(b, viewB, n, k.value(b), tileB);
+                return Values{MmaOp::create(b, tileA, tileB, partial[0])};
+              });
   auto store =
       StoreOp::create(b, sums[0], viewC, m, n, fused, mainKernelFinishes());
   if (!gemm.fill.empty())

@@ -230,10 +230,11 @@ def Tile_PipelineOp : Tile_Op<"pipeline", [RecursiveMemoryEffects, SingleBlock,
   let description = [{
     Computes what this loop does:
 
-        for k = begin to end step (the buffers' columns):
+        for k = begin to end step every * (the buffers' columns):
           produce(k, a, b)
           sums = consume(a, b, sums)
 
+    `every` is 1 unless the parts of a split reduction take its steps in turn.
     The op owns `stages` pairs of buffers, so `produce` may run up to that many
     steps ahead. `produce` holds the two copies and `consume` the product.
     Distribution picks the mechanism: register prefetch, `cp.async` groups, or
@@ -258,11 +259,13 @@ def Tile_PipelineOp : Tile_Op<"pipeline", [RecursiveMemoryEffects, SingleBlock,
     ```
   }];
   let arguments = (ins Index:$begin, Index:$end, Tile_Sums:$init,
-    ConfinedAttr<I64Attr, [IntMinValue<2>]>:$stages);
+    ConfinedAttr<I64Attr, [IntMinValue<2>]>:$stages,
+    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$every);
   let results = (outs Tile_Sums:$result);
   let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
   let assemblyFormat = [{
-    $begin `to` $end `stages` $stages `init` `(` $init `:` type($init) `)`
+    $begin `to` $end (`every` $every^)? `stages` $stages
+    `init` `(` $init `:` type($init) `)`
     `produce` $produce `consume` $consume attr-dict
   }];
   let hasRegionVerifier = 1;
