@@ -1,6 +1,7 @@
 """Forward passes and data gradients in NCHW whose threads pick the image from its planes."""
 
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -162,6 +163,15 @@ def test_code(runner, fields, convs):
     for conv in convs if runner.exhaustive else convs[:1]:
         ptx = clean_ptx(runner, fields, conv)
         assert waits_for_its_last_product(ptx)
+
+
+@needs_ptxas
+@pytest.mark.targets("sm_90")
+def test_only_small_channels_pass_through_the_first_level_cache(runner):
+    fields = "128x256x32,waves=2x1,stages=4,picks=3,store=staged"
+    for axis, cache in (Axis(7), "ca"), (Axis(14), "cg"), (Axis(56, 1, 2), "cg"):
+        ptx = clean_ptx(runner, fields, layer(axis))
+        assert set(re.findall(r"cp\.async\.(c[ag])", ptx)) == {cache}
 
 
 @pytest.mark.parametrize("taps", [1, 2, 3, 6, 9])

@@ -92,8 +92,9 @@ SmallVector<int64_t> TileRows::channelsBySkew(int64_t count) const {
   return channels;
 }
 
-/// Larger planes were slower through the first-level cache.
-static constexpr int64_t kCachedPlaneBytes = 128;
+/// Larger channels were slower through the first-level cache, even where a tile
+/// takes short lines of them.
+static constexpr int64_t kCachedChannelBytes = 128;
 
 /// The same chunk of each of a warp's channels, whose rows start at `rows`.
 /// Those past the `present` must be 0, as the filter's are.
@@ -119,7 +120,7 @@ void TileRows::copyChunk(const Int &number, const Int &firstChannel,
          chunk.exists,
          channel < present},
         endsAligned ? kChunkBytes : min(chunk.neededBytes + skew, kChunkBytes),
-        /*sharesSectors=*/plan.planeBytes < kCachedPlaneBytes);
+        /*sharesSectors=*/plan.channelStrideBytes < kCachedChannelBytes);
   }
 }
 
