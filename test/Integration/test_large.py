@@ -77,7 +77,8 @@ def test_large_sectors_and_whole_planes(runner):
         runner.verify([weights], "--schedule", f"{ring}64,window={window},splits=66")
     depthwise = Conv(50000, 64, 64, (same(19, 7),) * 2, groups=64, layouts=NCHW)
     for each in in_every_direction(depthwise):
-        runner.verify([each], "--schedule", f"{bands(runner, each, 4, 1, 19, 20, parts=33)},index=64")
+        schedule = bands(runner, each, 4, 1, 19, 20, parts=33)
+        runner.verify([each], "--schedule", f"{schedule},index=64")
 
 
 def test_large_diagonals(runner):
