@@ -30,7 +30,7 @@ static std::optional<Stack> findStack(const View &view,
       return std::nullopt;
     run = saturatingMul(run, dim.extent.factor);
   }
-  constexpr int64_t kPerChunk = kChunkBytes / Stack::kElementBytes;
+  constexpr int64_t kPerChunk = kChunkBytes / kPlanarBytes;
   if (view.alignmentBytes % kChunkBytes != 0 || run % kPerChunk != 0 ||
       (dimOf(kImages).extent != 1 &&
        dimOf(kImages).stride.factor % kPerChunk != 0))

@@ -60,7 +60,7 @@ void Ranker::addStackSchedules(const Instruction &instruction,
           channels = sizeOf(kChannels), images = sizeOf(kImages),
           rows = sizeOf(kRows),
           rowBytes = saturatingMul(image.typicalStride(shape.sides[kRows].axis),
-                                   Stack::kElementBytes);
+                                   kPlanarBytes);
   std::set<PerSide<int64_t>> tiles;
   for (int64_t count = 1; count <= std::min(channels, kMostChannels);
        count *= 2)

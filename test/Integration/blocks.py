@@ -1,6 +1,8 @@
 """Writes the schedules of direct kernels by the names of the GEMM's axes, and tries them."""
 
+import random
 import re
+from collections.abc import Callable
 
 from conv import BACKWARD_DATA, Conv
 from harness import Runner
@@ -34,3 +36,11 @@ def verify_if_it_fits(runner: Runner, conv: Conv, schedule: str) -> bool:
         return False
     assert run.returncode == 0, f"{runner.command(conv, *options)}\n{run.stdout}{run.stderr}"
     return True
+
+
+def verify_random_tiles(runner: Runner, draw: Callable[[random.Random], tuple[Conv, str]]) -> None:
+    """Draws problems and schedules, each of which is refused with a reason, or is right."""
+    rng = random.Random(runner.target)
+    wanted, verified = 40 if runner.exhaustive or runner.on_gpu else 4, 0
+    while verified < wanted:
+        verified += verify_if_it_fits(runner, *draw(rng))

@@ -80,6 +80,11 @@ class Runner:
         """This target's items: all of them in an exhaustive run."""
         return list(items) if self.exhaustive else self.dealt(items)
 
+    def share_among(self, chips: Sequence[str], items: Sequence[T]) -> list[T]:
+        """The same, when of AMD's chips only some can take them."""
+        targets = [x for x in self.targets if is_nvidia(x) or x in chips]
+        return replace(self, targets=targets).share(items) if self.target in targets else []
+
     def command(self, problem: Problem, *options: object) -> str:
         return shlex.join(["nn-run", text_of(problem), "--target", self.target, *map(str, options)])
 

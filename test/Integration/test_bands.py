@@ -1,13 +1,12 @@
 """Depthwise layers on the matrix cores."""
 
-import random
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from blocks import block_of, gemm_axes, verify_if_it_fits
+from blocks import block_of, gemm_axes, verify_random_tiles
 from chips import AMD_MATRIX_CHIPS, is_nvidia
 from conv import (
     BACKWARD_DATA,
@@ -84,16 +83,10 @@ CASES = {
 }
 
 
-def share_of(runner, convs, chips=AMD_MATRIX_CHIPS):
-    """None is dealt to a chip that would skip it."""
-    targets = [x for x in runner.targets if is_nvidia(x) or x in chips]
-    return replace(runner, targets=targets).share(convs) if runner.target in targets else []
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_results(runner, name):
     conv, tile = CASES[name]
-    for each in share_of(runner, in_every_direction(conv)):
+    for each in runner.share_among(AMD_MATRIX_CHIPS, in_every_direction(conv)):
         runner.verify([each], "--schedule", bands(runner, each, *tile))
 
 
@@ -107,7 +100,7 @@ def test_a_residual_that_is_fetched(runner, name):
     conv = replace(conv, epilogue=("bias", "residual", "relu"))
     # A result with gaps would not lie as its residual does.
     convs = [conv, replace(conv, direction=BACKWARD_DATA, views={})]
-    for each in share_of(runner, convs):
+    for each in runner.share_among(AMD_MATRIX_CHIPS, convs):
         runner.verify([each], "--schedule", f"{bands(runner, each, *tile)},fetch=1")
 
 
@@ -145,14 +138,13 @@ def draw_depthwise(rng):
 
 
 def test_random_tiles(runner):
-    """A tile is refused with a reason, or is right."""
-    rng = random.Random(runner.target)
-    wanted, verified = 40 if runner.exhaustive else 4, 0
-    while verified < wanted:
+    def draw(rng):
         conv = draw_depthwise(rng)
         tile = [rng.choice(x) for x in ((1, 2, 4, 8), (1, 2, 3), (3, 8, 14, 32), (4, 12, 32, 64))]
         schedule = bands(runner, conv, *tile, rng.choice((64, 128, 256)), rng.randint(1, 4))
-        verified += verify_if_it_fits(runner, conv, schedule)
+        return conv, schedule
+
+    verify_random_tiles(runner, draw)
 
 
 @pytest.mark.parametrize(

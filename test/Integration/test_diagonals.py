@@ -1,13 +1,12 @@
 """Depthwise layers in channels last, as products with diagonal matrices."""
 
-import random
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from blocks import block_of, gemm_axes, verify_if_it_fits
+from blocks import block_of, gemm_axes, verify_random_tiles
 from chips import is_nvidia
 from conv import (
     BACKWARD_DATA,
@@ -87,10 +86,7 @@ def test_dynamic_extents(runner, extents):
 
 
 def test_random_tiles(runner):
-    """A tile is refused with a reason, or is right."""
-    rng = random.Random(runner.target)
-    wanted, verified = 40 if runner.exhaustive or runner.on_gpu else 4, 0
-    while verified < wanted:
+    def draw(rng):
         axes = (draw_axis(rng, 30), draw_axis(rng, 40))
         conv = depthwise(rng.randint(1, 7), rng.choice((8, 16, 40, 72)), *axes)
         conv = replace(conv, type=rng.choice(("f16", "bf16")), direction=rng.choice(DIRECTIONS))
@@ -98,7 +94,9 @@ def test_random_tiles(runner):
             rng.choice(x) for x in ((8, 16, 24, 64), (1, 2, 7), (3, 8, 20, 32, 64), (1, 2, 3, 4))
         ]
         schedule = diagonals(runner, conv, *tile, rng.randint(2, 6), rng.randint(1, 9))
-        verified += verify_if_it_fits(runner, conv, schedule)
+        return conv, schedule
+
+    verify_random_tiles(runner, draw)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
 """Depthwise layers in NCHW whose planes stay in shared memory as they lie."""
 
-import random
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from blocks import block_of, gemm_axes, verify_if_it_fits
+from blocks import block_of, gemm_axes, verify_random_tiles
 from chips import AMD_MATRIX_CHIPS, is_nvidia
 from conv import (
     BACKWARD_DATA,
@@ -25,7 +24,7 @@ from conv import (
 from harness import in_every_direction, refusal
 from oracle import convolve, round_to
 from sweep import draw_axis
-from test_bands import depthwise, share_of
+from test_bands import depthwise
 from test_code_quality import LOST_SPEED, assemble, needs_ptxas
 from test_numerics import check_wild_values, small_integers
 
@@ -80,7 +79,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_results(runner, name):
     conv, tile = CASES[name]
-    for each in share_of(runner, in_every_direction(conv), ROOMY):
+    for each in runner.share_among(ROOMY, in_every_direction(conv)):
         runner.verify([each], "--schedule", stacks(runner, each, *tile))
 
 
@@ -89,29 +88,28 @@ def test_results(runner, name):
     "axes", [(same(19, 5, 2), same(31, 7, 2)), (Axis(23, 2, 3), Axis(30, 3, 4, 2, 1, 0))]
 )
 def test_strides_and_wide_indices(runner, axes, direction):
-    for conv in share_of(runner, [planes(5, 8, *axes, direction=direction)], ROOMY):
+    for conv in runner.share_among(ROOMY, [planes(5, 8, *axes, direction=direction)]):
         for more in "", ",index=64":
             runner.verify([conv], "--schedule", stacks(runner, conv, 1, 4, 6) + more)
 
 
 @pytest.mark.parametrize("extents", ["n=1", "n=50"])
 def test_a_dynamic_batch(runner, extents):
-    for conv in share_of(runner, in_every_direction(replace(PLAIN, dynamic="n")), CHIPS):
+    for conv in runner.share_among(CHIPS, in_every_direction(replace(PLAIN, dynamic="n"))):
         schedule = stacks(runner, conv, 2, 13, 7)
         runner.verify([conv], "--schedule", schedule, "--launch-extents", extents)
 
 
 def test_random_tiles(runner):
-    """A tile is refused with a reason, or is right."""
-    rng = random.Random(runner.target)
-    wanted, verified = 40 if runner.exhaustive or runner.on_gpu else 4, 0
-    while verified < wanted:
+    def draw(rng):
         axes = (draw_axis(rng, 20), draw_axis(rng, 30))
         conv = planes(rng.choice((1, 7, 16, 35)), rng.choice((2, 4, 8, 24)), *axes)
         conv = replace(conv, type=rng.choice(("f16", "bf16")), direction=rng.choice(DIRECTIONS))
         tile = rng.choice(((1, 3), (1, 8), (1, 40), (2, 40), (3, 40)))
         rest = [rng.randint(*x) for x in ((3, 8), (1, 2), (1, 4), (2, 4))]
-        verified += verify_if_it_fits(runner, conv, stacks(runner, conv, *tile, *rest))
+        return conv, stacks(runner, conv, *tile, *rest)
+
+    verify_random_tiles(runner, draw)
 
 
 @pytest.mark.parametrize(
@@ -123,15 +121,15 @@ def test_random_tiles(runner):
     ],
 )
 def test_a_wild_value_stays_in_its_window(runner, conv, tile):
-    for each in share_of(runner, in_every_direction(conv), ROOMY):
+    for each in runner.share_among(ROOMY, in_every_direction(conv)):
         check_wild_values(runner, each, "--schedule", stacks(runner, each, *tile))
 
 
 @pytest.mark.parametrize("rows", [4, 11])
 def test_sums_that_are_taken_again_are_exact(runner, rows):
     """ReLU would hide the NaN that the neighbours of an infinity start as."""
-    for conv in share_of(
-        runner, [planes(3, 8, same(22, 5, 2), same(15, 3), epilogue=("relu",))], CHIPS
+    for conv in runner.share_among(
+        CHIPS, [planes(3, 8, same(22, 5, 2), same(15, 3), epilogue=("relu",))]
     ):
         operands = small_integers(conv)
         expected = round_to(conv.type, np.maximum(convolve(conv, operands), 0))

@@ -18,6 +18,9 @@
 
 namespace nnmlir {
 
+/// Of an element of the planes.
+inline constexpr int64_t kPlanarBytes = 2;
+
 /// A value for each side of a tile.
 template <typename T>
 using PerSide = std::array<T, 4>;

@@ -20,8 +20,8 @@
 
 namespace nnmlir {
 
-/// Elements have 16 bits, and lanes read them in aligned quads.
-inline constexpr int64_t kPlanarBytes = 2, kQuad = 4;
+/// Lanes read elements in aligned quads.
+inline constexpr int64_t kQuad = 4;
 
 struct PlanarBox {
   /// Of the view.

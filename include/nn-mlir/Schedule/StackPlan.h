@@ -27,8 +27,6 @@ namespace nnmlir {
 
 /// Of one tensor, for a tile.
 struct Stack {
-  static constexpr int64_t kElementBytes = 2;
-
   /// The tensor's extents.
   int64_t channels = 0, lines = 0, columns = 0;
   /// A tile's run starts at the line `firstLine` plus its first row times
@@ -44,7 +42,7 @@ struct Stack {
   int64_t offsetBytes = 0, pitchBytes = 0;
 
   int64_t copies() const { return turns * ceilDiv(chunks, lanes); }
-  int64_t lineBytes() const { return columns * kElementBytes; }
+  int64_t lineBytes() const { return columns * kPlanarBytes; }
   int64_t planeBytes() const { return lines * lineBytes(); }
 };
 

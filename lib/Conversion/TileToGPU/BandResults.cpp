@@ -51,16 +51,14 @@ void BandResults::fillTable() const {
   forEach(b, bands.thread, words, atOnce * plan.threads, [&](const Int &first) {
     Values halves;
     for (int64_t i = 0; i < 2 * atOnce; ++i) {
-      Int word = first + i / 2 * plan.threads, line = word / plan.tableWords(),
-          diagonal = word % plan.tableWords() + (i % 2 - 1),
-          rank = max(diagonal, 0) / columns.gap();
-      Bool isTap = less(word, words) & equal(rank * columns.gap(), diagonal) &
-                   less(rank, columns.taps);
+      Int word = first + i / 2 * plan.threads, line = word / plan.tableWords();
+      auto [rank, isTap] =
+          tapAtDistance(columns, word % plan.tableWords() + (i % 2 - 1));
       halves.append(
           bands
               .viewAt(plan.filter,
                       bands.tapAt(line / rows.taps, line % rows.taps, rank),
-                      isTap)
+                      less(word, words) & isTap)
               .fetch(none));
     }
     for (int64_t i = 0; i < atOnce; ++i)

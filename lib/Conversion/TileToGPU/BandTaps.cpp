@@ -141,17 +141,13 @@ void BandTaps::writeDiagonals(const Int &channel, ValueRange sums) const {
   int64_t slots = instruction.c.rowOfSlot.size();
   for (int64_t slot = 0; slot < slots; ++slot) {
     auto [line, row] = linesOf(slot);
-    Int diagonal = line - row * rows.stride,
-        rank = max(diagonal, 0) / rows.gap(),
-        term = (channel * rows.taps + rank) * (columns.taps * plan.rows) + row;
-    ifThen(b,
-           less(row, plan.rows) & equal(rank * rows.gap(), diagonal) &
-               less(rank, rows.taps),
-           [&] {
-             for (int64_t tap = 0; tap < columns.taps; ++tap)
-               kernel.storeShared(sums[tap * slots + slot],
-                                  term * 4 + tap * plan.rows * 4);
-           });
+    auto [rank, isTap] = tapAtDistance(rows, line - row * rows.stride);
+    Int term = (channel * rows.taps + rank) * (columns.taps * plan.rows) + row;
+    ifThen(b, less(row, plan.rows) & isTap, [&] {
+      for (int64_t tap = 0; tap < columns.taps; ++tap)
+        kernel.storeShared(sums[tap * slots + slot],
+                           term * 4 + tap * plan.rows * 4);
+    });
   }
 }
 

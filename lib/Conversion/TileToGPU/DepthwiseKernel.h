@@ -10,6 +10,13 @@
 
 namespace nnmlir {
 
+/// The rank of the tap that reads so far past the first, and whether one does.
+inline std::pair<Int, Bool> tapAtDistance(const TileSide &side,
+                                          const Int &distance) {
+  Int rank = max(distance, 0) / side.gap();
+  return {rank, equal(rank * side.gap(), distance) & less(rank, side.taps)};
+}
+
 /// A workgroup that has some channels of a depthwise layer, and a part of their
 /// pixels.
 class DepthwiseKernel {

@@ -1,6 +1,7 @@
 //===- Slab.cpp - A run of a tensor in shared memory ----------------------===//
 
 #include "Slab.h"
+#include "RaggedRun.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -34,16 +35,15 @@ Slab::Slab(const ViewAccess &access, const SlabPlan &plan, size_t view,
 }
 
 SmallVector<Slab::Piece> Slab::pieces() const {
-  Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)),
-      first = min((begin + (kChunkBytes - 1)) & -kChunkBytes, end),
-      last = max(end & -kChunkBytes, first),
-      own = begin + thread * elementBytes;
-  own = select(less(own, first), own, own + (last - first));
+  Int thread(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x));
+  RaggedRun run(begin, end);
+  Int own = run.inEnds(thread * elementBytes);
   SmallVector<Piece> all = {{{{own}, true, less(own, end)}, elementBytes}};
-  own = first + thread * kChunkBytes;
+  own = run.chunksBegin + thread * kChunkBytes;
   for (int64_t more = 0; more + kChunkBytes <= mostBytes;
        more += kernel.schedule.threads * kChunkBytes)
-    all.push_back({{{own, more}, true, less(more, last - own)}, kChunkBytes});
+    all.push_back(
+        {{{own, more}, true, less(more, run.chunksEnd - own)}, kChunkBytes});
   return all;
 }
 

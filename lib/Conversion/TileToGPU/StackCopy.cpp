@@ -1,6 +1,7 @@
 //===- StackCopy.cpp - Between a tensor and its stack ---------------------===//
 
 #include "StackCopy.h"
+#include "RaggedRun.h"
 
 using namespace mlir;
 using namespace nnmlir;
@@ -27,13 +28,13 @@ StackCopy::Chunk StackCopy::locate(int64_t turn,
   int64_t teams = plan.threads / stack.lanes, more = turn * teams;
   Int image = start[kImages] + team + more,
       count = min(access.size(dim.extent), access.extent(images.axis));
-  return {more + teams <= images.size ? true : less(team, images.size - more),
-          offset + ByteOffset{team * stack.pitchBytes,
-                              more * stack.pitchBytes + stack.offsetBytes},
-          {offset + ByteOffset{image * (access.size(dim.stride) *
-                                        Stack::kElementBytes) +
-                               firstChunk},
-           less(image, count)}};
+  return {
+      more + teams <= images.size ? true : less(team, images.size - more),
+      offset + ByteOffset{team * stack.pitchBytes,
+                          more * stack.pitchBytes + stack.offsetBytes},
+      {offset + ByteOffset{image * (access.size(dim.stride) * kPlanarBytes) +
+                           firstChunk},
+       less(image, count)}};
 }
 
 SmallVector<StackCopy::Chunk> StackCopy::chunks(const Int &from,
@@ -102,9 +103,8 @@ void StackCopy::drain() const {
                  ? (access.extent(channels.axis) - start[kChannels]) *
                        stack.planeBytes()
                  : (stack.lines - start[kRows]) * stack.lineBytes(),
-      end = skew + min(left, stack.runBytes),
-      from = min((skew + (kChunkBytes - 1)) & -kChunkBytes, end),
-      to = max(end & -kChunkBytes, from);
+      end = skew + min(left, stack.runBytes);
+  RaggedRun run(skew, end);
   auto copy = [&](ArrayRef<Chunk> some, int64_t bytes) {
     int64_t piece = std::min(bytes, pieceBytes());
     SmallVector<Values> read(some.size());
@@ -126,18 +126,17 @@ void StackCopy::drain() const {
   };
   // Reading several chunks first lets their latencies overlap.
   constexpr size_t kBatch = 4;
-  SmallVector<Chunk> all = chunks(from, to);
+  SmallVector<Chunk> all = chunks(run.chunksBegin, run.chunksEnd);
   for (size_t first = 0; first < all.size(); first += kBatch)
     copy(ArrayRef(all).slice(first).take_front(kBatch), kChunkBytes);
   if (stack.alignmentBytes == kChunkBytes)
     return;
 
   // A lane takes an element of the run's ends.
-  Int own = skew + lane * Stack::kElementBytes;
-  own = select(less(own, from), own, own + (to - from));
+  Int own = run.inEnds(lane * kPlanarBytes);
   all.clear();
   for (int64_t turn = 0; turn < stack.turns; ++turn)
-    all.emplace_back(locate(turn, {min(own, end - Stack::kElementBytes)}))
+    all.emplace_back(locate(turn, {min(own, end - kPlanarBytes)}))
         .place.varying = less(own, end);
-  copy(all, Stack::kElementBytes);
+  copy(all, kPlanarBytes);
 }

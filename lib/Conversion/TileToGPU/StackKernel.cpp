@@ -14,7 +14,7 @@ StackKernel::StackKernel(GpuKernel &kernel, const KernelPlan &kernelPlan,
       plan(std::get<StackPlan>(kernelPlan.details)),
       instruction(*kernelPlan.instruction),
       multiplier(b, instruction, kernelPlan.a.type, kernelPlan.b.type,
-                 chunk() * Stack::kElementBytes),
+                 chunk() * kPlanarBytes),
       channel(kernel.wave / plan.strips), strip(kernel.wave % plan.strips) {}
 
 PerSide<Int> StackKernel::startOf(const Int &number) const {
@@ -40,10 +40,11 @@ StackKernel::takeTile(const Int &number, const Int &buffer, ValueRange state,
                       function_ref<void()> refill) const {
   const Stack &image = plan.imageStack, &pixels = plan.pixelStack;
   PerSide<Int> start = startOf(number);
-  StackCopy pixelCopy(views[plan.pixels], plan, pixels, start);
+  StackCopy imageCopy(views[plan.image], plan, image, start),
+      pixelCopy(views[plan.pixels], plan, pixels, start);
   Int windowBytes =
-          loadsOf(number)[0].bytesTo(channel) + buffer +
-          plan.windowStart(strip) * Stack::kElementBytes +
+          imageCopy.bytesTo(channel) + buffer +
+          plan.windowStart(strip) * kPlanarBytes +
           (plan.sides[kRows].lowest - image.firstLine) * image.lineBytes(),
       pixelBytes = pixelCopy.bytesTo(channel) + (plan.reduces() ? buffer : 0);
   kernel.barrier();
@@ -182,12 +183,10 @@ Int StackKernel::columnOf(const Int &n) const {
 std::pair<Int, Bool> StackKernel::findTap(const Int &inWindow,
                                           const Int &column) const {
   const TileSide &columns = plan.sides[kColumns];
-  Int diagonal = plan.windowStart(strip) + inWindow - column * columns.stride -
-                 columns.lowest,
-      rank = max(diagonal, 0) / columns.gap();
-  return {rank, less(inWindow, plan.window) &
-                    equal(rank * columns.gap(), diagonal) &
-                    less(rank, columns.taps)};
+  auto [rank, isTap] =
+      tapAtDistance(columns, plan.windowStart(strip) + inWindow -
+                                 column * columns.stride - columns.lowest);
+  return {rank, less(inWindow, plan.window) & isTap};
 }
 
 void nnmlir::lowerStacks(GpuKernel &kernel, const KernelPlan &plan,

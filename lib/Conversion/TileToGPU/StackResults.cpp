@@ -73,7 +73,7 @@ void StackResults::write(const Sheaf &sheaf, int64_t slot, const Int &row,
   kernel.storeShared(stacks.epilogue.pack(result),
                      sheaf.pixelBytes +
                          (place[kImages] * plan.pixelStack.pitchBytes +
-                          place[kColumns] * Stack::kElementBytes) +
+                          place[kColumns] * kPlanarBytes) +
                          row * plan.pixelStack.lineBytes());
 }
 
@@ -113,7 +113,7 @@ StackKernel::Places StackResults::placesOfImage() const {
         if (!isEmpty(element))
           places.back() = (kernel.ofThread(instruction.a.rowOfLane) + image) *
                               plan.imageStack.pitchBytes +
-                          column * Stack::kElementBytes;
+                          column * kPlanarBytes;
       }
   return places;
 }
@@ -160,12 +160,12 @@ void StackResults::multiplyScalars(const Sheaf &sheaf, const Int &row) const {
                    columns.lowest;
       Bool inside =
           stacks.isInImage(sheaf, line) & within(column, image.columns);
-      Value pixel = stacks.readElement(select(
-          inside,
-          sheaf.windowBytes + place[kImages] * image.pitchBytes +
-              line * image.lineBytes() +
-              (column - plan.windowStart(stacks.strip)) * Stack::kElementBytes,
-          0));
+      Value pixel = stacks.readElement(
+          select(inside,
+                 sheaf.windowBytes + place[kImages] * image.pitchBytes +
+                     line * image.lineBytes() +
+                     (column - plan.windowStart(stacks.strip)) * kPlanarBytes,
+                 0));
       sums[slot] =
           choose(inside, fma({b, pixel}, {b, weight}, sums[slot]), sums[slot]);
     }

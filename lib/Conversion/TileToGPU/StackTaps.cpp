@@ -40,8 +40,7 @@ private:
 
 void StackTaps::addImages(const Stack &stack, const Int &column,
                           StackKernel::Places &places) const {
-  Int first =
-      stacks.rankOfLane() * stack.pitchBytes + column * Stack::kElementBytes;
+  Int first = stacks.rankOfLane() * stack.pitchBytes + column * kPlanarBytes;
   for (int64_t i = 0; i < stacks.chunk(); ++i)
     places.emplace_back(first + i * stacks.abreast() * stack.pitchBytes);
 }
