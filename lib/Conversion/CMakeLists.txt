@@ -75,6 +75,7 @@ nn_add_mlir_library(NNConversions
   TileToGPU/WarpgroupMma.cpp
   TileToGPU/WaveMma.cpp
   TileToGPU/WavePipeline.cpp
+  TileToGPU/WidenedProducts.cpp
   TileToGPU/WindowProducts.cpp
   TileToGPU/WovenLoop.cpp
   Utils/Elementary.cpp

@@ -30,6 +30,8 @@ nn_add_library(NNSchedule
   PickCost.cpp
   PickPlan.cpp
   PickSchedules.cpp
+  PinnedPixels.cpp
+  PinnedSchedules.cpp
   PlanarBox.cpp
   PlaneRows.cpp
   RingCost.cpp

@@ -9,6 +9,7 @@
 
 #include "CostModel.h"
 #include "nn-mlir/Schedule/Fill.h"
+#include "nn-mlir/Schedule/PinnedPixels.h"
 #include "nn-mlir/Schedule/Scheduler.h"
 #include "nn-mlir/Schedule/SkippedTaps.h"
 #include "nn-mlir/Schedule/TileOrder.h"
@@ -49,6 +50,8 @@ static constexpr double kAheadPlaneCost = 0.12;
 static constexpr double kDrawnCost = 0.17;
 /// What it loses where a step loads part of each line.
 static constexpr double kPartialLoadCost = 0.23;
+/// What it loses where the rows of a tile lie an image apart.
+static constexpr double kPinnedWasteCost = 0.57;
 /// On AMD, clocks are a guess but bytes are counted. So a share of the cache's
 /// time counts even where something else is the limit, as it does on Hopper.
 static constexpr PerVendor kCacheShare = {0, 0.25};
@@ -83,11 +86,12 @@ static double reductionLength(const Gemm &gemm, bool longest = false) {
 }
 
 static Work countWork(const Gemm &gemm, const Schedule &schedule,
-                      const KernelPlan &plan) {
+                      const KernelPlan &plan, double units) {
   const auto *ring = std::get_if<RingPlan>(&plan.details);
   const WindowPlan *window = ring && ring->window ? &*ring->window : nullptr;
   const auto *waves = std::get_if<WavePlan>(&plan.details);
-  double length = reductionLength(gemm),
+  double length = schedule.pin ? real(gemm.a.flatExtent(GemmK))
+                               : reductionLength(gemm),
          stepLength =
              window ? real(window->planePixels) / real(window->stepsPerImage())
                     : real(schedule.tileK),
@@ -97,22 +101,34 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
     steps = std::ceil(steps / real(window->stepsPerLoad())) *
             real(window->stepsPerLoad());
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
-  double longest = clipped ? reductionLength(gemm, /*longest=*/true) : length;
+  double longest = clipped && !schedule.pin
+                       ? reductionLength(gemm, /*longest=*/true)
+                       : length;
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
     steps *= skipped->keptShare;
     clipped = true;
+  }
+  int64_t tiles = tileCount(gemm, schedule);
+  double meanShare = 1;
+  if (schedule.pin) {
+    std::vector<PixelRegion> regions = listRegions(gemm);
+    double busiest = keptShare(regions, tiles / countPixels(regions),
+                               static_cast<int64_t>(units));
+    steps *= busiest;
+    meanShare = busiest > 0 ? keptShare(regions, 1, 1) / busiest : 1;
   }
   double rowsM = real(std::min(schedule.tileM, gemm.a.flatExtent(GemmM)));
   double rowsN = real(std::min(schedule.tileN, gemm.a.flatExtent(GemmN)));
   double share = (ring ? ring->tapShare(schedule)
                        : real(waves->tapCount) / real(schedule.halo)) /
                  real(schedule.phases);
-  return {real(tileCount(gemm, schedule)),
+  return {real(tiles),
           clipped && steps > 1 ? steps : std::ceil(steps),
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
           rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type)),
-          longest / length};
+          longest / length,
+          meanShare};
 }
 
 double nnmlir::touchedElements(const View &view) {
@@ -134,6 +150,15 @@ static double secondKernelMicroseconds(const Chip &chip) {
 double nnmlir::mergeMicroseconds(const View &filter, const Chip &chip) {
   return secondKernelMicroseconds(chip) +
          real(filter.elementCount()) / kPackedPerMicrosecond;
+}
+
+/// The operand that `pack` copies. Some fields leave the image no window by
+/// which packedOperand could tell it from the filter.
+static const View &packedSide(const Gemm &gemm, const Schedule &schedule) {
+  if (schedule.pin)
+    return schedule.swap ? gemm.a : gemm.b;
+  return schedule.holdsAInRegisters() ? gemm.b
+                                      : *gemm.views()[*packedOperand(gemm)];
 }
 
 static double writtenBytes(const Gemm &gemm) {
@@ -211,9 +236,10 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
   int64_t bytes = byteWidth(streamed.type);
   bool partial = loads.isLoadedByTma() && loads.boxes.width * bytes < 128 &&
                  loads.boxes.dims[0].index.extent.typical > loads.boxes.width;
+  double loadCost =
+      (partial ? kPartialLoadCost : 0) + (schedule.pin ? kPinnedWasteCost : 0);
   return writtenBytes(gemm) * cost +
-         (partial ? kPartialLoadCost * touchedElements(streamed) * real(bytes)
-                  : 0);
+         loadCost * touchedElements(streamed) * real(bytes);
 }
 
 static KernelClocks kernelClocks(const Gemm &gemm, const Schedule &schedule,
@@ -228,7 +254,7 @@ static KernelClocks kernelClocks(const Gemm &gemm, const Schedule &schedule,
   if (const auto *direct = std::get_if<DirectPlan>(&plan.details))
     return {(direct->slabs ? slabClocks : directClocks)(gemm, schedule, plan,
                                                         *direct, chip, units)};
-  Work work = countWork(gemm, schedule, plan);
+  Work work = countWork(gemm, schedule, plan, units);
   if (const auto *ring = std::get_if<RingPlan>(&plan.details))
     return {ringClocks(gemm, work, schedule, plan, *ring, units)};
   const auto &waves = std::get<WavePlan>(plan.details);
@@ -290,18 +316,17 @@ double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,
               kMemorySharpness(chip));
   if (const auto *waves = std::get_if<WavePlan>(&plan.details);
       waves && kCacheShare(chip) > 0) {
-    Work work = countWork(gemm, schedule, plan);
-    time += kCacheShare(chip) * work.tiles * work.steps / computeUnits *
-            waveCacheClocks(schedule, plan, *waves, chip) /
+    Work work = countWork(gemm, schedule, plan, computeUnits);
+    time += kCacheShare(chip) * work.tiles * work.steps * work.meanShare /
+            computeUnits * waveCacheClocks(schedule, plan, *waves, chip) /
             (chip.clockGHz * 1e3);
   }
   if (schedule.queue)
     time += kClearMicroseconds;
   if (schedule.pack)
-    time += kPackMicroseconds +
-            real((schedule.picks ? &gemm.b : gemm.views()[*packedOperand(gemm)])
-                     ->elementCount()) /
-                kPackedPerMicrosecond;
+    time +=
+        kPackMicroseconds +
+        real(packedSide(gemm, schedule).elementCount()) / kPackedPerMicrosecond;
   if (schedule.splits > 1)
     time += secondKernelMicroseconds(chip) + kPartialSumCost(chip) *
                                                  real(plan.c.elementCount()) *

@@ -29,6 +29,8 @@ struct Work {
   double storeBytes;
   /// The longest tile's steps over the mean.
   double longestShare;
+  /// With `pin`, `steps` is of the busiest unit. This is the mean over that.
+  double meanShare = 1;
 };
 
 inline double real(int64_t value) { return static_cast<double>(value); }
@@ -69,6 +71,8 @@ struct PickClocks {
   double cacheLines = 0, shared = 0, copying = 0, picking = 0, draining = 0;
 };
 PickClocks pickClocks(const Schedule &schedule, const RingPlan &ring);
+/// The same where those threads widen rows of fp8.
+PickClocks widenClocks(const Schedule &schedule);
 
 /// What filling one stage of a ring asks of the path from the L2 cache, of
 /// shared memory, of the threads that gather or straighten, and of that cache.

@@ -381,22 +381,32 @@ void nnmlir::padForGather(Gemm &gemm, const Schedule &schedule) {
       view->axes[*channels].granule = width;
 }
 
-Result<size_t> nnmlir::packedOperand(const Gemm &gemm) {
+Result<size_t> nnmlir::packedOperand(const Gemm &gemm,
+                                     const Schedule &schedule) {
+  auto isFilter = [](const View &view) {
+    return view.elementCount() <= int64_t{1} << 27 &&
+           std::ranges::all_of(view.dims, [&](const ViewDim &dim) {
+             return dim.extent.isStatic() && !isWindow(view, dim);
+           });
+  };
+  if (schedule.widens()) {
+    if (!widensTo(gemm.a.type, ElementType::F16) || !isFilter(gemm.b))
+      return refused("pack=2 needs fp8, and a filter of at most 2^27 elements");
+    return size_t{1};
+  }
   std::optional<size_t> channels = findChannels(gemm);
   if (channels && gemm.axes()[*channels].role == GemmK)
     for (size_t operand : {0, 1})
-      if (const View &view = *gemm.views()[operand];
-          view.elementCount() <= int64_t{1} << 27 &&
-          std::ranges::all_of(view.dims, [&](const ViewDim &dim) {
-            return dim.extent.isStatic() && !isWindow(view, dim);
-          }))
+      if (isFilter(*gemm.views()[operand]))
         return operand;
   return refused(
       "pack=1 needs an operand that is a filter, of at most 2^27 elements");
 }
 
 View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
-  View packed = *gemm.views()[*packedOperand(gemm)], view = packed;
+  View packed = *gemm.views()[*packedOperand(gemm, schedule)], view = packed;
+  if (schedule.widens())
+    packed.type = ElementType::F16;
   for (size_t tap : haloAxes(gemm, schedule.halo))
     view.axes[tap].role = Batch;
   // By each dimension's innermost axis; those of the reduction come first.
@@ -414,7 +424,7 @@ View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
   std::ranges::stable_sort(order, std::greater(), depthOf);
 
   packed.alignmentBytes = kChunkBytes;
-  int64_t stride = 1, granule = kChunkBytes / byteWidth(view.type);
+  int64_t stride = 1, granule = kChunkBytes / byteWidth(packed.type);
   for (size_t dim : order) {
     // A row ends with the channels or, where they are few, with the taps.
     int64_t extent = view.dims[dim].extent.factor;
@@ -431,7 +441,8 @@ View nnmlir::packedView(const Gemm &gemm, const Schedule &schedule) {
 Gemm nnmlir::prepareOperands(Gemm gemm, const Schedule &schedule) {
   if (schedule.ordersAxes())
     gemm = permuteAxes(gemm, gatherAxisOrder(gemm));
-  if (Result<size_t> operand = schedule.pack ? packedOperand(gemm) : Error())
+  if (Result<size_t> operand =
+          schedule.pack ? packedOperand(gemm, schedule) : Error())
     *gemm.views()[*operand] = packedView(gemm, schedule);
   return gemm;
 }

@@ -5,6 +5,7 @@
 #include "nn-mlir/Schedule/MergedGroups.h"
 #include "nn-mlir/Schedule/PackedGroups.h"
 #include "nn-mlir/Schedule/Phases.h"
+#include "nn-mlir/Schedule/PinnedPixels.h"
 #include "nn-mlir/Schedule/Tail.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
@@ -77,6 +78,8 @@ Gemm nnmlir::applySchedule(const Gemm &gemm, const Schedule &schedule) {
     return applySchedule(mergeGroups(gemm, schedule.groups)->gemm,
                          afterMerging(schedule));
   Gemm result = schedule.groups > 1 ? packGroups(gemm, schedule.groups) : gemm;
+  if (schedule.pin)
+    result = *pinPixels(std::move(result), schedule.pin);
   if (schedule.fill)
     result = foldEmptyBatches(std::move(result));
   if (schedule.swap)
@@ -246,7 +249,9 @@ Result<const KernelPlan *> ViewPlanner::outline(const Schedule &schedule,
   OperandKind takes = instruction->operands == OperandKind::TF32
                           ? OperandKind::F32
                           : instruction->operands;
-  if (takes != operandKind(a.type) || takes != operandKind(b.type))
+  if (takes != operandKind(b.type) ||
+      (schedule.widens() ? !widensTo(a.type, b.type)
+                         : takes != operandKind(a.type)))
     return refused(instruction->name, " does not multiply ", toString(a.type),
                    " by ", toString(b.type));
   plan.instruction = instruction;
@@ -312,7 +317,8 @@ GemmPlanner::Variant &GemmPlanner::variantOf(const Schedule &schedule) {
                     : schedule.taps > 1  ? fanWidth(schedule)
                                          : 0,
                     step, schedule.window > 1 ? schedule.tileM : 0,
-                    schedule.store == StoreMethod::Filters, schedule.strip},
+                    schedule.store == StoreMethod::Filters, schedule.strip,
+                    schedule.pin},
                    gemm, schedule)
       .first->second;
 }
@@ -321,8 +327,10 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
   const Instruction *instruction = chip.findInstruction(schedule.instruction);
   if (instruction && instruction->operands == OperandKind::TF32 && !gemm.tf32)
     return refused(instruction->name, " needs a problem that allows TF32");
-  if (schedule.pack)
-    NN_TRY(packed ? *packed : packed.emplace(packedOperand(gemm)));
+  if (schedule.pack) {
+    std::optional<Result<size_t>> &operand = packed[schedule.widens()];
+    NN_TRY(operand ? *operand : operand.emplace(packedOperand(gemm, schedule)));
+  }
   if (schedule.fetch && schedule.splits > 1)
     return refused("fetch=1 needs the whole reduction in every tile");
   if (schedule.fetch)
@@ -344,6 +352,10 @@ Result<ViewPlanner *> GemmPlanner::viewsOf(const Schedule &schedule) {
     return refused("fill=1 needs the whole reduction in every tile");
   if (schedule.fill)
     NN_TRY(fillable ? *fillable : fillable.emplace(checkFillable(gemm)));
+  if (schedule.pin > pinnable) {
+    NN_TRY(pinPixels(gemm, schedule.pin));
+    pinnable = schedule.pin;
+  }
   NN_TRY(checkHalo(schedule));
   Variant &variant = variantOf(schedule);
   if (variant.lacksFan)

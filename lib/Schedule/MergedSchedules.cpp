@@ -48,7 +48,7 @@ void Ranker::addMergedSchedules() {
     double copying =
         mergeMicroseconds(*merged->gemm.views()[merged->blocks.operand], chip);
     for (auto &[estimate, schedule] : wide.found) {
-      if (schedule.isDirect() || schedule.groups > 1 ||
+      if (schedule.isDirect() || schedule.groups > 1 || schedule.widens() ||
           (schedule.pack && !merged->packsFilter()))
         continue;
       schedule.groups = count;

@@ -58,3 +58,14 @@ PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
       .draining = kDrainClocks + kTapClocks * real(schedule.stagesPerStep()) +
                   (ring.isCramped ? kCrampedClocks * fragments : 0)};
 }
+
+PickClocks nnmlir::widenClocks(const Schedule &schedule) {
+  constexpr double kReads = 4;
+  double fragments =
+             real(schedule.waveRows(/*ofA=*/true) / 64 * schedule.tileK / 16),
+         members = real(schedule.wavesM * schedule.wavesN);
+  return {.shared = 4 * members * fragments * kReads * kReadClocks,
+          .picking =
+              fragments * (kFragmentClocks + kFragmentReadClocks * kReads),
+          .draining = kDrainClocks};
+}

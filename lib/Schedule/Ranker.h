@@ -20,6 +20,9 @@ struct TileShape {
   int64_t m, n, wavesM, wavesN, teams = 1;
 };
 
+/// For each `pin` from 1 that is on offer, the share of the taps that it keeps.
+std::vector<double> listPinnedShares(const Gemm &gemm);
+
 class Ranker {
 public:
   /// With `firstOnly`, the search ends at its first legal schedule.
@@ -28,7 +31,8 @@ public:
       : gemm(gemm), chip(chip), limits(limits), firstOnly(firstOnly),
         computeUnits(limits.computeUnits > 0 ? limits.computeUnits
                                              : chip.computeUnits),
-        fills(checkFillable(gemm)), planner(gemm, chip) {}
+        fills(checkFillable(gemm)), pinnedShares(listPinnedShares(gemm)),
+        planner(gemm, chip) {}
 
   Status search();
   std::vector<Schedule> takeBest();
@@ -38,7 +42,9 @@ private:
   bool addPlainSchedules();
   void addMergedSchedules();
   void addRingSchedules(const Instruction &instruction);
-  void addRingShapes(const Instruction &instruction, bool gather, bool pack);
+  void addWidenedSchedules(const Instruction &instruction);
+  bool suitsTma(size_t foundBefore);
+  void addRingShapes(const Instruction &instruction, bool gather, int64_t pack);
   void addFanShapes(const Instruction &instruction);
   void addShiftShapes(const Instruction &instruction);
   void addWindowShapes(const Instruction &instruction);
@@ -70,6 +76,8 @@ private:
                      int64_t tiles);
   void addDiagonalStages(Schedule schedule);
   void addDepthwiseParts(Schedule schedule);
+  /// Takes a schedule with no `pin`, and gives it each that would gain.
+  std::vector<Schedule> pinnedVariants(Schedule schedule);
   void addTails();
   void addTail(Schedule schedule, double toBeat);
   bool isDone() const { return firstOnly && !found.empty(); }
@@ -93,6 +101,7 @@ private:
   bool firstOnly;
   int computeUnits;
   bool fills;
+  std::vector<double> pinnedShares;
   GemmPlanner planner;
   std::vector<std::pair<double, Schedule>> found;
   /// By block and slide.

@@ -42,7 +42,11 @@ static constexpr double kDrawClocks = 820;
 /// is left where workgroups look ahead.
 static constexpr double kRingMissClocks = 710;
 static constexpr double kAheadMissShare = 0.074;
-/// What that adds to a step, with TMA and where threads gather.
+/// Pinned tiles all reach a new line of the image at once. They wait so long
+/// for it where the image has so many bytes or more.
+static constexpr double kPinnedMissClocks = 570;
+static constexpr int64_t kUncachedBytes = 24 << 20;
+/// What looking ahead adds to a step, with TMA and where threads gather.
 static constexpr double kAheadStepClocks = 2.3, kAheadGatherClocks = 78;
 /// Power holds the clock down, so a step's traffic costs time even where
 /// another resource is its limit.
@@ -61,6 +65,8 @@ static constexpr double kSpreadLineClocks = 0.28;
 /// What narrow rows add, and rows that cross into a second line.
 static constexpr double kNarrowLineCost = 0.16, kCrossingLineCost = 0.29;
 static constexpr double kSplitLineCost = 0.1;
+/// What a line of the image adds where its tile is pinned.
+static constexpr double kPinnedLineClocks = 0.17;
 static constexpr double kStoredLineClocks = 0.16;
 
 // Of pairs of workgroups.
@@ -162,6 +168,11 @@ static double cacheLeftBytes(const RingPlan &plan) {
 static double missClocks(const Gemm &gemm, const Schedule &schedule) {
   bool streamsA = fastSide(gemm, schedule) == GemmN;
   const View &large = streamsA ? gemm.a : gemm.b;
+  if (schedule.pin)
+    return kPinnedMissClocks *
+           std::min(touchedElements(large) * real(byteWidth(large.type)) /
+                        real(kUncachedBytes),
+                    1.0);
   double loaded = real(large.flatExtent(Batch)) *
                   real(large.flatExtent(GemmK)) *
                   real(large.flatExtent(streamsA ? GemmM : GemmN));
@@ -181,9 +192,10 @@ static double lineClocks(const Gemm &gemm, const Schedule &schedule,
   if (side == fast)
     return kSmallOperandLineClocks +
            kSpreadLineClocks * std::log2(real(std::min<int64_t>(spread, 16)));
-  if (spread == 1)
-    return kLargeOperandLineClocks;
-  return schedule.queue ? kQueuedOperandLineClocks : kSharedOperandLineClocks;
+  return (spread == 1      ? kLargeOperandLineClocks
+          : schedule.queue ? kQueuedOperandLineClocks
+                           : kSharedOperandLineClocks) +
+         (schedule.pin ? kPinnedLineClocks : 0);
 }
 
 /// Where a resident operand has a share of its loads in each tile.
@@ -194,6 +206,10 @@ static StageClocks fillClocks(const Gemm &gemm, const Schedule &schedule,
     return windowClocks(schedule, plan);
   StageClocks fill;
   fill.missing = missClocks(gemm, schedule);
+  if (schedule.widens()) {
+    fill.picks = widenClocks(schedule);
+    fill.shared += fill.picks.shared;
+  }
   double warpsAtWork = 0, linesInFlight = 0, issuing = 0, forwarding = 0;
   for (auto [view, operand, side] : {std::tuple(&kernel.a, &plan.a, GemmM),
                                      std::tuple(&kernel.b, &plan.b, GemmN)}) {
@@ -283,7 +299,7 @@ static double stepClocks(const Work &work, const Schedule &schedule,
       real(schedule.tileM / ring.a.phases / 64 *
            ((schedule.holdsAInRegisters() ? 0 : 64 * schedule.wavesN) +
             schedule.tileN / ring.b.phases)) *
-      ring.tapShare(schedule) * real(schedule.tileK * byteWidth(kernel.a.type));
+      ring.tapShare(schedule) * real(schedule.tileK * byteWidth(kernel.b.type));
   // A stage is filled, multiplied, and released only after the next one is.
   double taken = real(schedule.stagesPerStep()),
          lap = taken * kRingLatencyClocks + fill.loading + 2 * fill.waiting +
@@ -318,8 +334,8 @@ double nnmlir::ringClocks(const Gemm &gemm, const Work &work,
   double multiple = real(gridMultiple(gemm, schedule));
   double grid = std::max(std::floor(units / multiple), 1.0) * multiple,
          rounds = std::ceil(work.tiles / grid), waves = std::ceil(grid / units),
-         relief =
-             1 + kIdleUnitShare * (1 - work.tiles / (waves * rounds * units));
+         relief = 1 + kIdleUnitShare * (1 - work.tiles * work.meanShare /
+                                                (waves * rounds * units));
   auto multiplyWith = [&](double residentShare) {
     return work.steps / relief *
            stepClocks(work, schedule, kernel,

@@ -110,6 +110,9 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     return refused("expected the tile's k (", schedule.tileK,
                    ") to take 32, 64 or 128 bytes",
                    schedule.halo > 1 ? " for each tap" : "");
+  if (schedule.widens() && rowBytes == 128)
+    return refused(
+        "with pack=2, expected 32 or 64 of the tile's k for each tap");
   RingPlan plan;
   if (schedule.phases > 1)
     NN_TRY(planPhaseSides(a, b, schedule, plan));
@@ -145,7 +148,7 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
   bool tight = plan.producers == 2 && plan.consumers == 2;
   int64_t mostSums =
       schedule.indexBits == 32 ? (tight ? 128 : 192) : (tight ? 64 : 128);
-  if (schedule.picks)
+  if (schedule.picks || schedule.widens())
     mostSums = std::min<int64_t>(mostSums, 160);
   plan.sums = schedule.tileM / schedule.wavesM * columns / kWarpgroupThreads;
   if (plan.sums > (plan.isCramped ? 128 : plan.consumers == 3 ? 96 : mostSums))
@@ -159,6 +162,8 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     NN_TRY(planLoads(a, GemmM, schedule, plan.a));
     NN_TRY(planLoads(b, GemmN, schedule, plan.b));
   }
+  if (schedule.widens() && plan.a.boxes.inner != GemmK)
+    return refused("pack=2 needs an image whose rows lie along the reduction");
   if (schedule.gather && plan.a.isLoadedByTma() && plan.b.isLoadedByTma())
     return refused("gather=1 has nothing to do: TMA can load both operands");
   if (schedule.async && plan.a.asyncVector + plan.b.asyncVector == 0)

@@ -19,7 +19,7 @@ static constexpr int64_t kLongSteps = 256;
 static constexpr int64_t kShallowBytes = 128 * 1024;
 /// With fewer tiles for each workgroup, a queue has little to even out. Nor
 /// was it seen to gain with a halo and 16-bit results, where memory is seldom
-/// the limit.
+/// the limit, or with `pin`, whose short tiles it deals too early.
 static constexpr int64_t kFewestQueuedRounds = 6;
 /// Each tap of a halo has code of its own, and no more than these were timed.
 static constexpr int64_t kMostHaloTaps = 25;
@@ -183,7 +183,7 @@ void Ranker::addRingVariants(Schedule schedule) {
     early.ahead = 1;
     if (early.gather ? early.resident != larger
                      : rounds > 1 && sharers >= kFewestAheadSharers &&
-                           early.phases == 1 && !crosses)
+                           early.phases == 1 && !early.pin && !crosses)
       addRingStores(early);
   };
   for (Factor resident : {Factor::None, smaller, larger}) {
@@ -204,7 +204,7 @@ void Ranker::addRingVariants(Schedule schedule) {
     }
     Schedule queued = schedule;
     queued.queue = 1;
-    if (rounds >= kFewestQueuedRounds &&
+    if (rounds >= kFewestQueuedRounds && !schedule.pin &&
         (schedule.halo == 1 || byteWidth(gemm.c.type) > 2) &&
         addRingStores(queued))
       addLookingAhead(queued);
@@ -345,14 +345,30 @@ static bool wastesMuch(const Gemm &gemm, const Gemm &padded) {
       });
 }
 
+/// Whether TMA alone has given schedules since there were so many, and pads
+/// little.
+bool Ranker::suitsTma(size_t foundBefore) {
+  Schedule plain{.tileK = 32 / byteWidth(gemm.a.type), .copy = CopyMethod::Tma};
+  return found.size() > foundBefore &&
+         !wastesMuch(gemm, planner.applied(plain));
+}
+
+void Ranker::addWidenedSchedules(const Instruction &instruction) {
+  if (!limits.allowsPack() || !packedOperand(gemm, {.pack = 2}))
+    return;
+  size_t before = found.size();
+  addRingShapes(instruction, /*gather=*/false, /*pack=*/2);
+  if (!suitsTma(before))
+    addRingShapes(instruction, /*gather=*/true, /*pack=*/2);
+}
+
 /// Threads gather, and the filter is packed, only where TMA needs the help.
 void Ranker::addRingSchedules(const Instruction &instruction) {
   size_t before = found.size();
   addRingShapes(instruction, /*gather=*/false, /*pack=*/false);
-  bool needsNoHelp = found.size() > before;
+  bool needsNoHelp = suitsTma(before);
   addShiftShapes(instruction);
-  Schedule plain{.tileK = 32 / byteWidth(gemm.a.type), .copy = CopyMethod::Tma};
-  if (needsNoHelp && !wastesMuch(gemm, planner.applied(plain)))
+  if (needsNoHelp)
     return;
   addRingShapes(instruction, /*gather=*/true, /*pack=*/false);
   addFanShapes(instruction);
@@ -379,7 +395,7 @@ static bool leavesRoom(const Schedule &schedule, int64_t bytes,
 }
 
 void Ranker::addRingShapes(const Instruction &instruction, bool gather,
-                           bool pack) {
+                           int64_t pack) {
   static constexpr std::array<TileShape, 23> kShapes = {{
       {128, 128, 1, 1, 2}, {256, 64, 1, 1, 2},  {128, 64, 1, 1, 2},
       {64, 256, 1, 1, 2},  {64, 192, 1, 1, 2},  {64, 128, 1, 1, 2},
@@ -390,6 +406,18 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
       {64, 384, 1, 2},     {128, 160, 2, 1},    {128, 256, 1, 2},
       {320, 64, 1, 1},     {256, 160, 2, 1},
   }};
+  // A warpgroup that widens waits at each step, so a third has work to do.
+  bool widens = Schedule{.pack = pack}.widens();
+  std::vector<TileShape> shapes(kShapes.begin(), kShapes.end());
+  if (widens)
+    shapes.insert(shapes.end(), {{192, 192, 3, 1},
+                                 {192, 128, 3, 1},
+                                 {384, 64, 3, 1},
+                                 {192, 64, 3, 1},
+                                 {256, 64, 2, 1},
+                                 {128, 64, 2, 1},
+                                 {384, 32, 3, 1},
+                                 {192, 32, 3, 1}});
   // Pad the innermost axis of the reduction as little as a short step allows.
   Gemm prepared = prepareOperands(gemm, {.gather = gather});
   int64_t inner =
@@ -399,7 +427,7 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
   std::erase_if(halos, [](int64_t taps) { return taps > kMostHaloTaps; });
   halos.insert(halos.begin(), 1);
   for (bool swap : {false, true})
-    for (TileShape shape : kShapes)
+    for (TileShape shape : shapes)
       for (int64_t taps : halos) {
         // A short one may be folded into the others.
         int64_t length = gemm.a.flatExtent(GemmK) / taps,
@@ -407,7 +435,8 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
         bool tooLong = true;
         for (int64_t rowBytes : {128, 64, 32}) {
           Schedule schedule = start(instruction, shape, taps * rowBytes, swap);
-          if ((!tooLong && ceilDiv(innerBytes, rowBytes) % 2 == 0) ||
+          if ((widens && (swap || rowBytes == 128)) ||
+              (!tooLong && ceilDiv(innerBytes, rowBytes) % 2 == 0) ||
               overhangs(gemm, schedule, {64, 64, 1, 1}, schedule.tileK) ||
               (taps > 1 && rowBytes > 32 && rowBytes >= 2 * innerBytes))
             continue;
@@ -415,11 +444,16 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
           schedule.gather = gather;
           schedule.pack = pack;
           schedule.halo = taps;
-          tooLong = taps > 1 && !leavesRoom(schedule, bytes, chip);
+          tooLong = taps > 1 && !leavesRoom(schedule, widens ? 2 : bytes, chip);
           if (schedule.tileK <= kMaxTile)
             addRingLoads(schedule);
+          if (taps == 1 && !gather)
+            for (const Schedule &pinned : pinnedVariants(schedule))
+              addRingLoads(pinned);
         }
       }
+  if (widens)
+    return;
   addPlaneShapes(instruction, gather, pack);
   addPhaseShapes(instruction, gather, pack);
 }

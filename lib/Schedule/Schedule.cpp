@@ -1,6 +1,7 @@
 //===- Schedule.cpp - The text form of a schedule -------------------------===//
 
 #include "nn-mlir/Schedule/Schedule.h"
+#include "nn-mlir/Schedule/PinnedPixels.h"
 #include "nn-mlir/Schedule/ScheduleText.h"
 #include "nn-mlir/Target/BitMap.h"
 
@@ -36,7 +37,7 @@ static const std::vector<NumberField> &numberFields() {
       {"stages", {&Schedule::stages}, 2, 16, true},
       {"teams", {&Schedule::teams}, 1, 2},
       {"gather", {&Schedule::gather}, 0, 1},
-      {"pack", {&Schedule::pack}, 0, 1},
+      {"pack", {&Schedule::pack}, 0, 2},
       {"async", {&Schedule::async}, 0, 1},
       {"window", {&Schedule::window}, 0, 3},
       {"picks", {&Schedule::picks}, 0, 8},
@@ -45,6 +46,7 @@ static const std::vector<NumberField> &numberFields() {
       {"fill", {&Schedule::fill}, 0, 1},
       {"halo", {&Schedule::halo}, 1, kMaxHalo},
       {"phases", {&Schedule::phases}, 1, 4},
+      {"pin", {&Schedule::pin}, 0, kMaxPinnedAxes},
       {"groups", {&Schedule::groups}, 1, kMaxPackedGroups},
       {"merge", {&Schedule::merge}, 0, 1},
       {"swap", {&Schedule::swap}, 0, 1},
@@ -259,10 +261,22 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
        schedule.copy != CopyMethod::Registers))
     return refused("expected 'strip' to be a power of two, with "
                    "copy=registers and no 'halo'");
-  if (schedule.deal && (schedule.splits == 1 || schedule.tail ||
-                        schedule.picks || schedule.halo > 1 || schedule.window))
+  if (schedule.deal && !schedule.mayDeal())
     return refused("expected 'deal' only with 'splits', and with no 'tail', "
                    "'picks', 'halo' or 'window'");
+  if (schedule.pin &&
+      (schedule.ordersAxes() || schedule.halo > 1 || schedule.strip > 1 ||
+       (schedule.groups > 1 && !schedule.merge) || schedule.fill ||
+       schedule.ahead || schedule.tail))
+    return refused(
+        "expected 'pin' with no 'gather', 'window', 'picks', 'taps', 'halo', "
+        "'strip', 'fill', 'ahead' or 'tail', "
+        "with 'pack' only for copy=tma, and with 'groups' only if they merge");
+  if (schedule.widens() &&
+      (schedule.copy != CopyMethod::Tma || schedule.swap || schedule.picks ||
+       schedule.taps > 1 || schedule.phases > 1 || schedule.merge))
+    return refused("expected pack=2 only with copy=tma, and with no 'swap', "
+                   "'picks', 'taps', 'phases' or 'merge'");
   if (schedule.merge && schedule.groups == 1)
     return refused("expected 'merge' only with 'groups' above 1");
   if (schedule.mirror && schedule.tail == 0)

@@ -101,8 +101,7 @@ static bool isTooLong(const KernelPlan &plan) {
 static bool gainsByDealing(const Gemm &gemm, const Schedule &schedule,
                            const Chip &chip) {
   if (schedule.splits < kFewestDealtParts || chip.vendor == Vendor::Amd ||
-      schedule.isDirect() || schedule.picks || schedule.halo > 1 ||
-      schedule.window ||
+      !schedule.mayDeal() ||
       (byteWidth(gemm.a.type) > 2 && gemm.b.movingAxesOf(GemmN).size() > 1))
     return false;
   std::vector<size_t> summed = gemm.a.movingAxesOf(GemmK);
@@ -123,7 +122,6 @@ std::optional<double> Ranker::add(Schedule schedule) {
     return std::nullopt;
   if (schedule.splits > 1)
     schedule.fill = 0;
-  schedule.deal = gainsByDealing(gemm, schedule, chip);
   schedule.indexBits = indexBitsFor(schedule);
   Result<const KernelPlan *> plan = planner.outline(schedule);
   if (!plan || isTooLong(**plan))
@@ -204,7 +202,7 @@ void Ranker::addTails() {
         schedule.resident != Factor::None ||
         schedule.multicast != Factor::None || schedule.queue ||
         schedule.ahead || schedule.fetch || schedule.fill ||
-        schedule.phases > 1)
+        schedule.phases > 1 || schedule.pin)
       continue;
     double rounds =
         static_cast<double>(tileCount(planner.applied(schedule), schedule)) /
@@ -231,6 +229,8 @@ std::vector<Schedule> Ranker::takeBest() {
     if (best.size() < kMaxCandidates &&
         !std::ranges::count(best, found[position].second))
       best.push_back(std::move(found[position].second));
+  for (Schedule &schedule : best)
+    schedule.deal = gainsByDealing(gemm, schedule, chip);
   return best;
 }
 
@@ -247,6 +247,10 @@ bool Ranker::addPlainSchedules() {
   // Scalar instructions serve only where the matrix cores cannot.
   bool matrixCores = hasMatrixCores(kind), tiled = false;
   for (const Instruction &instruction : chip.instructions) {
+    if (matrixCores && kind == OperandKind::FP8 &&
+        instruction.form == Instruction::Form::Wgmma &&
+        instruction.operands == OperandKind::F16)
+      addWidenedSchedules(instruction);
     if (instruction.operands != kind ||
         instruction.usesMatrixCores() != matrixCores)
       continue;

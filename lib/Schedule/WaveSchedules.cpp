@@ -222,6 +222,9 @@ void Ranker::addWaveSchedules(const Instruction &instruction, int64_t groups) {
                     leastK / byteWidth(gemm.a.type)))
         continue;
       addWaveVariants(schedule);
+      if (groups == 1)
+        for (const Schedule &pinned : pinnedVariants(schedule))
+          addWaveVariants(pinned);
       Schedule turned = mirrored(schedule);
       turned.swap = !swap;
       for (const Schedule &sharing : sharings)

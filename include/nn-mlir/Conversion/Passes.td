@@ -44,7 +44,8 @@ def TilePrepareOperandsPass : Pass<"tile-prepare-operands", "::mlir::ModuleOp"> 
     Runs between `tile-schedule` and `tile-gemms`. For `gather` and `taps`, and
     for `pack` without TMA, it moves the channels inside the filter's taps. For
     `pack`, it launches a kernel that copies the filter to the workspace in the
-    order of the reduction, and has the product read that copy. For `merge`, the
+    order of the reduction, and has the product read that copy, which `pack=2`
+    widens to f16. For `merge`, the
     copy is block-diagonal, and the product gets fewer and wider groups; a
     filter's gradient is written in that form, and its blocks are copied back.
   }];

@@ -74,7 +74,7 @@ std::vector<size_t> gatherAxisOrder(const Gemm &gemm);
 void padForGather(Gemm &gemm, const Schedule &schedule);
 
 /// Which operand `pack` copies: 0 for A and 1 for B. It is the filter.
-Result<size_t> packedOperand(const Gemm &gemm);
+Result<size_t> packedOperand(const Gemm &gemm, const Schedule &schedule = {});
 /// That operand, with strides that put the reduction innermost in the order of
 /// its axes, in rows that TMA can load. The taps of a halo come after it.
 View packedView(const Gemm &gemm, const Schedule &schedule);

@@ -124,12 +124,15 @@ private:
   const Gemm &gemm;
   const Chip &chip;
   std::optional<Status> fillable;
-  std::optional<Result<size_t>> packed;
+  /// By whether it is widened.
+  std::array<std::optional<Result<size_t>>, 2> packed;
+  /// The largest `pin` that was found legal.
+  int64_t pinnable = 0;
   /// By whether the kernel is direct, `swap`, `gather`, `pack`, `halo`,
   /// `groups`, `fill`, `taps`, `phases`, `window`, `picks`, the channels of
   /// their boxes or tiles, the step that TMA or a halo pads to, what orders a
-  /// window's boxes, and `strip`.
-  std::map<std::array<int64_t, 16>, Variant> variants;
+  /// window's boxes, `strip` and `pin`.
+  std::map<std::array<int64_t, 17>, Variant> variants;
 };
 
 } // namespace nnmlir

@@ -55,6 +55,13 @@ struct RingOperand {
   /// Above 0, it has so many buffers in a ring of its own.
   int64_t ownBuffers = 0;
 
+  /// How many rows after the first those of a tap begin.
+  int64_t firstRowOfTap(int64_t tap) const {
+    if (!halo)
+      return 0;
+    auto [copy, row] = halo->places[tap];
+    return copy * rows + row;
+  }
   /// Through a tensor map.
   bool isLoadedByTma() const {
     return !gather && asyncVector == 0 && !isPicked && !isWhole;

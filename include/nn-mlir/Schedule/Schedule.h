@@ -72,7 +72,8 @@ struct Schedule {
   /// cannot.
   int64_t gather = 0;
   /// `pack`: with 1, a small kernel first copies the filter to the workspace,
-  /// with its channels innermost.
+  /// with its channels innermost. With 2, it also widens fp8 to f16, as the
+  /// threads that multiply then do with the image.
   int64_t pack = 0;
   /// `halo`: above 1, with copy=tma or on AMD's matrix cores, a step takes this
   /// many taps of the filter, which share one tile of the image. `tileK` counts
@@ -171,6 +172,9 @@ struct Schedule {
   /// `deal`: with 1, the `splits` take the reduction's steps in turn. Otherwise
   /// each takes one run of them.
   int64_t deal = 0;
+  /// `pin`: a tile has one pixel along so many padded axes, the outermost
+  /// first, and only the taps that meet the image there.
+  int64_t pin = 0;
 
   bool isDirect() const { return !block.empty(); }
   /// Whether the block is a workgroup's tile of bands, diagonals or stacks.
@@ -191,7 +195,8 @@ struct Schedule {
   bool shiftsTaps() const {
     return taps > 1 && copy == CopyMethod::Tma && !gather && !window;
   }
-  bool holdsAInRegisters() const { return window || picks; }
+  bool widens() const { return pack == 2; }
+  bool holdsAInRegisters() const { return window || picks || widens(); }
   /// A wave's share of the tile's rows of A, or of B.
   int64_t waveRows(bool ofA) const {
     return ofA ? tileM / wavesM : tileN / wavesN;
@@ -200,6 +205,12 @@ struct Schedule {
   int64_t tapK() const { return tileK / halo; }
   /// From one of a part's steps to its next, in steps.
   int64_t stepsApart() const { return deal ? splits : 1; }
+  /// The same in one tap's positions.
+  int64_t tapStrideK() const { return stepsApart() * tapK(); }
+  /// Whether the other fields leave room for `deal`.
+  bool mayDeal() const {
+    return splits > 1 && !isDirect() && !tail && !picks && halo == 1 && !window;
+  }
   int64_t stagesPerStep() const { return picks && phases == 1 ? halo : 1; }
   /// The part that one stage has.
   int64_t stageK() const { return tileK / stagesPerStep(); }

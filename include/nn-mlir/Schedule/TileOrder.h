@@ -4,7 +4,7 @@
 // one side of the result, the batch, the other side, and the part of the
 // reduction. Tiles that run together then share the larger operand, and find it
 // in the cache. With copy=tma and no queue, a stride's residues follow the
-// pair.
+// pair. With `pin`, the pixel comes last.
 //
 // Two fields of a schedule load an operand less often still. With `multicast`,
 // the members of a pair have the same rows of it, and one load serves both.

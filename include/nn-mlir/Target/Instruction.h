@@ -22,6 +22,10 @@ enum class OperandKind : uint8_t { F32, TF32, F16, BF16, I8, FP8, FP8Fnuz };
 
 OperandKind operandKind(ElementType type);
 std::string_view toString(OperandKind kind);
+/// Whether these are an fp8 and the type that it is widened to.
+inline bool widensTo(ElementType narrow, ElementType wide) {
+  return operandKind(narrow) == OperandKind::FP8 && wide == ElementType::F16;
+}
 
 /// C[m][n] += A[m][k] * B[n][k], computed by a group of lanes. Scalar
 /// instructions count too: their lanes form an m by n grid.

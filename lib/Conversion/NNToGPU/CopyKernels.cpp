@@ -2,6 +2,7 @@
 
 #include "CopyKernels.h"
 #include "KernelBuilder.h"
+#include "Utils/Hardware.h"
 #include "Utils/Words.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -79,10 +80,15 @@ void nnmlir::launchCopy(Host &host, const Buffer &source,
           (from + locate(source, first + i * kThreads, 0)).loadWords(run));
     for (int64_t i = 0; i < runs; ++i)
       ifThen(kernel.b, less(first + i * kThreads, count), [&] {
-        for (int64_t j = 0; j < run; ++j)
+        for (int64_t j = 0; j < run; ++j) {
+          Value word =
+              join(kernel.b, Piece{words[i], j * bytes, false}, bytes)[0];
+          if (source.type != destination.type)
+            word = widenPair(kernel.b, source.type,
+                             Int(kernel.b, word).as(kernel.b, 16));
           (to + locate(destination, first + i * kThreads, j))
-              .storeWords(
-                  join(kernel.b, Piece{words[i], j * bytes, false}, bytes), 1);
+              .storeWords(word, 1);
+        }
       });
   });
 }

@@ -79,8 +79,8 @@ static void replaceOperand(
 
 static void packOperand(tile::GemmOp op, func::FuncOp function,
                         const Gemm &gemm, const Schedule &schedule) {
-  replaceOperand(op, function, *packedOperand(gemm), packedView(gemm, schedule),
-                 launchCopy);
+  replaceOperand(op, function, *packedOperand(gemm, schedule),
+                 packedView(gemm, schedule), launchCopy);
 }
 
 /// Leaves a product that has no more to be prepared.

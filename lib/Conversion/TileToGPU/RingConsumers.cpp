@@ -7,6 +7,7 @@
 #include "RowStore.h"
 #include "SectorStore.h"
 #include "StagedStore.h"
+#include "WidenedProducts.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -37,6 +38,9 @@ Values Ring::multiply(const WarpgroupMma &mma, const Int &k, const Int &count,
                                       {k / schedule.tileK, own.stage,
                                        windowOf(count, own), bufferB},
                                       sums)
+                 : schedule.widens()
+                     ? multiplyWidened(kernel, plan, mma,
+                                       bufferOf(ring.a, k, own), bufferB, sums)
                      : mma.multiply(bufferOf(ring.a, k, own), bufferB, sums);
   cursor = stages.next(own);
   return after;
@@ -108,7 +112,7 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
         // One step's products stay in flight; the step before is done with its
         // stage. But ptxas would reuse the registers of A as the loop repeats.
         if (schedule.holdsAInRegisters()) {
-          if (picks)
+          if (!ring.window)
             NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
           release(cursor, true);
         } else {

@@ -25,19 +25,11 @@ WarpgroupMma::WarpgroupMma(GpuKernel &kernel, const KernelPlan &plan,
 
 Values WarpgroupMma::zeroSums() const {
   Emitter &b = kernel.b;
-  Type sum = isInteger(plan.a.type) ? Type(b.getI32Type()) : b.getF32Type();
+  Type sum = isInteger(plan.b.type) ? Type(b.getI32Type()) : b.getF32Type();
   Value zero = LLVM::ZeroOp::create(
       b, LLVM::LLVMStructType::getLiteral(b.getContext(),
                                           SmallVector<Type>(columns / 2, sum)));
   return Values(rows / plan.instruction->m * kernel.schedule.phases, zero);
-}
-
-/// How many rows after the operand's first those of a tap begin.
-static int64_t firstRowOfTap(const RingOperand &operand, int64_t tap) {
-  if (!operand.halo)
-    return 0;
-  auto [copy, row] = operand.halo->places[tap];
-  return copy * operand.rows + row;
 }
 
 /// See "Matrix Descriptor Format" in the PTX manual. In both orientations, rows
@@ -48,14 +40,14 @@ Value WarpgroupMma::descriptor(const RingOperand &operand, const Int &start,
                                int64_t row, int64_t k) const {
   Emitter &b = kernel.b;
   const TensorMapPlan &map = operand.boxes;
-  int64_t bytes = byteWidth(plan.a.type), boxRowBytes = map.width * bytes;
+  int64_t bytes = byteWidth(plan.b.type), boxRowBytes = map.width * bytes;
   bool transposed = map.inner != AxisRole::GemmK;
   int64_t tapK = kernel.schedule.tapK();
   auto bytesTo = [&](int64_t position) {
     return operand.shift ? operand.shift->bytesTo(position)
                          : position * tapK * bytes;
   };
-  int64_t offset = bytesTo(row + firstRowOfTap(operand, k / tapK)) +
+  int64_t offset = bytesTo(row + operand.firstRowOfTap(k / tapK)) +
                    k % tapK * (transposed ? boxRowBytes : bytes);
   int64_t leading =
               transposed ? (bytesTo(row + map.width) - bytesTo(row)) / 16 : 1,
@@ -87,7 +79,7 @@ Int WarpgroupMma::startOf(const RingOperand &operand, const Int &first,
            buffer / 16;
   int64_t rowUnits =
       (ring.window ? operand.boxes.width : kernel.schedule.tapK()) *
-      byteWidth(plan.a.type) / 16;
+      byteWidth(plan.b.type) / 16;
   return base + first / operand.phases * rowUnits + buffer / 16;
 }
 
@@ -100,7 +92,7 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
   int64_t phases = kernel.schedule.phases;
   auto shape = NVVM::MMAShapeAttr::get(
       b.getContext(), instruction.m, static_cast<int>(columns), instruction.k);
-  NVVM::WGMMATypes type = wgmmaType(plan.a.type);
+  NVVM::WGMMATypes type = wgmmaType(plan.b.type);
 
   Values sums = initial;
   NVVM::WgmmaFenceAlignedOp::create(b);
@@ -114,7 +106,7 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
       block = NVVM::WgmmaMmaAsyncOp::create(
           b, block.getType(), block, a, descriptor(ring.b, startB, 0, k), shape,
           type, type,
-          isInteger(plan.a.type) ? NVVM::WGMMATypes::s32
+          isInteger(plan.b.type) ? NVVM::WGMMATypes::s32
                                  : NVVM::WGMMATypes::f32,
           NVVM::WGMMAScaleOut::one, NVVM::WGMMAScaleIn::one,
           NVVM::WGMMAScaleIn::one,
@@ -186,7 +178,7 @@ void WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
       descriptors.push_back(
           descriptor(ring.b, start, target.copy * ring.b.rows + column, k));
     target.sums = multiplyFragment(
-        kernel.b, plan.a.type, ring.b.boxes.inner != AxisRole::GemmK, fragment,
+        kernel.b, plan.b.type, ring.b.boxes.inner != AxisRole::GemmK, fragment,
         descriptors, target.sums, &target == targets.begin(),
         &target == &targets.back());
   }

@@ -8,7 +8,7 @@
 namespace nnmlir {
 
 /// One warpgroup's share of the products of a tile. Its sums are an LLVM struct
-/// per 64 rows of A, and per phase.
+/// per 64 rows of A, and per phase. The products have B's type.
 class WarpgroupMma {
 public:
   /// `member` numbers the warpgroup within its team.

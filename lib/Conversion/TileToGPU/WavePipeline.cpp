@@ -26,7 +26,7 @@ public:
               plan.b),
         begin(kernel.index(pipeline.getBegin()) / kernel.schedule.halo),
         end(kernel.index(pipeline.getEnd()) / kernel.schedule.halo),
-        strideK(kernel.schedule.stepsApart() * kernel.schedule.tapK()),
+        strideK(kernel.schedule.tapStrideK()),
         stageBytes(plan.a.bytes + plan.b.bytes) {}
 
   Values throughRegisters();

@@ -63,7 +63,7 @@ public:
             std::array<const ThreadCopy *, 2> copies)
       : kernel(kernel), b(kernel.b), plan(plan), mma(mma), copies(copies),
         sides{&plan.a, &plan.b}, async(plan.a.copy.byWave),
-        strideK(kernel.schedule.stepsApart() * kernel.schedule.tapK()),
+        strideK(kernel.schedule.tapStrideK()),
         stageBytes(plan.a.bytes + plan.b.bytes),
         ahead(kernel.schedule.stages - 1) {}
 

@@ -2,6 +2,7 @@
 
 #include "Hardware.h"
 #include "Words.h"
+#include "nn-mlir/Dialect/Utils/Types.h"
 #include "nn-mlir/Support/Integers.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -183,4 +184,12 @@ Value nnmlir::permuteBytes(Emitter &b, Value low, Value high,
              b, b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
              ValueRange{low, high, selector.as(b, 32)})
       .getResult(0);
+}
+
+Value nnmlir::widenPair(Emitter &b, ElementType type, Value pair) {
+  Value halves = NVVM::ConvertF8x2ToF16x2Op::create(
+      b, VectorType::get(2, b.getF16Type()),
+      LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()), pair),
+      /*relu=*/false, toMlirType(b.getContext(), type));
+  return LLVM::BitcastOp::create(b, b.getI32Type(), halves);
 }

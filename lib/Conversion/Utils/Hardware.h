@@ -77,6 +77,9 @@ Values loadMatrices(Emitter &b, mlir::Value row, int64_t count,
 mlir::Value permuteBytes(Emitter &b, mlir::Value low, mlir::Value high,
                          const Int &selector);
 
+/// For NVIDIA alone: a word of two f16, from an i16 of two fp8 of a type.
+mlir::Value widenPair(Emitter &b, ElementType type, mlir::Value pair);
+
 } // namespace nnmlir
 
 #endif // NN_MLIR_CONVERSION_UTILS_HARDWARE_H

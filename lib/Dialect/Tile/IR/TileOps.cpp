@@ -26,7 +26,9 @@ static Type sumTypeOf(Type a, Type b) {
   std::optional<ElementType> first = toElementType(a),
                              second = toElementType(b);
   if (!first || !second || first == ElementType::I32 ||
-      second == ElementType::I32 || operandKind(*first) != operandKind(*second))
+      second == ElementType::I32 ||
+      (operandKind(*first) != operandKind(*second) &&
+       !widensTo(*first, *second)))
     return {};
   return toMlirType(a.getContext(),
                     isInteger(*first) ? ElementType::I32 : ElementType::F32);

@@ -2,6 +2,7 @@
 
 #include "DieOrder.h"
 #include "Pieces.h"
+#include "PixelOrder.h"
 #include "TapRange.h"
 #include "nn-mlir/Dialect/Tile/IR/Views.h"
 #include "nn-mlir/Dialect/Tile/Transforms/Kernels.h"
@@ -39,6 +40,11 @@ struct AxisValues {
   Int count;
 };
 
+/// Where a tile starts in the result, and its part of the reduction.
+struct TilePlace {
+  Int row, column, part;
+};
+
 class GemmTiler {
 public:
   GemmTiler(GemmOp op, const Gemm &original, Symbols symbols,
@@ -67,7 +73,15 @@ private:
   }
   std::pair<Int, Int> shareOf(const Int &part, const Int &begin,
                               const Int &end) const;
-  void emitTile(ValueRange memrefs, SmallVector<AxisValues> values, Int tile);
+  TilePlace placeTile(Int tile, MutableArrayRef<AxisValues> values);
+  TilePlace placeWorkgroup(const Int &workgroup,
+                           MutableArrayRef<AxisValues> values);
+  Int tileOf(const Int &workgroup, ArrayRef<AxisValues> values) const {
+    return chip.dies > 1 ? tileOfWorkgroup(workgroup, countTiles(values), chip)
+                         : workgroup;
+  }
+  void emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
+                const Int &workgroup);
   void emitDirect(ValueRange memrefs, SmallVector<AxisValues> values,
                   const Int &workgroup);
   void emitSumKernel(const Twine &name, Value workspace);
@@ -261,9 +275,8 @@ std::pair<Int, Int> GemmTiler::shareOf(const Int &part, const Int &begin,
   return {startOf(part), startOf(part + 1)};
 }
 
-void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
-                         Int tile) {
-  // See TileOrder.h.
+/// Also starts the batch axes. See TileOrder.h.
+TilePlace GemmTiler::placeTile(Int tile, MutableArrayRef<AxisValues> values) {
   auto takeDigit = [](Int &number, const Int &base) {
     Int digit = number % base;
     number = number / base;
@@ -280,9 +293,10 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
   // workgroup that strides over the tiles from always meeting the long one. If
   // a round has whole sets of those residues, they come first and turn once a
   // round, which is exact.
-  int64_t residues = schedule.copy == CopyMethod::Tma && !schedule.queue
-                         ? countResidues(gemm)
-                         : 1;
+  int64_t residues =
+      schedule.copy == CopyMethod::Tma && !schedule.queue && !schedule.pin
+          ? countResidues(gemm)
+          : 1;
   Int pairs = tile, residue = takeDigit(tile, residues);
   Int fast = takeDigit(tile, rowsFirst ? rowTiles : columnTiles);
   Int batches = length(Batch, values) / residues,
@@ -304,6 +318,25 @@ void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
   std::vector<size_t> batchAxes = gemm.a.axesOf(Batch);
   for (size_t axis : llvm::reverse(batchAxes))
     values[axis].start = takeDigit(batch, values[axis].count);
+  return {row, column, part};
+}
+
+TilePlace GemmTiler::placeWorkgroup(const Int &workgroup,
+                                    MutableArrayRef<AxisValues> values) {
+  if (!schedule.pin)
+    return placeTile(tileOf(workgroup, values), values);
+  PinnedTile tile = locatePinnedTile(workgroup, countTiles(values), gemm, chip);
+  for (const auto &[axis, place] : tile.pixel)
+    values[axis].count = 1;
+  TilePlace result = placeTile(tile.number, values);
+  for (const auto &[axis, place] : tile.pixel)
+    values[axis].start = place;
+  return result;
+}
+
+void GemmTiler::emitTile(ValueRange memrefs, SmallVector<AxisValues> values,
+                         const Int &workgroup) {
+  auto [row, column, part] = placeWorkgroup(workgroup, values);
   clipAxes(values);
   Value m = row.value(b), n = column.value(b);
 
@@ -440,11 +473,11 @@ void GemmTiler::run(StringRef name) {
                                      operands.begin()),
                   symbol.dim};
   });
-  auto emit = [&](Int tile) {
-    if (chip.dies > 1)
-      tile = tileOfWorkgroup(tile, countTiles(extents), chip);
-    schedule.isDirect() ? emitDirect(kernel.getArguments(), extents, tile)
-                        : emitTile(kernel.getArguments(), extents, tile);
+  auto emit = [&](const Int &workgroup) {
+    if (schedule.isDirect())
+      emitDirect(kernel.getArguments(), extents, tileOf(workgroup, extents));
+    else
+      emitTile(kernel.getArguments(), extents, workgroup);
     return Values();
   };
   Int first(b, gpu::BlockIdOp::create(b, gpu::Dimension::x));

@@ -26,7 +26,8 @@ def Tile_GemmOp : Tile_Op<"gemm", [AttrSizedOperandSegments]> {
     `extents` has a value for each
     dynamic axis, and `alignments` gives what the address of each memref's
     first element is a multiple of. `kernels` may name the `gpu.module` that its
-    kernels are to join. A one-dimensional convolution with padding:
+    kernels are to join. A and B have one kind of type, but B may be f16 where A
+    is OCP fp8, as `pack=2` leaves them. A one-dimensional convolution with padding:
 
     ```mlir
     func.func @example(%x: memref<100x16xf16>, %w: memref<32x3x16xf16>, %y: memref<100x32xf16>) {
