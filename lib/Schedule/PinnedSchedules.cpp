@@ -14,8 +14,9 @@ using enum AxisRole;
 /// gains is only an estimate.
 static constexpr PerVendor kMostProducts = {0.94, 0.8};
 
+/// For each `pin` from 1 that is on offer, the share of the taps that it keeps.
 /// A tile's rows lie an image apart, so each must be a run of channels.
-std::vector<double> nnmlir::listPinnedShares(const Gemm &gemm) {
+static std::vector<double> listPinnedShares(const Gemm &gemm) {
   std::vector<double> shares;
   if (innerStride(simplify(gemm.a), GemmK) != 1 ||
       innerStride(simplify(gemm.c), GemmN) != 1)
@@ -37,13 +38,18 @@ std::vector<Schedule> Ranker::pinnedVariants(Schedule schedule) {
   auto countTiles = [&] {
     return static_cast<double>(tileCount(planner.applied(schedule), schedule));
   };
-  if (pinnedShares.empty())
+  if (isDone())
+    return variants;
+  const std::vector<double> &shares =
+      pinnedShares ? *pinnedShares
+                   : pinnedShares.emplace(listPinnedShares(gemm));
+  if (shares.empty())
     return variants;
   double most = kMostProducts(chip) * countTiles();
-  for (double share : pinnedShares) {
+  for (double share : shares) {
     ++schedule.pin;
     // TMA was seen to gain nothing by whole lines.
-    bool isPartial = schedule.pin < std::ssize(pinnedShares);
+    bool isPartial = schedule.pin < std::ssize(shares);
     if (!(isPartial && schedule.copy == CopyMethod::Tma) &&
         share < kMostProducts(chip) && share * countTiles() < most)
       variants.push_back(schedule);

@@ -20,9 +20,6 @@ struct TileShape {
   int64_t m, n, wavesM, wavesN, teams = 1;
 };
 
-/// For each `pin` from 1 that is on offer, the share of the taps that it keeps.
-std::vector<double> listPinnedShares(const Gemm &gemm);
-
 class Ranker {
 public:
   /// With `firstOnly`, the search ends at its first legal schedule.
@@ -31,8 +28,7 @@ public:
       : gemm(gemm), chip(chip), limits(limits), firstOnly(firstOnly),
         computeUnits(limits.computeUnits > 0 ? limits.computeUnits
                                              : chip.computeUnits),
-        fills(checkFillable(gemm)), pinnedShares(listPinnedShares(gemm)),
-        planner(gemm, chip) {}
+        fills(checkFillable(gemm)), planner(gemm, chip) {}
 
   Status search();
   std::vector<Schedule> takeBest();
@@ -101,7 +97,8 @@ private:
   bool firstOnly;
   int computeUnits;
   bool fills;
-  std::vector<double> pinnedShares;
+  /// Made when a tile first needs them.
+  std::optional<std::vector<double>> pinnedShares;
   GemmPlanner planner;
   std::vector<std::pair<double, Schedule>> found;
   /// By block and slide.

@@ -142,7 +142,8 @@ static std::vector<Chip> makeChips() {
                         mmaSync("mma_16x8x32_i8", I8, 32, 1024),
                         mmaSync("mma_16x8x32_fp8", FP8, 32, 512)},
        .ptxTarget = "sm_89", .ptxVersion = "+ptx84"},
-      // The fp8 wgmma is left out: it keeps fewer bits of a sum than f32 has. With pack=2, that of f16 serves.
+      // The fp8 wgmma is left out: it keeps fewer bits of a sum than f32 has.
+      // With pack=2, that of f16 serves.
       {.name = "sm_90", .siblings = {"sm_90a"},
        .vendor = Vendor::Nvidia, .waveSize = 32,
        .sharedBytes = 227 * kKiB, .computeUnits = 132,
