@@ -14,6 +14,7 @@ nn_add_library(NNSchedule
   DirectSchedules.cpp
   DropoutPlan.cpp
   Fill.cpp
+  FilterWindow.cpp
   FmaCost.cpp
   GatherPlan.cpp
   Gemm.cpp

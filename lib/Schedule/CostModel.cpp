@@ -66,14 +66,15 @@ static constexpr double kClearMicroseconds = 1.8;
 static constexpr double kPackMicroseconds = 2.3;
 static constexpr double kPackedPerMicrosecond = 1000000;
 
-/// The mean length of the reduction, given that batches share the clipped axes.
-/// With `longest`, that of the batch that has the most.
+/// The mean length of the reduction, given that a stride's residues share the
+/// clipped axes. With `longest`, that of the residue that has the most.
 static double reductionLength(const Gemm &gemm, bool longest = false) {
   double length = 1;
   for (size_t i : gemm.a.axesOf(GemmK)) {
     double extent = real(gemm.axes()[i].paddedExtent());
     if (const ViewDim *clip =
-            gemm.axes()[i].clipped ? findClip(gemm, i) : nullptr) {
+            gemm.axes()[i].clipped ? findClip(gemm, i) : nullptr;
+        clip && !gemm.a.isPinned(*clip)) {
       double share = real(clip->extent.typical);
       for (size_t batch : gemm.a.axesOf(Batch))
         if (clip->coefficients[batch] != 0)
@@ -90,8 +91,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
   const auto *ring = std::get_if<RingPlan>(&plan.details);
   const WindowPlan *window = ring && ring->window ? &*ring->window : nullptr;
   const auto *waves = std::get_if<WavePlan>(&plan.details);
-  double length = schedule.pin ? real(gemm.a.flatExtent(GemmK))
-                               : reductionLength(gemm),
+  double length = reductionLength(gemm),
          stepLength =
              window ? real(window->planePixels) / real(window->stepsPerImage())
                     : real(schedule.tileK),
@@ -101,9 +101,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
     steps = std::ceil(steps / real(window->stepsPerLoad())) *
             real(window->stepsPerLoad());
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
-  double longest = clipped && !schedule.pin
-                       ? reductionLength(gemm, /*longest=*/true)
-                       : length;
+
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
     steps *= skipped->keptShare;
     clipped = true;
@@ -127,7 +125,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
           rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type)),
-          longest / length,
+          clipped ? reductionLength(gemm, /*longest=*/true) / length : 1,
           meanShare};
 }
 
@@ -155,8 +153,6 @@ double nnmlir::mergeMicroseconds(const View &filter, const Chip &chip) {
 /// The operand that `pack` copies. Some fields leave the image no window by
 /// which packedOperand could tell it from the filter.
 static const View &packedSide(const Gemm &gemm, const Schedule &schedule) {
-  if (schedule.pin)
-    return schedule.swap ? gemm.a : gemm.b;
   return schedule.holdsAInRegisters() ? gemm.b
                                       : *gemm.views()[*packedOperand(gemm)];
 }

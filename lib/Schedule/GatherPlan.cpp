@@ -260,7 +260,8 @@ std::vector<GatherPlan::Load> GatherPlan::loadsOf(int64_t box) const {
 
 static bool isWindow(const View &view, const ViewDim &dim) {
   return view.involves(dim, GemmK) &&
-         (view.involves(dim, GemmM) || view.involves(dim, GemmN));
+         (view.involves(dim, GemmM) || view.involves(dim, GemmN) ||
+          view.isPinned(dim));
 }
 
 /// Whether a role's axes step from patch to patch of an image, and the

@@ -1,6 +1,7 @@
 //===- Halo.cpp - Taps that share a tile of pixels ------------------------===//
 
 #include "nn-mlir/Schedule/Halo.h"
+#include "nn-mlir/Schedule/FilterWindow.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,7 +12,7 @@ using namespace nnmlir;
 using enum AxisRole;
 
 namespace {
-/// A dimension whose index is a multiple of a pixel plus a multiple of a tap.
+/// A FilterWindow, and how its taps share tiles.
 struct Window {
   size_t dim, pixel, tap;
   int64_t taps;
@@ -37,24 +38,17 @@ static int64_t pixelsPerLoad(const View &view, const ViewDim &line) {
 }
 
 static std::optional<Window> windowAlong(const View &view, size_t pixel) {
-  const ViewDim *dim = view.soleDim(pixel);
-  if (!dim || dim->coefficients[pixel] < 1 || !dim->extent.isStatic())
+  std::optional<FilterWindow> found = findWindow(view, pixel);
+  if (!found || found->stride() < 1)
     return std::nullopt;
-  std::vector<size_t> others;
-  for (size_t axis = 0; axis < view.axes.size(); ++axis)
-    if (axis != pixel && dim->coefficients[axis] != 0 &&
-        view.axes[axis].extent != 1)
-      others.push_back(axis);
-  if (others.size() != 1)
-    return std::nullopt;
-  const Axis &tap = view.axes[others[0]];
-  if (tap.role != GemmK || !tap.extent.isStatic() || tap.clipped ||
-      tap.granule != 1 || view.soleDim(others[0]) != dim)
+  const Axis &tap = view.axes[found->tap];
+  if (tap.clipped || tap.granule != 1)
     return std::nullopt;
 
-  int64_t stride = dim->coefficients[pixel],
-          dilation = dim->coefficients[others[0]], taps = tap.extent.factor,
-          gap = std::gcd(stride, dilation), phases = stride / gap;
+  const ViewDim *dim = found->dim;
+  int64_t stride = found->stride(), dilation = found->dilation(),
+          taps = tap.extent.factor, gap = std::gcd(stride, dilation),
+          phases = stride / gap;
   if (taps <= phases)
     return std::nullopt;
   // A line starts early where that aligns the loads of its pixels or phases.
@@ -73,7 +67,7 @@ static std::optional<Window> windowAlong(const View &view, size_t pixel) {
        pixels + margin - std::max<int64_t>(-origin, 0) / stride});
   return Window{static_cast<size_t>(dim - view.dims.data()),
                 pixel,
-                others[0],
+                found->tap,
                 taps,
                 phases,
                 origin,

@@ -37,35 +37,41 @@ RowClocks nnmlir::rowClocks(const Schedule &schedule, const PickPlan &plan) {
                kChunkClocks * rows.copiedChunks)};
 }
 
+/// Those of A that a warpgroup makes in a step, each so many columns wide.
+static double countFragments(const Schedule &schedule, int64_t columns) {
+  return real(schedule.waveRows(/*ofA=*/true) / 64 * schedule.tileK / columns);
+}
+
+/// What they take, where each needs so many reads of so many turns.
+static PickClocks fragmentClocks(const Schedule &schedule, double fragments,
+                                 double reads, double turns) {
+  double warps = real(4 * schedule.wavesM * schedule.wavesN);
+  return {.shared = warps * fragments * reads *
+                    (kReadClocks + kTurnClocks * (turns - 1)),
+          .picking =
+              fragments * (kFragmentClocks + kFragmentReadClocks * reads),
+          .draining = kDrainClocks};
+}
+
 PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
   const PlaneRows &plan = ring.picks->image;
   double lines = real(schedule.tapK()) * plan.copiedChunks * kChunkBytes /
                  kLineBytes,
-         fragments = real(schedule.waveRows(/*ofA=*/true) / 64 *
-                          schedule.tileK / (8 * plan.perLane)),
-         reads = real(4 * plan.perLane),
-         warps = real(4 * schedule.wavesM * schedule.wavesN);
-  return {
-      .cacheLines = kCopiedCacheShare * lines,
-      .shared = kCopiedLineClocks * lines +
-                warps * fragments * reads *
-                    (kReadClocks + kTurnClocks * (plan.turns - 1)),
-      .copying = real(ceilDiv(plan.chunks, 32)) *
-                 (kPassClocks + kChannelClocks * real(schedule.tapK()) /
-                                    PickPlan::kCopyingWarps),
-      .picking = fragments * (kFragmentClocks + kFragmentReadClocks * reads +
-                              kPhaseClocks * (ring.tapShare(schedule) - 1)),
-      .draining = kDrainClocks + kTapClocks * real(schedule.stagesPerStep()) +
-                  (ring.isCramped ? kCrampedClocks * fragments : 0)};
+         fragments = countFragments(schedule, 8 * plan.perLane);
+  PickClocks clocks =
+      fragmentClocks(schedule, fragments, real(4 * plan.perLane), plan.turns);
+  clocks.cacheLines = kCopiedCacheShare * lines;
+  clocks.shared += kCopiedLineClocks * lines;
+  clocks.copying = real(ceilDiv(plan.chunks, 32)) *
+                   (kPassClocks + kChannelClocks * real(schedule.tapK()) /
+                                      PickPlan::kCopyingWarps);
+  clocks.picking += fragments * kPhaseClocks * (ring.tapShare(schedule) - 1);
+  clocks.draining += kTapClocks * real(schedule.stagesPerStep()) +
+                     (ring.isCramped ? kCrampedClocks * fragments : 0);
+  return clocks;
 }
 
 PickClocks nnmlir::widenClocks(const Schedule &schedule) {
-  constexpr double kReads = 4;
-  double fragments =
-             real(schedule.waveRows(/*ofA=*/true) / 64 * schedule.tileK / 16),
-         members = real(schedule.wavesM * schedule.wavesN);
-  return {.shared = 4 * members * fragments * kReads * kReadClocks,
-          .picking =
-              fragments * (kFragmentClocks + kFragmentReadClocks * kReads),
-          .draining = kDrainClocks};
+  return fragmentClocks(schedule, countFragments(schedule, 16), /*reads=*/4,
+                        /*turns=*/1);
 }

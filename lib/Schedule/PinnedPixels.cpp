@@ -1,6 +1,7 @@
 //===- PinnedPixels.cpp - Tiles of one pixel of many images ---------------===//
 
 #include "nn-mlir/Schedule/PinnedPixels.h"
+#include "nn-mlir/Schedule/FilterWindow.h"
 
 #include <algorithm>
 #include <functional>
@@ -8,34 +9,19 @@
 using namespace nnmlir;
 using enum AxisRole;
 
-namespace {
-/// A dimension that can go out of bounds, and that two axes move.
-struct PaddedWindow {
-  const ViewDim *dim;
-  size_t pixel, tap;
-};
-} // namespace
-
-/// Those of a static size, by their pixels' axes.
-static std::vector<PaddedWindow> listWindows(const Gemm &gemm) {
-  const std::vector<Axis> &axes = gemm.axes();
-  auto isSmall = [](const Axis &axis) {
-    return axis.extent.isStatic() && axis.extent.factor <= kMaxPinnedExtent;
+/// The small ones that can go out of bounds, by their pixels' axes.
+static std::vector<FilterWindow> listWindows(const Gemm &gemm) {
+  auto isSmall = [&](size_t axis) {
+    return gemm.axes()[axis].extent.factor <= kMaxPinnedExtent;
   };
-  std::vector<PaddedWindow> windows;
+  std::vector<FilterWindow> windows;
   for (const View *view : {&gemm.a, &gemm.b})
-    for (const ViewDim &dim : view->dims) {
-      std::vector<size_t> pixels, taps;
-      for (size_t i = 0; i < axes.size(); ++i)
-        if (dim.coefficients[i] != 0 && axes[i].extent != 1)
-          (axes[i].role == GemmK ? taps : pixels).push_back(i);
-      if (pixels.size() == 1 && taps.size() == 1 && dim.extent.isStatic() &&
-          isSmall(axes[pixels[0]]) && isSmall(axes[taps[0]]) &&
-          view->soleDim(pixels[0]) && view->soleDim(taps[0]) &&
-          gemm.c.axisDim(pixels[0]) && view->isBounded(dim))
-        windows.push_back({&dim, pixels[0], taps[0]});
-    }
-  std::ranges::sort(windows, {}, &PaddedWindow::pixel);
+    for (size_t tap : view->movingAxesOf(GemmK))
+      if (std::optional<FilterWindow> window = findWindow(*view, tap);
+          window && window->pixel && isSmall(*window->pixel) && isSmall(tap) &&
+          gemm.c.axisDim(*window->pixel) && view->isBounded(*window->dim))
+        windows.push_back(*window);
+  std::ranges::sort(windows, {}, &FilterWindow::pixel);
   return windows;
 }
 
@@ -47,10 +33,10 @@ static void reverseAxis(View &view, size_t axis) {
 }
 
 Result<Gemm> nnmlir::pinPixels(Gemm gemm, int64_t count) {
-  std::vector<PaddedWindow> windows = listWindows(gemm);
+  std::vector<FilterWindow> windows = listWindows(gemm);
   if (clipsByBatch(gemm) ||
-      std::ranges::any_of(windows, [&](const PaddedWindow &window) {
-        return gemm.axes()[window.pixel].role == Batch;
+      std::ranges::any_of(windows, [&](const FilterWindow &window) {
+        return gemm.axes()[*window.pixel].role == Batch;
       }))
     return refused("'pin' cannot take the residues of a stride");
   if (std::ssize(windows) < count)
@@ -59,13 +45,14 @@ Result<Gemm> nnmlir::pinPixels(Gemm gemm, int64_t count) {
                    "static size of 2 to ",
                    kMaxPinnedExtent, " pixels, but there are ", windows.size());
   windows.resize(count);
-  for (auto [dim, pixel, tap] : windows) {
+  for (const FilterWindow &window : windows) {
     // Only taps that run forwards are clipped.
-    bool runsBackwards = dim->coefficients[tap] < 0;
+    bool runsBackwards = window.dilation() < 0;
     for (View *view : gemm.views()) {
-      view->axes[pixel].role = Batch;
+      view->axes[*window.pixel].role = Batch;
+      view->axes[*window.pixel].pinned = true;
       if (runsBackwards)
-        reverseAxis(*view, tap);
+        reverseAxis(*view, window.tap);
     }
   }
   if (gemm.a.axesOf(GemmM).empty() || gemm.a.axesOf(GemmN).empty())
@@ -75,15 +62,15 @@ Result<Gemm> nnmlir::pinPixels(Gemm gemm, int64_t count) {
 
 /// The first run of the pixels that keep the most taps, then any others.
 static std::vector<PixelRegion> cutAxis(const Gemm &gemm,
-                                        const PaddedWindow &window) {
+                                        const FilterWindow &window) {
   const ViewDim &dim = *window.dim;
-  int64_t pixels = gemm.axes()[window.pixel].extent.factor,
+  int64_t pixels = gemm.axes()[*window.pixel].extent.factor,
           taps = gemm.axes()[window.tap].extent.factor;
   std::vector<int64_t> kept(pixels);
   for (int64_t pixel = 0; pixel < pixels; ++pixel)
     for (int64_t tap = 0; tap < taps; ++tap) {
-      int64_t index = pixel * dim.coefficients[window.pixel] +
-                      tap * dim.coefficients[window.tap] + dim.offset;
+      int64_t index =
+          pixel * window.stride() + tap * window.dilation() + dim.offset;
       kept[pixel] += index >= 0 && index < dim.extent.factor;
     }
   auto best = std::ranges::max_element(kept);
@@ -98,7 +85,7 @@ static std::vector<PixelRegion> cutAxis(const Gemm &gemm,
       sum += kept[(first + i) % pixels];
     if (count > 0)
       parts.push_back(
-          {{{window.pixel, first, count}},
+          {{{*window.pixel, first, count}},
            count,
            static_cast<double>(sum) / static_cast<double>(count * taps)});
     first = (first + count) % pixels;
@@ -108,8 +95,8 @@ static std::vector<PixelRegion> cutAxis(const Gemm &gemm,
 
 std::vector<PixelRegion> nnmlir::listRegions(const Gemm &pinned) {
   std::vector<PixelRegion> regions(1);
-  for (const PaddedWindow &window : listWindows(pinned)) {
-    if (pinned.axes()[window.pixel].role != Batch)
+  for (const FilterWindow &window : listWindows(pinned)) {
+    if (!pinned.axes()[*window.pixel].pinned)
       continue;
     std::vector<PixelRegion> finer;
     for (const PixelRegion &part : cutAxis(pinned, window))

@@ -1,6 +1,7 @@
 //===- SkippedTaps.cpp - Taps that lie wholly in padding ------------------===//
 
 #include "nn-mlir/Schedule/SkippedTaps.h"
+#include "nn-mlir/Schedule/FilterWindow.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
@@ -26,28 +27,21 @@ static std::optional<int64_t> lengthAfter(const View &view, size_t axis) {
 
 static std::optional<SkippedTaps> findIn(const View &view, AxisRole side,
                                          size_t tap) {
-  const ViewDim *dim = view.soleDim(tap);
-  if (!dim || !dim->extent.isStatic())
+  std::optional<FilterWindow> window = findWindow(view, tap);
+  if (!window || window->stride() < 0)
     return std::nullopt;
-  std::optional<size_t> line;
-  for (size_t axis = 0; axis < view.axes.size(); ++axis) {
-    const Axis &other = view.axes[axis];
-    if (axis == tap || dim->coefficients[axis] == 0 || other.extent == 1)
-      continue;
-    if (line || other.role != side || !other.extent.isStatic() ||
-        dim->coefficients[axis] < 0)
-      return std::nullopt;
-    line = axis;
-  }
+  std::optional<size_t> line = window->pixel;
+  if (line && view.axes[*line].role != side)
+    return std::nullopt;
   std::optional<int64_t> rows = line ? lengthAfter(view, *line) : 1,
                          reduction = lengthAfter(view, tap);
   if (!rows || !reduction)
     return std::nullopt;
   return SkippedTaps{side,
-                     line ? dim->coefficients[*line] : 1,
-                     dim->coefficients[tap],
-                     dim->offset,
-                     dim->extent.factor,
+                     window->stride(),
+                     window->dilation(),
+                     window->dim->offset,
+                     window->dim->extent.factor,
                      line ? view.axes[*line].paddedExtent() : 1,
                      *rows,
                      view.axes[tap].extent.factor,

@@ -68,7 +68,7 @@ int64_t nnmlir::countResidues(const Gemm &gemm) {
   auto clips = [&](size_t batch) {
     return std::ranges::any_of(gemm.a.axesOf(GemmK), [&](size_t axis) {
       const ViewDim *dim = findClip(gemm, axis);
-      return dim && dim->coefficients[batch] != 0;
+      return dim && dim->coefficients[batch] != 0 && !gemm.a.isPinned(*dim);
     });
   };
   Size count;

@@ -111,6 +111,13 @@ bool View::movesWith(size_t axis) const {
       dims, [&](const ViewDim &dim) { return dim.coefficients[axis] != 0; });
 }
 
+bool View::isPinned(const ViewDim &dim) const {
+  for (size_t i = 0; i < axes.size(); ++i)
+    if (axes[i].pinned && dim.coefficients[i] != 0)
+      return true;
+  return false;
+}
+
 const ViewDim *View::soleDim(size_t axis) const {
   const ViewDim *found = nullptr;
   for (const ViewDim &dim : dims) {

@@ -58,6 +58,8 @@ struct Axis {
   bool clipped = false;
   /// After `simplify`, the position of the (innermost) axis that this one was.
   size_t origin = 0;
+  /// A batch that `pin` has made of a side's pixels.
+  bool pinned = false;
 
   /// The typical extent with its padding.
   int64_t paddedExtent() const {
@@ -108,7 +110,9 @@ struct View {
   bool isAxis(const ViewDim &dim) const;
   /// Whether an axis of `role` moves the dimension's index.
   bool involves(const ViewDim &dim, AxisRole role) const;
-  /// Whether it moves any dimension's.
+  /// Whether a pinned one does.
+  bool isPinned(const ViewDim &dim) const;
+  /// Whether an axis of `role` moves any dimension's.
   bool variesAlong(AxisRole role) const;
   /// Whether one axis does.
   bool movesWith(size_t axis) const;

@@ -293,10 +293,9 @@ TilePlace GemmTiler::placeTile(Int tile, MutableArrayRef<AxisValues> values) {
   // workgroup that strides over the tiles from always meeting the long one. If
   // a round has whole sets of those residues, they come first and turn once a
   // round, which is exact.
-  int64_t residues =
-      schedule.copy == CopyMethod::Tma && !schedule.queue && !schedule.pin
-          ? countResidues(gemm)
-          : 1;
+  int64_t residues = schedule.copy == CopyMethod::Tma && !schedule.queue
+                         ? countResidues(gemm)
+                         : 1;
   Int pairs = tile, residue = takeDigit(tile, residues);
   Int fast = takeDigit(tile, rowsFirst ? rowTiles : columnTiles);
   Int batches = length(Batch, values) / residues,
