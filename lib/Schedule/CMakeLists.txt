@@ -27,6 +27,7 @@ nn_add_library(NNSchedule
   MergedSchedules.cpp
   OpSchedule.cpp
   PackedGroups.cpp
+  PhaseSchedules.cpp
   Phases.cpp
   PickCost.cpp
   PickPlan.cpp

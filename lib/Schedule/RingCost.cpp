@@ -252,6 +252,9 @@ static StageClocks fillClocks(const Gemm &gemm, const Schedule &schedule,
           (1 + kCrossingLineCost * crossingShare(*view, operand->boxes) +
            (isNarrow(operand->boxes) ? kNarrowLineCost : 0) +
            (splitsSectors(*view, operand->boxes) ? kSplitLineCost : 0));
+      // A pair takes turns at the loads. Only these kernels were fitted so.
+      if (operand->multicast && plan.stagesPhasesOfA())
+        share /= 2;
       fill.loading +=
           share * tmaClocks(*view, *operand, side,
                             (side == GemmM ? schedule.tileM : schedule.tileN) /

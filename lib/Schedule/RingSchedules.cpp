@@ -1,7 +1,6 @@
 //===- RingSchedules.cpp - Candidates with TMA and wgmma ------------------===//
 
 #include "Ranker.h"
-#include "nn-mlir/Schedule/Phases.h"
 #include "nn-mlir/Schedule/TileOrder.h"
 
 #include <algorithm>
@@ -280,42 +279,6 @@ void Ranker::addShiftShapes(const Instruction &instruction) {
     addShape(taps * 64, filters, /*swap=*/true);
 }
 
-/// They pay where a result's lines are contiguous, and where its channels are
-/// so few that loading the image is all the work. Those take the short side.
-void Ranker::addPhaseShapes(const Instruction &instruction, bool gather,
-                            bool pack) {
-  constexpr int64_t kFewChannels = 16;
-  std::optional<PhaseCounts> counts = countPhases(gemm);
-  if (!counts || counts->halo > kMaxHalo)
-    return;
-  int64_t channels = gemm.a.flatExtent(GemmN);
-  bool hasLines =
-      gemm.c.typicalStride(gemm.c.axesOf(GemmM).back()) == counts->phases;
-  auto addSteps = [&](TileShape shape, bool swap) {
-    for (int64_t rowBytes : {128, 64}) {
-      Schedule schedule =
-          start(instruction, shape, counts->halo * rowBytes, swap);
-      schedule.copy = CopyMethod::Tma;
-      schedule.gather = gather;
-      schedule.pack = pack;
-      schedule.halo = counts->halo;
-      schedule.phases = counts->phases;
-      schedule.fill = 0;
-      if (schedule.tileK <= kMaxTile)
-        addRingLoads(schedule);
-    }
-  };
-  if (hasLines)
-    for (TileShape shape :
-         {TileShape{128, 256, 2, 1}, TileShape{64, 256, 1, 1, 2},
-          TileShape{128, 128, 1, 1, 2}, TileShape{256, 128, 2, 1},
-          TileShape{64, 128, 1, 1, 2}})
-      addSteps(shape, /*swap=*/true);
-  if (hasLines ? channels < 64 : channels <= kFewChannels)
-    for (int64_t rows : {256, 512})
-      addSteps({rows, ceilDiv(channels, 8) * 8, 1, 1, 2}, /*swap=*/false);
-}
-
 /// With as many planes as the registers hold, and with half of that.
 void Ranker::addPlaneShapes(const Instruction &instruction, bool gather,
                             bool pack) {
@@ -406,9 +369,9 @@ void Ranker::addRingShapes(const Instruction &instruction, bool gather,
       {64, 384, 1, 2},     {128, 160, 2, 1},    {128, 256, 1, 2},
       {320, 64, 1, 1},     {256, 160, 2, 1},
   }};
-  // A warpgroup that widens waits at each step, so a third has work to do.
   bool widens = Schedule{.pack = pack}.widens();
   std::vector<TileShape> shapes(kShapes.begin(), kShapes.end());
+  // A warpgroup that widens waits at each step, so a third has work to do.
   if (widens)
     shapes.insert(shapes.end(), {{192, 192, 3, 1},
                                  {192, 128, 3, 1},

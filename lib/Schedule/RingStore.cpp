@@ -127,9 +127,10 @@ Status nnmlir::planStore(const View &c, const Schedule &schedule,
   if (schedule.fill && schedule.store != StoreMethod::Staged)
     return refused("TMA cannot store C: it has a fill");
   bool transposed = innerStride(c, GemmN) > innerStride(c, GemmM);
-  if (schedule.phases > 1 && (plan.b.phases == 1 || transposed ||
+  if (schedule.phases > 1 && (plan.a.phases > 2 || transposed ||
                               schedule.store == StoreMethod::Planes))
-    return refused("a staged store of phases needs lines along gemmN");
+    return refused("a staged store of phases needs neighbours along gemmN, and "
+                   "at most 2 phases along gemmM");
   if (schedule.store == StoreMethod::Planes)
     return planPlanes(c, schedule, plan);
   int64_t columns = schedule.tileN / schedule.wavesN, bytes = byteWidth(c.type);

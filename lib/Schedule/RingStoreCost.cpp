@@ -28,7 +28,7 @@ static constexpr double kScatteredSectorClocks = 1.9;
 /// Of a sector in which a tile has every second element.
 static constexpr double kAlternateSectorClocks = 2;
 /// The share of their stores that tiles with phases were seen to wait for,
-/// without picks and with them.
+/// without picks and with them. Those staged in channels last wait for all.
 static constexpr double kPhaseStoreShare = 0.51, kPickedPhaseStoreShare = 0.8;
 
 /// The sectors that one store of a warp touches. It has so many runs, each of
@@ -128,7 +128,7 @@ StoreClocks nnmlir::ringStoreClocks(const Gemm &gemm, const Work &work,
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN);
-  return {all, all * (schedule.phases == 1 ? 1
-                      : schedule.picks     ? kPickedPhaseStoreShare
-                                           : kPhaseStoreShare)};
+  return {all, all * (schedule.phases == 1 || plan.stagesPhasesOfA() ? 1
+                      : schedule.picks ? kPickedPhaseStoreShare
+                                       : kPhaseStoreShare)};
 }

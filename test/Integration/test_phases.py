@@ -41,6 +41,14 @@ RANKS = [
     replace(TWO_TAPS[0], axes=(same(6, 3, 2),) * 3, layouts=("NCDHW",) * 3, type="bf16"),
 ]
 TF32 = [replace(conv, type="tf32", epilogue=()) for conv in (TWO_TAPS[0], TWO_TAPS[-1])]
+# In channels last: lines that a warp's rows fit, cross and outrun, and channels that end in a box.
+STAGED_LAST = [
+    gradient(same(64, 3, 2), c=64, layouts=NHWC),
+    gradient(same(28, 3, 2), c=24, layouts=NHWC, dynamic="n"),
+    gradient(Axis(32, 4, 2), c=128, k=96, groups=2, layouts=NHWC),
+    gradient(same(56, 3, 2), layouts=NHWC, epilogue=BLOCK),
+    gradient(same(56, 3, 2), layouts=NHWC, epilogue=("scale", "residual", "cast:f32")),
+]
 GATHERED, TWO = "gather=1,pack=1", "phases=2,halo=4"
 
 CASES = [
@@ -50,6 +58,9 @@ CASES = [
     (f"256x40x128,stages=4,teams=2,{TWO},{GATHERED}", TWO_TAPS),
     (f"256x64x256,stages=3,waves=2x1,{TWO}", LAST),
     (f"64x128x256,stages=3,teams=2,{TWO},swap=1", LAST[:-2]),
+    (f"256x64x128,stages=4,teams=2,{TWO},store=staged", LAST + STAGED_LAST),
+    (f"256x128x128,stages=4,waves=2x1,{TWO},store=tma", [STAGED_LAST[1], *STAGED_LAST[3:]]),
+    (f"512x32x64,stages=4,teams=2,{TWO},store=tma", STAGED_LAST),
     (f"128x256x192,waves=2x1,phases=2,halo=6,{GATHERED},swap=1,store=staged", THREE_TAPS),
     (f"64x256x128,stages=4,teams=2,{TWO},{GATHERED},swap=1,multicast=b,store=staged", TWO_TAPS[:4]),
     (f"128x128x128,stages=4,teams=2,phases=2,halo=2,{GATHERED},swap=1,store=staged", PATCHES),
@@ -128,6 +139,13 @@ def test_they_are_the_default_for_lines_and_for_few_channels(runner):
     ]
 
 
+@pytest.mark.targets("sm_90")
+def test_narrow_channels_last_are_stored_as_whole_lines(runner):
+    convs = [gradient(same(112, 3, 2), same(112, 3, 2), c=c, layouts=NHWC) for c in (24, 48)]
+    for record in runner.compile(convs):
+        assert re.search("phases=2,.*store=(tma|staged)", record["schedule"])
+
+
 @pytest.mark.parametrize("width", [same(14, 3, 2), Axis(15, 3, 2), Axis(12, 2, 2, 1, 1, 1)])
 def test_a_wild_value_meets_no_tap_of_another_residue(runner, width):
     if runner.target == "sm_90":
@@ -149,7 +167,12 @@ def test_a_wild_value_meets_no_tap_of_another_residue(runner, width):
         (replace(TWO_TAPS[0], dynamic="w"), f"64x128x64,{TWO}", "of static size"),
         (gradient(Axis(20, 3, 2, 3)), f"64x128x64,{TWO}", "no dilation"),
         (LAST[0], f"64x64x64,{TWO}", "a multiple of 128x8"),
-        (LAST[0], f"128x64x64,{TWO},store=staged", "needs lines along gemmN"),
+        (LAST[0], f"64x128x64,{TWO},swap=1,store=staged", "needs neighbours along gemmN"),
+        (
+            replace(WIDE_PATCHES[0], layouts=NHWC),
+            "256x64x64,phases=4,halo=4,store=staged",
+            "at most 2 phases along gemmM",
+        ),
     ],
 )
 def test_refusals(nn_run, conv, fields, reason):

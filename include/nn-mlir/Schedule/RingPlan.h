@@ -130,6 +130,8 @@ struct RingPlan {
   int64_t notesOffset = 0, storeOffset = 0, barrierOffset = 0,
           pickBarrierOffset = 0, queueOffset = 0, sharedBytes = 0;
 
+  /// Whether a staged store has the phases of a stride along gemmM.
+  bool stagesPhasesOfA() const { return a.phases > 1 && storeBuffers > 0; }
   /// The share of a step's taps, or of a window's columns, that have products.
   double tapShare(const Schedule &schedule) const;
   bool hasProducts(int64_t tap) const {

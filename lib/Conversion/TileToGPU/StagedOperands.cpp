@@ -19,6 +19,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
                                const WarpTile &tile, int64_t spareRegisters)
     : kernel(kernel), b(kernel.b), tile(tile), spareRegisters(spareRegisters) {
   const Int &lane = kernel.lane;
+  Int ownRow = lane / 4 * tile.rowOfQuad(1);
   for (Value value : op.getEpilogueViews()) {
     auto add = [&](Route route, const std::pair<Int, Int> &start,
                    int64_t vector, int64_t elementsPerPiece) {
@@ -39,7 +40,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     if (kernel.schedule.fetch && value == findFetchedView(op)->getResult())
       add(Route::Fetched, inSums(0, 0), 1, 0);
     else if (!view.variesAlong(GemmN))
-      add(Route::Own, inSums(lane / 4, 0), 1, 2);
+      add(Route::Own, inSums(ownRow, 0), 1, 2);
     else if (tile.run == 2 && !view.variesAlong(GemmM))
       add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
     else if (tile.run == 2 && byteWidth(view.type) == 2 &&
@@ -49,7 +50,7 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
                       tile.firstElement + lane % tile.across() * kChunk),
           kChunk, perLane);
     else
-      add(Route::Own, inSums(lane / 4, lane % 4 * tile.run), tile.run, perLane);
+      add(Route::Own, inSums(ownRow, lane % 4 * tile.run), tile.run, perLane);
   }
   if (registersPerPiece > 0)
     requestUpTo(spareRegisters / registersPerPiece);
@@ -71,7 +72,7 @@ void StagedOperands::requestUpTo(int64_t pieces) {
       }
       int64_t width = tensor.route == Route::Own ? tile.width : 2;
       for (int64_t j = 0; j < width; j += 4 * tile.run)
-        for (int64_t i : {0, 8})
+        for (int64_t i : tile.ownRows)
           for (int64_t next = j; next < j + tile.run; ++next)
             loads.request(row + i, column + next);
     }
@@ -112,7 +113,7 @@ void StagedOperands::readBuffer(Tensor &tensor, const Int &buffer) {
   if (tile.elementBytes == 4) {
     SwizzledOffset own = tile.runOfLane(kernel);
     for (int64_t j = 0; j < tile.width; j += 8)
-      for (int64_t row : {0, 8})
+      for (int64_t row : tile.ownRows)
         tensor.words[{row, j}] = toWords(
             b,
             kernel.loadShared(rawType(b, 8),
@@ -123,7 +124,8 @@ void StagedOperands::readBuffer(Tensor &tensor, const Int &buffer) {
     Values blocks = loadMatrices(b, tile.matrixRowOfLane(kernel, buffer, j), 4,
                                  tile.isTransposed());
     for (int64_t block = 0; block < 4; ++block)
-      tensor.words[{block % 2 * 8, j + block / 2 * 8}] = {blocks[block]};
+      tensor.words[{tile.ownRows[block % 2], j + block / 2 * 8}] = {
+          blocks[block]};
   }
   syncWarp(b);
 }

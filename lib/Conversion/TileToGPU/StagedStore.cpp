@@ -49,7 +49,7 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
   if (tile.run * tile.elementBytes > 4) {
     SwizzledOffset own = tile.runOfLane(kernel);
     for (int64_t j = 0; j < tile.width; j += 4 * tile.run)
-      for (int64_t row : {0, 8}) {
+      for (int64_t row : tile.ownRows) {
         Values results;
         for (int64_t column = j; column < j + tile.run; ++column)
           results.push_back(result(row, column));
@@ -63,7 +63,7 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
   for (int64_t j = 0; j < tile.width; j += 16) {
     Values blocks;
     for (int64_t column : {j, j + 8})
-      for (int64_t row : {0, 8})
+      for (int64_t row : tile.ownRows)
         blocks.push_back(
             epilogue.pack({result(row, column), result(row, column + 1)}));
     NVVM::StMatrixOp::create(b, tile.matrixRowOfLane(kernel, buffer, j), blocks,

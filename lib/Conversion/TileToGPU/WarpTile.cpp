@@ -9,15 +9,21 @@ WarpTile::WarpTile(GpuKernel &kernel, const RingPlan &ring, const Int &row,
                    const Int &column)
     : along(ring.storeSide), width(ring.storeWidth),
       elementBytes(ring.storeElementBytes), run(2 * ring.b.phases),
-      firstRow(row + kernel.wave % 4 * kWarpRows), firstColumn(column),
+      rowOfQuad(BitMap::scale(8, ring.a.phases)),
+      ownRows{0, ring.a.phases > 1 ? 1 : 8},
+      firstRow(row + kernel.wave % 4 * (kWarpRows * ring.a.phases)),
+      firstColumn(column),
       firstLine(isTransposed() ? column + kernel.wave % 4 * kWarpRows
                                : firstRow),
       firstElement(isTransposed() ? row : column),
       offsetOfLine(swizzledRows(kWarpRows, width * elementBytes)) {
   const Schedule &schedule = kernel.schedule;
-  for (int64_t i = 0; i < schedule.tileM / schedule.wavesM; i += 4 * kWarpRows)
-    for (int64_t j = 0; j < schedule.tileN / schedule.wavesN; j += width)
-      pieces.push_back({i, j});
+  int64_t rows = kWarpRows * ring.a.phases;
+  for (int64_t block = 0; block < schedule.waveRows(/*ofA=*/true);
+       block += 4 * rows)
+    for (int64_t i = block; i < block + rows; i += kWarpRows)
+      for (int64_t j = 0; j < schedule.waveRows(/*ofA=*/false); j += width)
+        pieces.push_back({i, j});
 }
 
 SwizzledOffset WarpTile::chunkOfLane(GpuKernel &kernel) const {
@@ -27,9 +33,8 @@ SwizzledOffset WarpTile::chunkOfLane(GpuKernel &kernel) const {
 }
 
 SwizzledOffset WarpTile::runOfLane(GpuKernel &kernel) const {
-  return kernel.swizzledOfThread(
-      BitMap::scale(4, run * elementBytes)
-          .append(BitMap::scale(8).then(offsetOfLine)));
+  return kernel.swizzledOfThread(BitMap::scale(4, run * elementBytes)
+                                     .append(rowOfQuad.then(offsetOfLine)));
 }
 
 /// The four blocks are two rows of blocks, then two columns.
@@ -37,7 +42,11 @@ Value WarpTile::matrixRowOfLane(GpuKernel &kernel, const Int &buffer,
                                 int64_t column) const {
   if (!isTransposed())
     return kernel.sharedPointer(
-        kernel.swizzledOfThread(BitMap(offsetOfLine).append(2, kChunkBytes))
+        kernel
+            .swizzledOfThread(BitMap(rowOfQuad)
+                                  .append(2, ownRows[1])
+                                  .then(offsetOfLine)
+                                  .append(2, kChunkBytes))
             .at(buffer, column * 2));
   BitMap ofThread = BitMap::scale(8)
                         .then(offsetOfLine)

@@ -61,6 +61,10 @@ struct WarpTile {
   int64_t width, elementBytes;
   /// The neighbouring columns that a lane holds.
   int64_t run;
+  /// A lane's rows of a piece: its first, which goes by its quad, and both of
+  /// them from there. With two phases along gemmM, they are neighbours.
+  BitMap rowOfQuad;
+  std::array<int64_t, 2> ownRows;
   /// Where the warp's sums start in the result, and where what it stores does.
   Int firstRow, firstColumn, firstLine, firstElement;
   std::vector<Piece> pieces;
