@@ -56,9 +56,10 @@ void Ranker::addPhaseShapes(const Instruction &instruction, bool gather,
   if (hasLines ? channels < 64 : channels <= kFewChannels)
     for (int64_t rows : {256, 512})
       addSteps({rows, ceilDiv(channels, 8) * 8, 1, 1, 2}, /*swap=*/false);
-  // These were timed only where TMA takes both operands as they are.
+  // These were timed only where TMA takes both operands as they are. They
+  // cannot fetch a residual, and the larger ones spill as they load it.
   if (!hasLines && counts->phases == 2 && channels >= kFewChannels && !gather &&
-      !pack)
+      !pack && countResiduals(gemm) == 0)
     for (TileShape shape : channelsLastShapes(channels))
       addSteps(shape, /*swap=*/false, /*leastRowBytes=*/32);
 }

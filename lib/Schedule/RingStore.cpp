@@ -138,12 +138,16 @@ Status nnmlir::planStore(const View &c, const Schedule &schedule,
     return refused("a staged store of 32-bit results needs lines along gemmN, "
                    "no fill and at most 2 phases");
   plan.storeSide = transposed ? GemmM : GemmN;
-  plan.storeWidth = std::gcd<int64_t>(columns, bytes == 4 ? 32 : 64);
-  if (transposed && plan.storeWidth != 64)
-    return refused("a staged store along gemmM needs multiples of 64 columns");
-  if (bytes < 2 || plan.storeWidth < 16)
+  plan.storeColumns = std::gcd<int64_t>(columns, bytes == 4 ? 32 : 64);
+  plan.storeWidth = transposed ? 64 : plan.storeColumns;
+  if (bytes < 2 || plan.storeColumns < 16)
     return refused("a staged store needs results of 16 or 32 bits, in "
                    "multiples of 16 columns");
+  if (int64_t rows = 64 * plan.storeWidth / plan.storeColumns;
+      schedule.waveRows(/*ofA=*/true) % rows != 0)
+    return refused(
+        "a staged store along gemmM needs multiples of 64 columns, or with ",
+        columns, " a multiple of ", rows, " rows in each warpgroup");
   plan.storeElementBytes = bytes;
   plan.storeBufferBytes = kWarpRows * plan.storeWidth * bytes;
   plan.storeBuffers = 1;

@@ -45,7 +45,7 @@ TF32 = [replace(conv, type="tf32", epilogue=()) for conv in (TWO_TAPS[0], TWO_TA
 STAGED_LAST = [
     gradient(same(64, 3, 2), c=64, layouts=NHWC),
     gradient(same(28, 3, 2), c=24, layouts=NHWC, dynamic="n"),
-    gradient(Axis(32, 4, 2), c=128, k=96, groups=2, layouts=NHWC),
+    gradient(Axis(32, 4, 2), c=128, k=96, layouts=NHWC),
     gradient(same(56, 3, 2), layouts=NHWC, epilogue=BLOCK),
     gradient(same(56, 3, 2), layouts=NHWC, epilogue=("scale", "residual", "cast:f32")),
 ]
@@ -142,8 +142,10 @@ def test_they_are_the_default_for_lines_and_for_few_channels(runner):
 @pytest.mark.targets("sm_90")
 def test_narrow_channels_last_are_stored_as_whole_lines(runner):
     convs = [gradient(same(112, 3, 2), same(112, 3, 2), c=c, layouts=NHWC) for c in (24, 48)]
-    for record in runner.compile(convs):
+    *plain, added = runner.compile([*convs, replace(convs[0], epilogue=BLOCK)])
+    for record in plain:
         assert re.search("phases=2,.*store=(tma|staged)", record["schedule"])
+    assert "phases" not in added["schedule"]
 
 
 @pytest.mark.parametrize("width", [same(14, 3, 2), Axis(15, 3, 2), Axis(12, 2, 2, 1, 1, 1)])

@@ -91,6 +91,12 @@ TRANSPOSED_FILTERS = [
     for layouts in (NHWC, NCHW)
     for c in (72, 36, 34, 33)
 ]
+# A transposed piece has two or four blocks of rows, and so have an epilogue's tensors.
+SCALED = ("scale", *BLOCK)
+FEW_FILTERS = [
+    Conv(9, 72, k, (Axis(12), Axis(28)), layouts=NCHW, epilogue=epilogue)
+    for k, epilogue in ((24, ()), (88, SCALED), (40, SCALED))
+]
 
 CASES = [
     ("128x128x64,stages=5,teams=2,resident=b,store=tma", [POINTWISE, FUSED[0], GROUPED, DILATED]),
@@ -106,6 +112,11 @@ CASES = [
     ("128x128x64,stages=4,teams=2,swap=1,store=tma", [POINTWISE, FUSED[0], GROUPED]),
     ("128x256x64,stages=3,waves=2x1,swap=1,store=tma", [POINTWISE, FUSED[0]]),
     ("64x256x64,stages=3,waves=1x2,swap=1,store=staged", [POINTWISE, FUSED[0], STRIDED]),
+    ("128x96x64,stages=4,teams=2,swap=1,store=tma", [POINTWISE, replace(GROUPED, epilogue=SCALED)]),
+    ("256x32x64,stages=4,teams=2,store=tma", FEW_FILTERS),
+    ("256x48x64,stages=3,teams=2,fetch=1,store=tma", FEW_FILTERS[1:]),
+    ("256x16x64,stages=4,teams=2,gather=1,store=staged", PLANES + FEW_FILTERS),
+    ("256x32x144,stages=4,teams=2,halo=9,gather=1,pack=1,store=staged", SKEWED),
     ("128x128x64,stages=4,teams=2,gather=1,resident=b,store=staged", PLANES),
     ("64x128x64,stages=4,teams=2,gather=1,swap=1,multicast=a,store=staged", PLANES),
     ("64x64x64,stages=8,teams=2,queue=1,store=tma", [POINTWISE, FUSED[0], GROUPED]),
@@ -230,6 +241,13 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
     assert record["kernels"][0]["grid"][0] == 132 // multiple * multiple
 
 
+@pytest.mark.targets("sm_90")
+def test_few_filters_in_nchw_take_the_short_side_and_are_staged(runner):
+    convs = [Conv(64, 64, k, (same(56), same(56)), layouts=NCHW) for k in (16, 32)]
+    for conv, record in zip(convs, runner.compile(convs), strict=True):
+        assert re.search(rf"tile=\d+x{conv.k}x.*store=staged", record["schedule"])
+
+
 @pytest.mark.parametrize(
     ("conv", "fields", "reason"),
     [
@@ -239,7 +257,8 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
         (POINTWISE, "128x128x64,resident=b,splits=2", "whole reduction"),
         (STRIDED, "128x128x64,resident=b", "whole reduction"),
         (replace(POINTWISE, c=2048), "128x128x64,resident=b", "does not fit in shared memory"),
-        (POINTWISE, "128x96x64,swap=1,store=staged", "multiples of 64 columns"),
+        (POINTWISE, "64x96x64,swap=1,store=staged", "multiples of 64 columns"),
+        (POINTWISE, "128x48x64,swap=1,store=staged", "with 48 a multiple of 256 rows"),
         (WORDS[0], "128x128x32,swap=1,store=tma", "32-bit results needs lines along gemmN"),
         (POINTWISE, "128x128x64,resident=b,queue=1", "tiles that any workgroup can take"),
         (PLANES[0], "128x128x64,gather=1,queue=1", "a queue needs gather=0 and index=32"),

@@ -126,6 +126,9 @@ struct RingPlan {
   /// Each warp stores 16 rows of `storeWidth` elements at a time, or all its
   /// planes of so many.
   int64_t storeWidth = 0, storeElementBytes = 2;
+  /// The columns of sums that those come from. Along gemmM, fewer than the
+  /// width are made up for by more rows.
+  int64_t storeColumns = 0;
   int64_t storeBuffers = 0, storeBufferBytes = 0;
   int64_t notesOffset = 0, storeOffset = 0, barrierOffset = 0,
           pickBarrierOffset = 0, queueOffset = 0, sharedBytes = 0;

@@ -40,9 +40,9 @@ StagedOperands::StagedOperands(GpuKernel &kernel, tile::StoreOp op,
     if (kernel.schedule.fetch && value == findFetchedView(op)->getResult())
       add(Route::Fetched, inSums(0, 0), 1, 0);
     else if (!view.variesAlong(GemmN))
-      add(Route::Own, inSums(ownRow, 0), 1, 2);
+      add(Route::Own, inSums(ownRow, 0), 1, 2 * tile.width / tile.columns);
     else if (tile.run == 2 && !view.variesAlong(GemmM))
-      add(Route::Columns, inSums(0, lane % (tile.width / 2) * 2), 2, 2);
+      add(Route::Columns, inSums(0, lane % (tile.columns / 2) * 2), 2, 2);
     else if (tile.run == 2 && byteWidth(view.type) == 2 &&
              tile.elementBytes == 2 && vectorWidth(view, tile.along) == kChunk)
       add(Route::Chunks,
@@ -73,8 +73,10 @@ void StagedOperands::requestUpTo(int64_t pieces) {
       int64_t width = tensor.route == Route::Own ? tile.width : 2;
       for (int64_t j = 0; j < width; j += 4 * tile.run)
         for (int64_t i : tile.ownRows)
-          for (int64_t next = j; next < j + tile.run; ++next)
-            loads.request(row + i, column + next);
+          for (int64_t next = j; next < j + tile.run; ++next) {
+            auto [down, across] = tile.sumAt(tile.pieces[requested], i, next);
+            loads.request(down, across);
+          }
     }
   }
 }
@@ -156,11 +158,12 @@ Value StagedOperands::throughShuffle(Tensor &tensor, int64_t column) {
 }
 
 Values StagedOperands::elements(int64_t row, int64_t column) {
+  auto [down, across] = tile.sumAt(inHand, row, column);
   return llvm::map_to_vector(tensors, [&](Tensor &tensor) {
     if (tensor.route == Route::Own)
-      return tensor.loads->element(inHand.row + row, inHand.column + column);
+      return tensor.loads->element(down, across);
     if (tensor.route == Route::Columns)
-      return throughShuffle(tensor, column);
+      return throughShuffle(tensor, across - inHand.column);
     return unpackElement(b, tensor.words.at({row, column - column % 2}),
                          column % 2, tensor.loads->type);
   });

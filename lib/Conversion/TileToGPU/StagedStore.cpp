@@ -14,12 +14,13 @@ static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
   constexpr int64_t kMostRegisters = 248;
   int64_t sums = schedule.tileM * schedule.tileN /
                  (schedule.wavesM * schedule.wavesN * kWarpgroupThreads);
-  // A transposed piece has addresses of its own, and so has each lane that
-  // loads its own words.
-  int64_t addresses =
-      ring.storeSide == AxisRole::GemmM || ring.storeElementBytes == 4
-          ? sums / 4
-          : 0;
+  // A transposed piece has addresses of its own. So has each lane that loads
+  // its own words, and each piece of a line that phases pad.
+  int64_t addresses = ring.storeSide == AxisRole::GemmM ||
+                              ring.storeElementBytes == 4 ||
+                              ring.stagesPhasesOfA()
+                          ? sums / 4
+                          : 0;
   return (ring.consumerRegisters != 0 ? ring.consumerRegisters
                                       : kMostRegisters) -
          sums - addresses - schedule.indexBits;
@@ -42,8 +43,8 @@ void StagedStore::stage(const ThreadSums &sums, size_t piece,
                         const Int &buffer) {
   operands.distribute(piece, buffer);
   auto result = [&](int64_t row, int64_t column) {
-    return epilogue.apply(sums.values.at(tile.pieces[piece].row + row)
-                              .at(tile.pieces[piece].column + column),
+    auto [i, j] = tile.sumAt(tile.pieces[piece], row, column);
+    return epilogue.apply(sums.values.at(i).at(j),
                           operands.elements(row, column));
   };
   if (tile.run * tile.elementBytes > 4) {

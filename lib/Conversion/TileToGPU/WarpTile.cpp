@@ -8,21 +8,24 @@ using namespace nnmlir;
 WarpTile::WarpTile(GpuKernel &kernel, const RingPlan &ring, const Int &row,
                    const Int &column)
     : along(ring.storeSide), width(ring.storeWidth),
-      elementBytes(ring.storeElementBytes), run(2 * ring.b.phases),
-      rowOfQuad(BitMap::scale(8, ring.a.phases)),
+      elementBytes(ring.storeElementBytes), columns(ring.storeColumns),
+      run(2 * ring.b.phases), rowOfQuad(BitMap::scale(8, ring.a.phases)),
       ownRows{0, ring.a.phases > 1 ? 1 : 8},
       firstRow(row + kernel.wave % 4 * (kWarpRows * ring.a.phases)),
       firstColumn(column),
-      firstLine(isTransposed() ? column + kernel.wave % 4 * kWarpRows
-                               : firstRow),
-      firstElement(isTransposed() ? row : column),
+      firstLine(isTransposed()
+                    ? column + kernel.wave % (columns / kWarpRows) * kWarpRows
+                    : firstRow),
+      firstElement(isTransposed()
+                       ? row + kernel.wave % 4 / (columns / kWarpRows) * width
+                       : column),
       offsetOfLine(swizzledRows(kWarpRows, width * elementBytes)) {
   const Schedule &schedule = kernel.schedule;
   int64_t rows = kWarpRows * ring.a.phases;
   for (int64_t block = 0; block < schedule.waveRows(/*ofA=*/true);
-       block += 4 * rows)
+       block += 4 * rows * width / columns)
     for (int64_t i = block; i < block + rows; i += kWarpRows)
-      for (int64_t j = 0; j < schedule.waveRows(/*ofA=*/false); j += width)
+      for (int64_t j = 0; j < schedule.waveRows(/*ofA=*/false); j += columns)
         pieces.push_back({i, j});
 }
 

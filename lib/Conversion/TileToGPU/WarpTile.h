@@ -4,7 +4,8 @@
 // those lie along gemmN, the lines are the rows whose sums the warp holds, and
 // no barrier joins the warps. Where they lie along gemmM, a warpgroup
 // transposes 64x64 sums: each warp writes a quarter of every line, and stores a
-// quarter of the lines.
+// quarter of the lines. With only 32 or 16 columns, it takes two or four blocks
+// of 64 rows at once, as if they lay side by side.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,13 @@ struct WarpTile {
     return isTransposed() ? std::pair(second, first) : std::pair(first, second);
   }
 
+  /// From a row and a column of a piece to those of the warp's sums.
+  std::pair<int64_t, int64_t> sumAt(const Piece &piece, int64_t row,
+                                    int64_t column) const {
+    return {piece.row + row + column / columns * 4 * kWarpRows,
+            piece.column + column % columns};
+  }
+
   /// When the lanes take a chunk each, so many lie side by side, and they cover
   /// so many lines.
   int64_t across() const { return width / kChunkColumns; }
@@ -59,6 +67,8 @@ struct WarpTile {
   /// The side along which a line runs.
   AxisRole along;
   int64_t width, elementBytes;
+  /// Those of the sums that a piece has.
+  int64_t columns;
   /// The neighbouring columns that a lane holds.
   int64_t run;
   /// A lane's rows of a piece: its first, which goes by its quad, and both of
