@@ -101,7 +101,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
     steps = std::ceil(steps / real(window->stepsPerLoad())) *
             real(window->stepsPerLoad());
   bool clipped = std::ranges::any_of(gemm.axes(), &Axis::clipped);
-
+  double longest = clipped ? reductionLength(gemm, /*longest=*/true) : length;
   if (std::optional<SkippedTaps> skipped = findSkippedTaps(gemm, schedule)) {
     steps *= skipped->keptShare;
     clipped = true;
@@ -125,7 +125,7 @@ static Work countWork(const Gemm &gemm, const Schedule &schedule,
           share * real(schedule.tileM * schedule.tileN * schedule.tileK) /
               plan.instruction->rate,
           rowsM * rowsN * real(filledCount(gemm) * byteWidth(plan.c.type)),
-          clipped ? reductionLength(gemm, /*longest=*/true) / length : 1,
+          longest / length,
           meanShare};
 }
 

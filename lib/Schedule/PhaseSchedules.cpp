@@ -14,8 +14,7 @@ static constexpr int64_t kFewChannels = 16;
 static std::vector<TileShape> channelsLastShapes(int64_t channels) {
   std::set<int64_t> widths;
   for (int64_t most : {64, 128, 192})
-    widths.insert(ceilDiv(channels, kNarrowBox * ceilDiv(channels, most)) *
-                  kNarrowBox);
+    widths.insert(coveringTile(channels, ceilDiv(channels, most), kNarrowBox));
   std::vector<TileShape> shapes;
   for (int64_t columns : widths)
     shapes.insert(shapes.end(), {{512, columns, 1, 1, 2},

@@ -79,8 +79,9 @@ void Ranker::addPickShapes(const Instruction &instruction, bool pack) {
   std::set<int64_t, std::greater<>> widths;
   for (int64_t most : {256, 192, 128})
     for (int64_t unit : phases > 1 ? std::array{32, 8} : std::array{64, 16})
-      widths.insert(ceilDiv(filters, unit * ceilDiv(filters, most / phases)) *
-                    unit * phases);
+      widths.insert(
+          coveringTile(filters, ceilDiv(filters, most / phases), unit) *
+          phases);
   for (int64_t columns : widths)
     for (TileShape shape :
          {TileShape{128, columns, 2, 1}, TileShape{192, columns, 3, 1},

@@ -107,6 +107,11 @@ private:
 
 int64_t shorterSide(const Gemm &gemm);
 
+/// The least multiple of `unit` with which so many tiles cover a length.
+inline int64_t coveringTile(int64_t length, int64_t tiles, int64_t unit) {
+  return ceilDiv(length, tiles * unit) * unit;
+}
+
 /// Whether half the tile would cover the problem, and is on offer.
 bool overhangs(const Gemm &gemm, const Schedule &schedule, TileShape least,
                int64_t leastK);

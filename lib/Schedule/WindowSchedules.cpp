@@ -57,8 +57,7 @@ void Ranker::addWindowShapes(const Instruction &instruction) {
     int64_t filters = ceilDiv(gemm.a.flatExtent(GemmM), window == 3 ? 2 : 1);
     for (int64_t most : {256, 192, 128, 64, 48, 32})
       for (int64_t more : {0, 1})
-        widths.insert(ceilDiv(filters, 8 * (ceilDiv(filters, most) + more)) *
-                      8);
+        widths.insert(coveringTile(filters, ceilDiv(filters, most) + more, 8));
     for (auto [warpgroups, boxes] : {std::pair(2, 2), {3, 3}, {2, 4}})
       for (int64_t columns : widths) {
         Schedule schedule =
