@@ -13,22 +13,25 @@ import os
 import re
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import chart
 import headlines
 import results
 from conv import DIRECTIONS, NCHW, parse_layer, read_lines
 from conv_report import ConvRow
-from measure import Card, PeerError, PeerProcess, measure_card, rehearse, time_ours
+from measure import Card, PeerError, PeerProcess, Timing, measure_card, rehearse, time_ours
 from nn_run import DEFAULT_BIN_DIR, NnRun
 from op_report import OpRow
 from ops import parse_op
+from progress import showing
 from results import Row, Section
+
+R = TypeVar("R", bound=Row)
 
 # What "all" stands for. "training" is resnet50 in all directions, and "nchw" that in NCHW.
 SUITE = [
@@ -118,41 +121,59 @@ def select(name: str, args: argparse.Namespace) -> Section:
     return Section(name if name == "nchw" else workload, [*map(ConvRow, layers), *others], standard)
 
 
-def time_section(section: Section, args: argparse.Namespace) -> None:
-    nn_run = NnRun(args.bin_dir)
+def time_lines(
+    step: str, lines: Sequence[str], args: argparse.Namespace, *more: str
+) -> list[list[Timing]]:
     options = ["--jobs", str(args.jobs), "--timeout", str(args.timeout)]
     options += ["--target", args.target] if args.target else []
+    return time_ours(step, NnRun(args.bin_dir), lines, [*options, *more])
+
+
+def time_section(section: Section, args: argparse.Namespace) -> None:
     forced = ["--schedule", args.schedule] if args.schedule else []
-    lines = [row.line for row in section.rows]
-    for row, timings in zip(section.rows, time_ours(nn_run, lines, options + forced), strict=True):
+    found = time_lines(section.name, [row.line for row in section.rows], args, *forced)
+    for row, timings in zip(section.rows, found, strict=True):
         row.timings = timings
-    convs = section.convs
-    if args.dynamic and convs:
-        lines = [replace(row.layer.conv, dynamic=args.dynamic).line() for row in convs]
-        for row, timings in zip(convs, time_ours(nn_run, lines, options), strict=True):
-            row.dynamic = timings[0]
-    if args.tune and convs:
-        with tempfile.TemporaryDirectory() as folder:
-            options += ["--tune", "--tuning-file", f"{folder}/tuning.jsonl"]
-            lines = [row.line for row in convs]
-            for row, timings in zip(convs, time_ours(nn_run, lines, options), strict=True):
-                row.tuned = timings[0]
+
+
+def time_dynamic(section: Section, args: argparse.Namespace) -> None:
+    lines = [replace(row.layer.conv, dynamic=args.dynamic).line() for row in section.convs]
+    found = time_lines(f"{section.name}, dynamic", lines, args)
+    for row, timings in zip(section.convs, found, strict=True):
+        row.dynamic = timings[0]
+
+
+def time_tuned(section: Section, args: argparse.Namespace) -> None:
+    lines = [row.line for row in section.convs]
+    with tempfile.TemporaryDirectory() as folder:
+        tune = ["--tune", "--tuning-file", f"{folder}/tuning.jsonl"]
+        found = time_lines(f"{section.name}, tuned", lines, args, *tune)
+    for row, timings in zip(section.convs, found, strict=True):
+        row.tuned = timings[0]
+
+
+def in_turn(step: str, rows: Sequence[R]) -> Iterator[R]:
+    if not rows:
+        return
+    with showing(step, [row.line for row in rows]) as finish:
+        for index, row in enumerate(rows):
+            yield row
+            finish(index)
 
 
 def time_peers(sections: Sequence[Section], peer: PeerProcess, args: argparse.Namespace) -> None:
-    rows = [row for section in sections for row in section.rows]
+    name = ", ".join(section.name for section in sections)
     # The profiler slows every later launch of its process, so whole calls go first.
-    for row in rows:
-        if isinstance(row, OpRow):
-            row.time_peer_calls(peer)
-    for row in rows:
+    for other in in_turn(f"{name}, whole calls", [row for s in sections for row in s.others]):
+        other.time_peer_calls(peer)
+    for row in in_turn(f"{name}, peer", [row for s in sections for row in s.rows]):
         row.time_peer(peer)
     fused = [row for section in sections for row in section.convs if row.layer.conv.epilogue]
     if fused and not args.no_torch_compile:
         convs = [row.layer.conv for row in fused]
         rehearse("torch_conv.compile_only", convs, max(1, min(args.jobs // 2, MAX_COMPILERS)))
-        for row in fused:
-            row.time_compiled(peer)
+        for conv in in_turn(f"{name}, torch.compile", fused):
+            conv.time_compiled(peer)
 
 
 def write(sections: Sequence[Section], args: argparse.Namespace) -> None:
@@ -169,7 +190,7 @@ def describe(sections: Sequence[Section], args: argparse.Namespace) -> str:
 
 
 def run(sections: Sequence[Section], args: argparse.Namespace) -> None:
-    """Saves after each list, so that a run that is cut short keeps what it has."""
+    """Saves after each step, so that a run that is cut short keeps what it has."""
     # The lists that need the profiler go last, and together.
     groups = [[section] for section in sections if not section.others]
     groups += filter(None, [[section for section in sections if section.others]])
@@ -177,10 +198,10 @@ def run(sections: Sequence[Section], args: argparse.Namespace) -> None:
     done: list[Section] = []
     with closing(PeerProcess()) as peer:
         for group in groups:
-            start = time.monotonic()
             for section in group:
                 time_section(section, args)
-            middle = time.monotonic()
+            done += group
+            write(done, args)
             timed = any(t.us for section in group for row in section.rows for t in row.timings)
             if timed and not (args.no_peer or args.peer_from):
                 try:
@@ -190,13 +211,12 @@ def run(sections: Sequence[Section], args: argparse.Namespace) -> None:
                     print(f"PyTorch cannot use the card: {error}", file=sys.stderr)
             for section in group:
                 section.card = section.card or card
-            done += group
             write(done, args)
-            print(
-                f"{', '.join(section.name for section in group)}: nn-run took "
-                f"{middle - start:.0f} s, and the peers {time.monotonic() - middle:.0f} s",
-                file=sys.stderr,
-            )
+            for section in group:
+                for step, is_asked in (time_dynamic, args.dynamic), (time_tuned, args.tune):
+                    if is_asked and section.convs:
+                        step(section, args)
+                        write(done, args)
 
 
 def prepare(args: argparse.Namespace) -> list[Section]:

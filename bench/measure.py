@@ -13,6 +13,7 @@ from typing import Any
 
 from conv import BACKWARD_DATA, INPUT, ROLES, Conv
 from nn_run import NnRun, Record
+from progress import showing
 
 # The first measurement includes importing PyTorch, and a convolution's includes cuDNN's search.
 PEER_TIMEOUT_SECONDS = 120
@@ -89,8 +90,11 @@ def to_timing(record: Record) -> Timing:
     return Timing(record["time_us"], schedule, call_us=record.get("call_us"))
 
 
-def time_ours(nn_run: NnRun, lines: Sequence[str], options: list[str]) -> list[list[Timing]]:
-    batch = nn_run.batch(lines, "--bench", "--verify", *options)
+def time_ours(
+    step: str, nn_run: NnRun, lines: Sequence[str], options: list[str]
+) -> list[list[Timing]]:
+    with showing(step, lines) as finish:
+        batch = nn_run.batch(lines, "--bench", "--verify", *options, on_record=finish)
     last_words = batch.stderr.strip().rpartition("\n")[2]
     died = Timing(fault=f"nn-run ended with status {batch.status}: {last_words}")
     return [[to_timing(record) for record in records] or [died] for records in batch.records]

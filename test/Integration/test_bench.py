@@ -1,6 +1,7 @@
 """The arithmetic and the honesty of bench/compare.py, with a stand-in for nn-run and no GPU."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import asdict, replace
@@ -10,8 +11,10 @@ import pytest
 
 import compare
 import measure
+import progress
 from conv import BACKWARD_DATA, WORKLOADS, Axis, Conv, parse_layer, read_lines, read_workload
 from measure import Card, PeerError, PeerProcess
+from nn_run import NnRun
 from ops import line_of, parse_op
 
 CARD = Card("a card", 3e6, 750e6, 67e6)
@@ -209,6 +212,7 @@ class WholeBenchmark:
             "torch_conv.compile_only": None,
             "torch_ops.device_us": 50,
             "torch_ops.whole_call_us": 500,
+            "tune": None,
         }
         (folder / "nn-run").touch()
         monkeypatch.setattr(PeerProcess, "__call__", self.answer)
@@ -221,7 +225,9 @@ class WholeBenchmark:
             None if args and getattr(args[0], "type", "") in ("int8", "fp8") else self.answers[name]
         )
 
-    def time_ours(self, _, lines, options):
+    def time_ours(self, _step, _nn_run, lines, options):
+        if "--tune" in options:
+            self.answer("tune")
         return [[measure.Timing(80 if "--tune" in options else 100, call_us=9)] for _ in lines]
 
     def __call__(self, *args, report="out"):
@@ -284,6 +290,27 @@ def test_a_run_that_is_cut_short_keeps_its_finished_lists(whole, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         whole("ctc", "mixed")
     assert "Layers of mixed networks" in whole("--from", tmp_path / "out/results.json")[1]
+
+
+def test_a_run_that_is_cut_short_while_tuning_keeps_its_ratios(whole, tmp_path):
+    whole.answers["tune"] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        whole("mixed", "--tune")
+    assert (
+        whole("--from", tmp_path / "out/results.json")[1]["Layers of mixed networks"][3] == "1.50"
+    )
+
+
+def test_progress_names_the_problem_that_hangs(tmp_path, monkeypatch, capsys):
+    record = json.dumps({"line": 1} | timed(7))
+    (tmp_path / "nn-run").write_text(f"#!/bin/sh\necho '{record}'\nprintf {{\nexec sleep 600\n")
+    (tmp_path / "nn-run").chmod(0o755)
+    monkeypatch.setattr(progress, "PERIOD_SECONDS", 0.05)
+    hanging = NnRun(tmp_path, timeout_seconds=2)
+    [first], [second] = measure.time_ours("list", hanging, ["first", "second"], [])
+    assert first.us == 7
+    assert "status 124" in second.fault
+    assert re.search(r"^list: 1 of 2 in \d+ s, now second$", capsys.readouterr().err, re.MULTILINE)
 
 
 def test_on_an_amd_card_the_peer_is_called_miopen(whole, tmp_path):
