@@ -52,6 +52,8 @@ static constexpr double kDrawnCost = 0.17;
 static constexpr double kPartialLoadCost = 0.23;
 /// What it loses where the rows of a tile lie an image apart.
 static constexpr double kPinnedWasteCost = 0.57;
+/// What it loses where the warps that multiply also load, and store.
+static constexpr double kWarpLoadCost = 0.18, kWarpStoreCost = 1.2;
 /// On AMD, clocks are a guess but bytes are counted. So a share of the cache's
 /// time counts even where something else is the limit, as it does on Hopper.
 static constexpr PerVendor kCacheShare = {0, 0.25};
@@ -203,7 +205,8 @@ static double ringWasteBytes(const Gemm &gemm, const Schedule &schedule,
           ? kRunEndsCost * ring.sectors->runs *
                 (kSectorBytes - real(ring.sectors->pieceBytes)) /
                 real(schedule.tileN / schedule.wavesN * byteWidth(c.type))
-          : partialStoreCost(gemm, schedule, c);
+          : partialStoreCost(gemm, schedule,
+                             ring.joinsPhases() ? *joinPhases(c, schedule) : c);
   if (schedule.store == StoreMethod::Tma)
     cost += kPartialLineCost *
             (kLineBytes / real(ring.storeWidth * byteWidth(c.type)) - 1);
@@ -292,9 +295,11 @@ static double memoryBytes(const Gemm &gemm, const Schedule &schedule,
     return bytes + stackWasteBytes(gemm, schedule, *stacks, chip, bytes);
   if (schedule.isDirect())
     return bytes * (1 + directWasteShare(schedule, plan, chip));
-  if (chip.vendor == Vendor::Nvidia)
-    bytes += writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
-  return bytes;
+  if (chip.vendor != Vendor::Nvidia)
+    return bytes;
+  if (plan.instruction->usesMatrixCores())
+    bytes += kWarpLoadCost * bytes + kWarpStoreCost * writtenBytes(gemm);
+  return bytes + writtenBytes(gemm) * partialStoreCost(gemm, schedule, plan.c);
 }
 
 double nnmlir::estimateMicroseconds(const Gemm &gemm, const Schedule &schedule,

@@ -13,6 +13,12 @@ static constexpr double kPassClocks = 230, kChannelClocks = 5;
 static constexpr double kReadClocks = 1.5, kTurnClocks = 0.25;
 /// What a warpgroup takes to make a fragment: for each read, and besides.
 static constexpr double kFragmentReadClocks = 14, kFragmentClocks = 19;
+/// The same four with a `run`, and its drain.
+static constexpr double kRunReadClocks = 0.19, kRunTurnClocks = 1.2;
+static constexpr double kRunFragmentReadClocks = 7.8, kRunFragmentClocks = 13;
+static constexpr double kRunDrainClocks = 80;
+/// What a fragment adds where no other warpgroup multiplies meanwhile.
+static constexpr double kRunAloneClocks = 6.5;
 /// What each further phase adds to that.
 static constexpr double kPhaseClocks = 4.5;
 /// The products drain after each step, which other warpgroups mostly hide.
@@ -53,13 +59,34 @@ static PickClocks fragmentClocks(const Schedule &schedule, double fragments,
           .draining = kDrainClocks};
 }
 
+/// The same where a read takes several pixels of a run.
+static PickClocks runClocks(const Schedule &schedule, const PickPlan &plan,
+                            double fragments) {
+  double reads = 0, turns = 0;
+  for (const std::vector<RunReads::Read> &set : plan.reads.sets)
+    for (const RunReads::Read &read : set) {
+      ++reads;
+      turns += real(plan.image.turnsToRead(read.bytes));
+    }
+  double repeats = fragments * real(4 * plan.image.perLane) /
+                   real(std::ssize(plan.image.taps));
+  return {.shared = real(4 * schedule.wavesM * schedule.wavesN) * repeats *
+                    (kRunReadClocks * reads + kRunTurnClocks * turns),
+          .picking = fragments * kRunFragmentClocks +
+                     repeats * reads * kRunFragmentReadClocks,
+          .draining = kRunDrainClocks +
+                      (schedule.teams > 1 ? fragments * kRunAloneClocks : 0)};
+}
+
 PickClocks nnmlir::pickClocks(const Schedule &schedule, const RingPlan &ring) {
   const PlaneRows &plan = ring.picks->image;
   double lines = real(schedule.tapK()) * plan.copiedChunks * kChunkBytes /
                  kLineBytes,
          fragments = countFragments(schedule, 8 * plan.perLane);
-  PickClocks clocks =
-      fragmentClocks(schedule, fragments, real(4 * plan.perLane), plan.turns);
+  PickClocks clocks = plan.run > 1
+                          ? runClocks(schedule, *ring.picks, fragments)
+                          : fragmentClocks(schedule, fragments,
+                                           real(4 * plan.perLane), plan.turns);
   clocks.cacheLines = kCopiedCacheShare * lines;
   clocks.shared += kCopiedLineClocks * lines;
   clocks.copying = real(ceilDiv(plan.chunks, 32)) *

@@ -124,6 +124,18 @@ Result<View> nnmlir::planPickedFilter(const View &b, const Schedule &schedule,
   return joinCopies(simplify(std::move(filter)));
 }
 
+std::optional<View> nnmlir::joinPhases(const View &c,
+                                       const Schedule &schedule) {
+  std::vector<size_t> columns = c.axesOf(GemmN);
+  if (schedule.phases == 1 || columns.empty() ||
+      c.axes[columns.back()].extent != vectorWidth(c, GemmN) ||
+      schedule.phases % vectorWidth(c, GemmN) != 0)
+    return std::nullopt;
+  View joined = c;
+  joined.axes[columns.back()].role = GemmM;
+  return simplify(std::move(joined));
+}
+
 Status nnmlir::planResultRows(const View &c, const Schedule &schedule,
                               PickPlan &plan) {
   int64_t bytes = byteWidth(c.type),

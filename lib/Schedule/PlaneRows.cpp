@@ -4,7 +4,9 @@
 #include "Swizzle.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <map>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -63,29 +65,75 @@ static Result<std::vector<size_t>> findPlanes(const View &view,
   return pixels;
 }
 
-static void findTaps(const View &view, std::span<const size_t> axes,
-                     PlaneRows &plan) {
-  plan.taps = {{0, std::vector<int64_t>(view.dims.size())}};
-  for (size_t axis : axes)
-    for (PlaneRows::Tap tap : std::exchange(plan.taps, {}))
-      for (int64_t i = 0; i < view.axes[axis].extent.factor; ++i) {
-        plan.taps.push_back(tap);
-        tap.bytes += view.typicalStride(axis) * byteWidth(view.type);
-        for (size_t dim = 0; dim < view.dims.size(); ++dim)
-          tap.distances[dim] += view.dims[dim].coefficients[axis];
-      }
+/// Each tap becomes so many, a step apart along an axis.
+static void repeatTaps(const View &view, size_t axis, int64_t count,
+                       PlaneRows &plan) {
+  std::vector<PlaneRows::Tap> taps = std::exchange(plan.taps, {});
+  for (int64_t i = 0; i < count; ++i)
+    for (PlaneRows::Tap &tap : taps) {
+      plan.taps.push_back(tap);
+      tap.bytes += view.typicalStride(axis) * byteWidth(view.type);
+      for (size_t dim = 0; dim < view.dims.size(); ++dim)
+        tap.distances[dim] += view.dims[dim].coefficients[axis];
+    }
+}
+
+static Status findRuns(const View &view, std::span<const size_t> pixels,
+                       PlaneRows &plan) {
+  int64_t bytes = byteWidth(view.type),
+          line = view.axes[pixels.back()].extent.factor;
+  if (line % plan.run != 0)
+    return refused("expected the pixels of a line (", line,
+                   ") to be a multiple of 'run' (", plan.run, ")");
+  plan.pixelBytes = view.typicalStride(pixels.back()) * bytes;
+  plan.runAlignedBytes = std::gcd(kChunkBytes, plan.channelStrideBytes);
+  for (size_t axis : pixels)
+    plan.runAlignedBytes =
+        std::gcd(plan.runAlignedBytes, axis == pixels.back()
+                                           ? plan.run * plan.pixelBytes
+                                           : view.typicalStride(axis) * bytes);
+  for (size_t i = 0; i < view.dims.size(); ++i)
+    plan.runSkewBytes += view.dims[i].offset * plan.planeStrideBytes[i];
+  plan.runSkewBytes &= plan.runAlignedBytes - 1;
+  repeatTaps(view, pixels.back(), plan.run, plan);
+  return {};
+}
+
+/// `line` is the axis of the runs.
+static Status findEdges(const View &view, std::span<const size_t> tapAxes,
+                        size_t line, PlaneRows &plan) {
+  using Distance = std::pair<size_t, int64_t>;
+  std::vector<std::vector<Distance>> met(plan.taps.size());
   for (size_t i = 0; i < view.dims.size(); ++i) {
-    const ViewDim &dim = view.dims[i];
     if (plan.planeStrideBytes[i] == 0)
       continue;
-    ViewDim ofPixels = dim;
-    for (size_t axis : axes)
-      ofPixels.coefficients[axis] = 0;
-    auto [lowest, highest] = view.range(ofPixels);
-    for (PlaneRows::Tap &tap : plan.taps)
-      tap.meetsPadding |= lowest + tap.distances[i] < 0 ||
-                          highest + tap.distances[i] >= dim.extent.factor;
+    ViewDim ofRuns = view.dims[i];
+    for (size_t axis : tapAxes)
+      ofRuns.coefficients[axis] = 0;
+    auto [lowest, highest] = view.range(ofRuns);
+    int64_t within = (plan.run - 1) * ofRuns.coefficients[line];
+    (within < 0 ? lowest : highest) -= within;
+    for (size_t tap = 0; tap < met.size(); ++tap)
+      if (int64_t distance = plan.taps[tap].distances[i];
+          lowest + distance < 0 || highest + distance >= ofRuns.extent.factor)
+        met[tap].emplace_back(i, distance);
   }
+  std::map<std::vector<Distance>, size_t> kinds;
+  std::map<Distance, int32_t> bitsAt;
+  for (size_t tap = 0; tap < met.size(); ++tap) {
+    if (met[tap].empty())
+      continue;
+    size_t kind = kinds.try_emplace(met[tap], kinds.size()).first->second;
+    if (kind == 32)
+      return refused("expected a run whose taps meet the padding in at most 32 "
+                     "ways");
+    plan.taps[tap].bit = static_cast<int32_t>(1U << kind);
+    for (const Distance &distance : met[tap])
+      bitsAt[distance] |= plan.taps[tap].bit;
+  }
+  for (auto [distance, bits] : bitsAt)
+    plan.edges.push_back({distance.first, distance.second, bits});
+  return {};
 }
 
 /// A pixel's place moves on by the innermost stride, and jumps at the end of
@@ -130,6 +178,16 @@ static Status measureRows(const View &view, std::span<const size_t> pixels,
   return {};
 }
 
+int64_t PlaneRows::turnsToRead(int64_t bytes) const {
+  int64_t unit = std::max<int64_t>(bytes, 4), together = kBankBytes / unit;
+  std::array<int64_t, kBankBytes / 4> counts{};
+  // Lanes that read the same word are served together.
+  for (int64_t lane = 0; lane < together; ++lane)
+    if (int64_t place = lane / 4 * run * pixelBytes; place % unit < bytes)
+      ++counts[(place + lane % 4 * laneBytes) / unit % together];
+  return 32 / together * std::ranges::max(counts);
+}
+
 static void placeRows(const View &view, std::span<const size_t> pixels,
                       PlaneRows &plan) {
   int64_t bytes = byteWidth(view.type);
@@ -143,16 +201,22 @@ static void placeRows(const View &view, std::span<const size_t> pixels,
   // With one tap, copying is too much of the work to lose the sectors.
   int64_t least = distance(plan.perLane * plan.halfBytes, plan.perLane),
           step = plan.taps.size() > 1 ? kChunkBytes : plan.alignedBytes,
-          pixelBytes = view.typicalStride(pixels.back()) * bytes,
+          pixelBytes = plan.pixelBytes,
           readBytes = 8 * pixelBytes + (plan.taps.size() > 1 ? 4 - bytes : 0);
   // A warp reads eight pixels of four rows at once.
   auto gapOf = [&](int64_t laneBytes) {
     return std::min(bankGapBytes(laneBytes, 4, kBankBytes), readBytes);
   };
-  plan.laneBytes = least;
+  auto meritOf = [&](int64_t laneBytes) {
+    plan.laneBytes = laneBytes;
+    return plan.run == 1 ? gapOf(laneBytes)
+                         : -plan.turnsToRead(plan.runAlignedBytes);
+  };
+  int64_t best = least;
   for (int64_t more = step; more < kBankBytes; more += step)
-    if (gapOf(least + more) > gapOf(plan.laneBytes))
-      plan.laneBytes = least + more;
+    if (meritOf(least + more) > meritOf(best))
+      best = least + more;
+  plan.laneBytes = best;
   plan.groupBytes = distance(4 * plan.laneBytes, 4 * plan.perLane);
 
   // Lanes meet where their rows overlap, and where a line ends among them.
@@ -168,7 +232,7 @@ static void placeRows(const View &view, std::span<const size_t> pixels,
 }
 
 Result<PlaneRows> nnmlir::planRows(const View &view, AxisRole role,
-                                   int64_t tile, int64_t taps) {
+                                   int64_t tile, int64_t taps, int64_t run) {
   std::vector<size_t> axes = view.axesOf(role);
   bool isPlain = !axes.empty() && view.axes[axes[0]].extent.isStatic();
   int64_t found = 1;
@@ -185,11 +249,16 @@ Result<PlaneRows> nnmlir::planRows(const View &view, AxisRole role,
                    isOperand ? " taps" : " phases", " that every pixel has");
   PlaneRows plan{.channels = axes[0],
                  .alignedBytes = isOperand ? kSectorBytes : kChunkBytes,
+                 .run = run,
+                 .taps = {{0, std::vector<int64_t>(view.dims.size())}},
                  .perLane = isOperand ? 4 / byteWidth(view.type) : 2};
   Result<std::vector<size_t>> pixels = findPlanes(view, plan);
   NN_TRY(pixels);
-  findTaps(view, std::span(axes).subspan(1), plan);
+  for (size_t i = axes.size(); --i > 0;)
+    repeatTaps(view, axes[i], view.axes[axes[i]].extent.factor, plan);
   NN_TRY(measureRows(view, *pixels, tile, plan));
+  NN_TRY(findRuns(view, *pixels, plan));
+  NN_TRY(findEdges(view, std::span(axes).subspan(1), pixels->back(), plan));
   placeRows(view, *pixels, plan);
   return plan;
 }

@@ -47,6 +47,7 @@ private:
   bool addWindowStores(Schedule schedule);
   bool addWindowStages(Schedule schedule);
   void addPickShapes(const Instruction &instruction, bool pack);
+  void addPickSteps(Schedule schedule, int64_t channels, int64_t lineTaps);
   void addPickBuffers(Schedule schedule);
   void addPhaseShapes(const Instruction &instruction, bool gather, bool pack);
   void addPlaneShapes(const Instruction &instruction, bool gather, bool pack);
@@ -106,6 +107,8 @@ private:
 };
 
 int64_t shorterSide(const Gemm &gemm);
+/// That a ring is offered with.
+int64_t leastStages(const Schedule &schedule);
 
 /// The least multiple of `unit` with which so many tiles cover a length.
 inline int64_t coveringTile(int64_t length, int64_t tiles, int64_t unit) {

@@ -149,15 +149,27 @@ Status nnmlir::planPickedLoads(const View &a, const View &b,
                                const Schedule &schedule, RingPlan &plan) {
   int64_t bytes = byteWidth(a.type),
           channels = schedule.tileN / schedule.phases;
-  if (bytes == 1 || schedule.tapK() * bytes < 64)
-    return refused("picks need elements of 16 or 32 bits, and a step of 64 or "
-                   "128 bytes for each tap");
-  Result<PlaneRows> image = planRows(a, GemmK, schedule.tileM, schedule.halo);
+  if (bytes == 1)
+    return refused("picks need elements of 16 or 32 bits");
+  if (schedule.waveRows(/*ofA=*/true) % (32 * schedule.run) != 0)
+    return refused("expected each warpgroup to have a multiple of ",
+                   32 * schedule.run, " rows with run=", schedule.run);
+  Result<PlaneRows> image =
+      planRows(a, GemmK, schedule.tileM, schedule.halo, schedule.run);
+  if (image && image->skewBytes(schedule.tapK() / PickPlan::kCopyingWarps) != 0)
+    image = refused("its planes need a step of 64 or 128 bytes for each tap");
   if (image && a.axes[image->channels].paddedExtent() % schedule.tapK() != 0)
     image = refused("expected channels that are padded to whole steps");
   if (!image)
     return refused("threads cannot pick A: ", image.error().message);
-  PickPlan picks{std::move(*image)};
+  RunReads reads = planRunReads(a, *image);
+  PickPlan picks{std::move(*image), std::move(reads)};
+  // Those of one set of taps are held until the next set has begun.
+  if (int64_t least =
+          std::min(2 * picks.reads.sharers, schedule.stagesPerStep());
+      schedule.stages < least)
+    return refused("expected at least ", least, " stages, as ",
+                   picks.reads.sharers, " taps share their reads");
   Result<View> filter = planPickedFilter(b, schedule, picks);
   NN_TRY(filter);
   Schedule ofPhase = schedule;

@@ -26,7 +26,9 @@ static void shareRegisters(const Schedule &schedule, RingPlan &plan) {
   if (schedule.store == StoreMethod::Rows)
     producer = 56;
   // So do those that straighten a window, or copy planes.
-  if (schedule.holdsAInRegisters() && plan.sums <= 128 && !plan.isCramped &&
+  // A long run takes 32 more.
+  if (schedule.holdsAInRegisters() &&
+      plan.sums + (schedule.run == 8 ? 32 : 0) <= 128 && !plan.isCramped &&
       !waits) {
     plan.producerRegisters = plan.consumers == 2 ? 72 : 56;
     plan.consumerRegisters = plan.consumers == 2 ? 216 : 152;
@@ -36,6 +38,29 @@ static void shareRegisters(const Schedule &schedule, RingPlan &plan) {
   plan.consumerRegisters = plan.consumers == 3            ? 160
                            : waits && plan.consumers == 2 ? 256 - producer
                                                           : 232;
+}
+
+/// Three warpgroups have few registers, and take turns anyway.
+static Status paceFragments(const Schedule &schedule, RingPlan &plan) {
+  // What ptxas was seen to need besides: always, with a third warpgroup or a
+  // second team, and with phases.
+  constexpr int64_t kAddresses = 24, kCrowded = 12, kPhases = 16;
+  PickPlan &picks = *plan.picks;
+  picks.depth = plan.isCramped                             ? 0
+                : plan.consumers == 3 || schedule.run == 8 ? 1
+                                                           : 2;
+  if (schedule.run == 1)
+    return {};
+  int64_t room = plan.usableRegisters() - plan.sums -
+                 (picks.depth + 1) * 2 * schedule.run -
+                 kAddresses * schedule.indexBits / 32 -
+                 (plan.consumers == 3 || schedule.teams > 1 ? kCrowded : 0) -
+                 (schedule.phases > 1 ? kPhases : 0);
+  if (picks.reads.words > room)
+    return refused("a thread would hold its sums and ", picks.reads.words,
+                   " words of its run, and spill");
+  picks.readsAhead = 2 * picks.reads.words <= room;
+  return {};
 }
 
 static Status placeOperands(const View &a, const Schedule &schedule,
@@ -176,6 +201,8 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
     plan.ahead = *ahead;
   }
   shareRegisters(schedule, plan);
+  if (plan.picks)
+    NN_TRY(paceFragments(schedule, plan));
   NN_TRY(placeOperands(a, schedule, chip, plan));
   plan.notesOffset = plan.storeOffset;
   if (plan.window)
@@ -183,6 +210,10 @@ Result<RingPlan> nnmlir::planRing(const View &a, const View &b, const View &c,
         schedule.stages * plan.window->notedBoxes * plan.window->noteBytes;
   if (schedule.store != StoreMethod::Direct)
     NN_TRY(planStore(c, schedule, chip, plan));
+  else if (std::optional<View> joined =
+               schedule.run > 1 ? joinPhases(c, schedule) : std::nullopt)
+    plan.picks->joinedPixels = std::clamp<int64_t>(
+        vectorWidth(*joined, GemmM) / vectorWidth(c, GemmN), 1, schedule.run);
   plan.barrierOffset = plan.storeOffset + plan.consumers * 4 *
                                               plan.storeBuffers *
                                               plan.storeBufferBytes;

@@ -23,6 +23,9 @@ static constexpr double kLaidOutClocks = 3.7, kWholePassClocks = 72,
                         kRunEndsClocks = 10;
 static constexpr double kDirectStoreClocks = 53;
 static constexpr double kStoredSectorClocks = 1.3;
+/// The same two with a `run`, and what a store adds where rows share sectors.
+static constexpr double kRunStoreClocks = 33, kRunSectorClocks = 0.17,
+                        kRaggedRunClocks = 14;
 /// Of a sector that a window shares with the tiles of other taps.
 static constexpr double kScatteredSectorClocks = 1.9;
 /// Of a sector in which a tile has every second element.
@@ -43,6 +46,17 @@ static double storedSectors(const View &c, AxisRole side, int64_t runs,
                   real(count) * apartBytes / kSectorBytes + 1 - aligned / 16);
 }
 
+/// For each result, where a lane stores so many along gemmM.
+static double runClocks(const View &c, int64_t vector, double warpgroups) {
+  bool isRagged = std::ranges::any_of(c.axesOf(GemmN), [&](size_t axis) {
+    return startWithinSectors(c, c.typicalStride(axis));
+  });
+  return (kRunStoreClocks / 4 / warpgroups +
+          kRunSectorClocks * real(vector * byteWidth(c.type)) +
+          (isRagged ? kRaggedRunClocks : 0)) /
+         real(32 * vector);
+}
+
 /// Clocks for one team to store a tile.
 static double writeClocks(const Work &work, const Schedule &schedule,
                           const View &c, const RingPlan &plan) {
@@ -61,6 +75,15 @@ static double writeClocks(const Work &work, const Schedule &schedule,
                 real(32 * sectors->vector) +
             kWholePassClocks * real(ceilDiv(sectors->sectors(), 16)) +
             kRunEndsClocks * sectors->runs * 2 / real(sectors->pieceBytes));
+  if (schedule.run > 1 && innerStride(c, GemmM) == 1)
+    return elements * runClocks(c,
+                                std::min(schedule.run, vectorWidth(c, GemmM)),
+                                warpgroups);
+  if (plan.joinsPhases())
+    return elements *
+           runClocks(*joinPhases(c, schedule),
+                     plan.picks->joinedPixels * vectorWidth(c, GemmN),
+                     warpgroups);
   int64_t vector = vectorWidth(c, plan.storeSide);
   if (schedule.store == StoreMethod::Direct) {
     vector = std::min<int64_t>(vector, 2);
@@ -128,7 +151,9 @@ StoreClocks nnmlir::ringStoreClocks(const Gemm &gemm, const Work &work,
              (kResidualByteClocks * residualBytes +
               kFetchedByteClocks * real(schedule.fetch) * work.storeBytes) /
                  real(schedule.wavesM * schedule.wavesN);
-  return {all, all * (schedule.phases == 1 || plan.stagesPhasesOfA() ? 1
+  return {all, all * (schedule.phases == 1 || plan.stagesPhasesOfA() ||
+                              plan.joinsPhases()
+                          ? 1
                       : schedule.picks ? kPickedPhaseStoreShare
                                        : kPhaseStoreShare)};
 }

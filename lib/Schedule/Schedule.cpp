@@ -34,13 +34,14 @@ static const std::vector<NumberField> &numberFields() {
       {"diagonals", {&Schedule::diagonals}, 0, 4},
       {"stack", {&Schedule::stack}, 0, 16},
       {"slide", {&Schedule::slide}, 0, 64},
-      {"stages", {&Schedule::stages}, 2, 16, true},
+      {"stages", {&Schedule::stages}, 2, kMaxStages, true},
       {"teams", {&Schedule::teams}, 1, 2},
       {"gather", {&Schedule::gather}, 0, 1},
       {"pack", {&Schedule::pack}, 0, 2},
       {"async", {&Schedule::async}, 0, 1},
       {"window", {&Schedule::window}, 0, 3},
       {"picks", {&Schedule::picks}, 0, 8},
+      {"run", {&Schedule::run}, 1, 8},
       {"taps", {&Schedule::taps}, 1, kMaxHalo},
       {"strip", {&Schedule::strip}, 1, 16},
       {"fill", {&Schedule::fill}, 0, 1},
@@ -241,6 +242,10 @@ Result<Schedule> nnmlir::parseSchedule(std::string_view text) {
         "expected 'picks' only with copy=tma, with no 'gather', "
         "'window', 'taps', 'queue', 'ahead' or store=planes, and with "
         "only b as 'resident' or 'multicast'");
+  if (schedule.run > 1 && (!schedule.picks || !isPowerOfTwo(schedule.run) ||
+                           !schedule.storeTakesRuns()))
+    return refused("expected 'run' to be a power of two, with 'picks', and "
+                   "with no 'store' but rows");
   if (schedule.phases > 1 &&
       ((!schedule.picks && schedule.halo % schedule.phases != 0) ||
        !isPowerOfTwo(schedule.phases) || schedule.taps > 1 || schedule.fill ||

@@ -246,7 +246,7 @@ PLAIN = layer(same(14))
     [
         (PLAIN, f"{SMALL},gather=1", "with no 'gather'"),
         (PLAIN, f"{SMALL},multicast=a", "only b as"),
-        (PLAIN, f"64x16x144,{NINE}", "64 or 128 bytes for each tap"),
+        (layer(same(7), c=80), f"64x16x144,{NINE}", "64 or 128 bytes for each tap"),
         (PLAIN, "64x16x96,picks=2,halo=3,pack=1", "and 3 taps that every pixel has"),
         (PLAIN, "64x16x288,picks=2,halo=9", "TMA cannot load B"),
         (gradient(same(14, 3, 2)), "64x16x128,picks=2,halo=4,pack=1", "that every pixel has"),

@@ -243,7 +243,7 @@ def test_the_grid_keeps_each_workgroup_on_its_rows(runner, conv, fields, multipl
 
 @pytest.mark.targets("sm_90")
 def test_few_filters_in_nchw_take_the_short_side_and_are_staged(runner):
-    convs = [Conv(64, 64, k, (same(56), same(56)), layouts=NCHW) for k in (16, 32)]
+    convs = [Conv(64, 64, k, (same(56), same(55)), layouts=NCHW) for k in (16, 32)]
     for conv, record in zip(convs, runner.compile(convs), strict=True):
         assert re.search(rf"tile=\d+x{conv.k}x.*store=staged", record["schedule"])
 

@@ -35,14 +35,30 @@ struct PlaneRows {
   /// tensor.
   int64_t alignedBytes = 0;
 
+  /// The neighbouring pixels that a thread takes, and how far apart they are.
+  int64_t run = 1, pixelBytes = 0;
+  /// Every run starts so far past a multiple of so many bytes, in every row.
+  int64_t runSkewBytes = 0, runAlignedBytes = 0;
+
   struct Tap {
-    /// From the first tap: in a row, and along each dimension.
+    /// From the first tap of the run's first pixel: in a row, and along each
+    /// dimension.
     int64_t bytes = 0;
     std::vector<int64_t> distances;
-    /// Whether some pixel finds it outside the plane.
-    bool meetsPadding = false;
+    /// 0 if no run finds it outside the plane. Taps that leave it together have
+    /// the same bit.
+    int32_t bit = 0;
   };
+  /// Those of each pixel of a run in turn.
   std::vector<Tap> taps;
+  /// The taps with these bits are outside the plane if the element is that lies
+  /// so far along a dimension.
+  struct Edge {
+    size_t dim;
+    int64_t distance;
+    int32_t bits;
+  };
+  std::vector<Edge> edges;
   /// A tile reaches from so far past the place of its first pixel to so far
   /// past that of its last.
   int64_t firstBytes = 0, lastBytes = 0;
@@ -55,6 +71,13 @@ struct PlaneRows {
   int64_t perLane = 0, halfBytes = 0, laneBytes = 0, groupBytes = 0;
   /// An estimate of the turns that the banks take for a warp's access.
   double turns = 1;
+
+  int64_t tapCount() const { return std::ssize(taps) / run; }
+  const Tap &tapOf(int64_t pixel, int64_t tap) const {
+    return taps[pixel * tapCount() + tap];
+  }
+  /// The turns that the banks take where each lane reads so much of its run.
+  int64_t turnsToRead(int64_t bytes) const;
 
   template <typename T>
   T skewBytes(const T &channel) const {
@@ -75,7 +98,7 @@ struct PlaneRows {
 /// `role` is the channels, and the others are the taps: for a result, the
 /// residues of a stride.
 Result<PlaneRows> planRows(const View &view, AxisRole role, int64_t tile,
-                           int64_t taps);
+                           int64_t taps, int64_t run = 1);
 
 } // namespace nnmlir
 

@@ -135,6 +135,15 @@ struct RingPlan {
 
   /// Whether a staged store has the phases of a stride along gemmM.
   bool stagesPhasesOfA() const { return a.phases > 1 && storeBuffers > 0; }
+  /// Those of a thread that multiplies.
+  int64_t usableRegisters() const {
+    return consumerRegisters != 0 ? consumerRegisters : 248;
+  }
+  bool joinsPhases() const { return picks && picks->joinedPixels > 1; }
+  /// The neighbouring rows whose sums a thread has, but for phases.
+  int64_t rowRun() const {
+    return picks ? picks->image.run : window && window->pairsRows() ? 2 : 1;
+  }
   /// The share of a step's taps, or of a window's columns, that have products.
   double tapShare(const Schedule &schedule) const;
   bool hasProducts(int64_t tap) const {

@@ -47,7 +47,7 @@ enum class StoreMethod : uint8_t {
 enum class Factor : uint8_t { None, A, B };
 
 inline constexpr int64_t kMaxTile = 1024, kMaxSplits = 4096, kMaxHalo = 32,
-                         kMaxPackedGroups = 64;
+                         kMaxStages = 16, kMaxPackedGroups = 64;
 
 /// The text form is a comma-separated list of the fields, such as
 /// "mma=wgmma_f16,tile=128x128x64,waves=1x1,stages=6,copy=tma,teams=2". Fields
@@ -148,7 +148,7 @@ struct Schedule {
   int64_t parts = 1;
   /// `picks`: above 0, with copy=tma, so many buffers hold the image as it lies
   /// in its planes, and it reaches wgmma through registers. `halo` counts all
-  /// the taps, and a stage has the filter for one.
+  /// the taps.
   int64_t picks = 0;
   /// `slab`: above 0, with a `block`, a workgroup has the planes of so many
   /// groups in shared memory.
@@ -175,6 +175,8 @@ struct Schedule {
   /// `pin`: a tile has one pixel along so many padded axes, the outermost
   /// first, and only the taps that meet the image there.
   int64_t pin = 0;
+  /// `run`: with `picks`, the neighbouring pixels that a thread takes.
+  int64_t run = 1;
 
   bool isDirect() const { return !block.empty(); }
   /// Whether the block is a workgroup's tile of bands, diagonals or stacks.
@@ -211,7 +213,14 @@ struct Schedule {
   bool mayDeal() const {
     return splits > 1 && !isDirect() && !tail && !picks && halo == 1 && !window;
   }
-  int64_t stagesPerStep() const { return picks && phases == 1 ? halo : 1; }
+  /// Whether `store` can take the sums as `run` leaves them.
+  bool storeTakesRuns() const {
+    return run == 1 || store == StoreMethod::Direct ||
+           store == StoreMethod::Rows;
+  }
+  int64_t stagesPerStep() const {
+    return picks && phases == 1 && resident == Factor::None ? halo : 1;
+  }
   /// The part that one stage has.
   int64_t stageK() const { return tileK / stagesPerStep(); }
   bool operator==(const Schedule &) const = default;

@@ -19,7 +19,7 @@ namespace {
 class DirectStore {
 public:
   DirectStore(GpuKernel &kernel, tile::StoreOp op, const ThreadSums &sums,
-              AxisRole side, int64_t most);
+              AxisRole side, int64_t most, int64_t joinedRows);
   void emit() { operands.empty() ? storeByRows() : storeBehindLoads(); }
 
 private:
@@ -52,14 +52,16 @@ private:
 } // namespace
 
 DirectStore::DirectStore(GpuKernel &kernel, tile::StoreOp op,
-                         const ThreadSums &sums, AxisRole side, int64_t most)
+                         const ThreadSums &sums, AxisRole side, int64_t most,
+                         int64_t joinedRows)
     : kernel(kernel), sums(sums),
       epilogue(kernel, op, op.getView().getType().getElementType()),
       writer(kernel, op, epilogue),
       vector(std::min(most, writer.vectorAlong(side))),
       rows(llvm::make_first_range(sums.values)),
       columns(llvm::make_first_range(sums.values.begin()->second)),
-      rowStep(side == GemmM ? vector : 1), columnStep(vector / rowStep),
+      rowStep(side == GemmM ? vector : joinedRows),
+      columnStep(side == GemmM ? 1 : vector),
       ownRow(kernel.index(op.getRow()) + sums.row),
       ownColumn(kernel.index(op.getColumn()) + sums.column) {
   const Schedule &schedule = kernel.schedule;
@@ -151,7 +153,7 @@ void DirectStore::storeBehindLoads() {
 }
 
 void nnmlir::storeDirect(GpuKernel &kernel, tile::StoreOp op,
-                         const ThreadSums &sums, AxisRole side,
-                         int64_t vector) {
-  DirectStore(kernel, op, sums, side, vector).emit();
+                         const ThreadSums &sums, AxisRole side, int64_t vector,
+                         int64_t rows) {
+  DirectStore(kernel, op, sums, side, vector, rows).emit();
 }

@@ -21,9 +21,10 @@ struct ThreadSums {
 };
 
 /// Stores up to `vector` sums at a time along `side`; the thread must hold its
-/// sums in aligned runs of that many.
+/// sums in aligned runs of that many. Along gemmN, the vectors of so many
+/// `rows` lie end to end, and make one store.
 void storeDirect(GpuKernel &kernel, tile::StoreOp op, const ThreadSums &sums,
-                 AxisRole side, int64_t vector);
+                 AxisRole side, int64_t vector, int64_t rows = 1);
 
 } // namespace nnmlir
 

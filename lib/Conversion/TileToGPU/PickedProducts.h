@@ -15,30 +15,38 @@ public:
                  const WarpgroupMma &mma);
 
   /// Issues those of one step, whose rows are at `buffer`. `awaitFilter` gives
-  /// the buffer of one of the step's stages. `releaseFilter` is called once the
-  /// stage before that is done with.
+  /// the buffer of each of the step's stages in turn. `releaseFilter` is called
+  /// for each whose products have been waited for.
   Values multiply(const Int &buffer,
                   llvm::function_ref<Int(int64_t)> awaitFilter,
                   llvm::function_ref<void()> releaseFilter,
                   mlir::ValueRange sums) const;
 
 private:
-  /// Of one fragment: its 64 rows, its tap, and its first channel in the
-  /// step.
+  /// Those of a run, which are issued as one group: the first of their blocks
+  /// of 64 rows, their tap, and their first channel in the step.
   struct Product {
-    size_t block;
-    int64_t tap, channel;
+    int64_t block, tap, channel;
+    /// Whether it needs other words than the product before.
+    bool reads;
   };
-  Values read(const Product &product, const Int &buffer) const;
-  Values pack(const Product &product, mlir::ValueRange elements) const;
+  /// By run and row, the words of each of a set's reads.
+  using Words =
+      std::map<std::pair<int64_t, int64_t>, llvm::SmallVector<Values>>;
+
+  llvm::SmallVector<Product> listProducts() const;
+  Words read(const Product &product, const Int &buffer) const;
+  Values pack(int64_t block, int64_t tap, const Words &words) const;
 
   GpuKernel &kernel;
   Emitter &b;
   const RingPlan &ring;
   const PlaneRows &plan;
+  const RunReads &reads;
   const WarpgroupMma &mma;
-  /// Two for each block.
-  llvm::SmallVector<TileRows::Pixel> pixels;
+  /// Those of the warpgroup, and of one product.
+  int64_t blocks, abreast;
+  llvm::SmallVector<TileRows::Pixel> runs;
 };
 
 } // namespace nnmlir

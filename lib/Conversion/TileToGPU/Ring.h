@@ -30,6 +30,8 @@
 #include "PickedProducts.h"
 #include "TileQueue.h"
 
+#include <deque>
+
 namespace nnmlir {
 
 class Ring {
@@ -157,6 +159,8 @@ private:
                   Cursor &cursor, mlir::ValueRange sums);
   Values multiplyPicks(const PickedProducts &products, const Int &k,
                        const Cursor &image, Cursor &cursor,
+                       std::deque<Cursor> &held,
+                       llvm::function_ref<void()> onLastStage,
                        mlir::ValueRange sums);
   void consumeTile(const WarpgroupMma &mma, const Int &steps, const Int &tiles,
                    llvm::function_ref<mlir::Value()> takeTurn);

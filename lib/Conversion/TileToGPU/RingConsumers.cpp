@@ -46,20 +46,28 @@ Values Ring::multiply(const WarpgroupMma &mma, const Int &k, const Int &count,
   return after;
 }
 
-/// Takes the stages of a step, and moves `cursor` past them.
+/// Takes the stages of a step, and moves `cursor` past them. `held` gets
+/// those that are yet to be released.
 Values Ring::multiplyPicks(const PickedProducts &products, const Int &k,
                            const Cursor &image, Cursor &cursor,
-                           ValueRange sums) {
+                           std::deque<Cursor> &held,
+                           function_ref<void()> onLastStage, ValueRange sums) {
   mbarrier::wait(b, images.full(image.stage), image.phase);
   auto awaitFilter = [&](int64_t stage) {
     if (stage > 0)
       cursor = stages.next(cursor);
-    mbarrier::wait(b, stages.full(cursor.stage), cursor.phase);
-    return bufferOf(ring.b, k + stage * schedule.stageK(), cursor);
+    Cursor own = held.emplace_back(cursor);
+    mbarrier::wait(b, stages.full(own.stage), own.phase);
+    if (stage == schedule.stagesPerStep() - 1)
+      onLastStage();
+    return bufferOf(ring.b, k + stage * schedule.stageK(), own);
   };
-  Values after = products.multiply(
-      bufferOf(ring.a, k, image), awaitFilter, [&] { release(cursor, true); },
-      sums);
+  auto releaseFilter = [&] {
+    release(stages.next(held.front()), true);
+    held.pop_front();
+  };
+  Values after = products.multiply(bufferOf(ring.a, k, image), awaitFilter,
+                                   releaseFilter, sums);
   arriveOncePerWarp(images.empty(image.stage), true);
   cursor = stages.next(cursor);
   return after;
@@ -67,7 +75,9 @@ Values Ring::multiplyPicks(const PickedProducts &products, const Int &k,
 
 /// `takeTurn` waits for the team's turn, and gives the barrier of the next, if
 /// there is one. This arrives there once the last products are issued. That is
-/// done inside the loop: after it, ptxas may serialise the products.
+/// done inside the loop: after it, ptxas may serialise the products. One team
+/// cannot pick fast enough for the matrix cores, so with `picks` it is done as
+/// soon as the last stage is full.
 void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
                        const Int &tiles, function_ref<Value()> takeTurn) {
   std::optional<StagedStore> staged;
@@ -104,20 +114,29 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
         Cursor cursor = Cursor::from(b, carried),
                image = Cursor::from(b, carried.drop_front(cursors - 2));
         Values sums = carried.drop_front(cursors);
-        sums = picks ? multiplyPicks(*picks, k, image, cursor, sums)
-                     : multiply(mma, k, steps + (k - begin) / strideK(), cursor,
-                                sums);
-        if (nextTurn)
-          arriveOncePerWarp(nextTurn, atMost(end, k + strideK()));
+        std::deque<Cursor> held;
+        auto passTurn = [&] {
+          if (nextTurn)
+            arriveOncePerWarp(nextTurn, atMost(end, k + strideK()));
+        };
+        if (picks) {
+          sums = multiplyPicks(*picks, k, image, cursor, held, passTurn, sums);
+        } else {
+          sums =
+              multiply(mma, k, steps + (k - begin) / strideK(), cursor, sums);
+          held = {Cursor::from(b, carried)};
+          passTurn();
+        }
         // One step's products stay in flight; the step before is done with its
         // stage. But ptxas would reuse the registers of A as the loop repeats.
-        if (schedule.holdsAInRegisters()) {
-          if (!ring.window)
-            NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-          release(cursor, true);
-        } else {
+        if (!schedule.holdsAInRegisters()) {
           NVVM::WgmmaWaitGroupSyncOp::create(b, 1);
           release(Cursor::from(b, carried), within(begin, k));
+        } else {
+          if (!ring.window)
+            NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
+          for (const Cursor &own : held)
+            release(stages.next(own), true);
         }
         Values values = cursor.values(b);
         if (picks)
@@ -154,7 +173,8 @@ void Ring::consumeTile(const WarpgroupMma &mma, const Int &steps,
   else if (staged)
     staged->store(sums, mapC ? &*mapC : nullptr);
   else
-    storeDirect(kernel, store, sums, side, run);
+    storeDirect(kernel, store, sums, side, run,
+                picks ? ring.picks->joinedPixels : 1);
 }
 
 /// Two teams take alternate tiles. A phase tells only an odd lap of the ring

@@ -76,7 +76,7 @@ void RowStore::stage(const ThreadSums &sums) const {
                              epilogue.pack(neighbours));
       }
       int64_t tapBytes = plan.taps[phase].bytes;
-      ifThen(b, pixel.has(plan, phase), [&] {
+      ifThen(b, pixel.has(plan.taps[phase]), [&] {
         for (auto [channel, value] : results)
           kernel.storeShared(value, own + (ring.storeOffset +
                                            plan.rowBytes(channel) + tapBytes));

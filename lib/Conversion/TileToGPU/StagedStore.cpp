@@ -11,7 +11,6 @@ using namespace nnmlir;
 
 /// What a consumer has left beside its sums and its addresses.
 static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
-  constexpr int64_t kMostRegisters = 248;
   int64_t sums = schedule.tileM * schedule.tileN /
                  (schedule.wavesM * schedule.wavesN * kWarpgroupThreads);
   // A transposed piece has addresses of its own. So has each lane that loads
@@ -21,9 +20,7 @@ static int64_t spareRegisters(const Schedule &schedule, const RingPlan &ring) {
                               ring.stagesPhasesOfA()
                           ? sums / 4
                           : 0;
-  return (ring.consumerRegisters != 0 ? ring.consumerRegisters
-                                      : kMostRegisters) -
-         sums - addresses - schedule.indexBits;
+  return ring.usableRegisters() - sums - addresses - schedule.indexBits;
 }
 
 StagedStore::StagedStore(GpuKernel &kernel, const KernelPlan &plan,

@@ -3,7 +3,6 @@
 #include "TileRows.h"
 #include "GlobalMemory.h"
 
-#include <map>
 #include <set>
 
 using namespace mlir;
@@ -11,8 +10,6 @@ using namespace nnmlir;
 using enum AxisRole;
 
 static constexpr int64_t kLanes = 32;
-
-static int32_t bitOf(int64_t tap) { return static_cast<int32_t>(1U << tap); }
 
 TileRows::TileRows(GpuKernel &kernel, Value value, const View &view,
                    const PlaneRows &plan, const Int &firstPixel)
@@ -37,25 +34,15 @@ Int TileRows::placeOf(const Int &pixel) const {
   return place;
 }
 
-Bool TileRows::Pixel::has(const PlaneRows &plan, int64_t tap) const {
-  return plan.taps[tap].meetsPadding ? !equal(taps & bitOf(tap), 0) : true;
-}
-
 TileRows::Pixel TileRows::locate(const Int &inTile) const {
   ViewAccess::Coordinates coordinates =
       coordinatesOf((firstPixel + inTile) % plan.planePixels);
   Pixel pixel{placeOf(firstPixel + inTile) - firstPlace, -1};
-  for (auto [i, dim] : llvm::enumerate(view.dims)) {
-    if (plan.planeStrideBytes[i] == 0 || !view.isBounded(dim))
-      continue;
-    std::map<int64_t, int32_t> tapsAt;
-    for (int64_t tap = 0; tap < std::ssize(plan.taps); ++tap)
-      tapsAt[plan.taps[tap].distances[i]] |= bitOf(tap);
-    Int index = ViewAccess::indexOf(dim, coordinates);
-    for (auto [distance, taps] : tapsAt)
-      pixel.taps = pixel.taps &
-                   narrow(select(within(index + distance, dim.extent.factor),
-                                 -1, ~taps));
+  for (const PlaneRows::Edge &edge : plan.edges) {
+    const ViewDim &dim = view.dims[edge.dim];
+    Int index = ViewAccess::indexOf(dim, coordinates) + edge.distance;
+    pixel.taps = pixel.taps & narrow(select(within(index, dim.extent.factor),
+                                            -1, ~edge.bits));
   }
   return pixel;
 }

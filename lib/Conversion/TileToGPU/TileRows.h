@@ -14,13 +14,16 @@ public:
   TileRows(GpuKernel &kernel, mlir::Value value, const View &view,
            const PlaneRows &plan, const Int &firstPixel);
 
+  /// The first of a run.
   struct Pixel {
     /// Of its first tap, in the first row.
     Int offsetBytes;
-    /// A bit for each tap that lies in its plane.
+    /// The bits of the taps that lie in its plane.
     Int taps;
 
-    Bool has(const PlaneRows &plan, int64_t tap) const;
+    Bool has(const PlaneRows::Tap &tap) const {
+      return tap.bit != 0 ? !equal(taps & tap.bit, 0) : true;
+    }
   };
   Pixel locate(const Int &inTile) const;
 

@@ -121,11 +121,13 @@ Values WarpgroupMma::multiply(const Int &bufferA, const Int &bufferB,
 }
 
 /// NVVM's op takes A only from shared memory. The fence is in the same piece of
-/// text, so that nothing can compute the fragment after it. Each descriptor has
-/// an instruction, for an equal share of the columns.
+/// text, so that nothing can compute the fragment after it, nor the `fenced`
+/// words of the group's other products. Each descriptor has an instruction, for
+/// an equal share of the columns.
 static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
                               ValueRange fragment, ValueRange descriptors,
-                              Value block, bool isFirst, bool isLast) {
+                              Value block, std::optional<ValueRange> fenced,
+                              bool isLast) {
   int64_t count =
               std::ssize(cast<LLVM::LLVMStructType>(block.getType()).getBody()),
           share = count / std::ssize(descriptors);
@@ -135,7 +137,7 @@ static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
       text += concat(i == 0 ? "{$" : ", $", first + i);
     return text + "}";
   };
-  std::string text = isFirst ? "wgmma.fence.sync.aligned;" : "", outputs,
+  std::string text = fenced ? "wgmma.fence.sync.aligned;" : "", outputs,
               inputs = "r,r,r,r", ties;
   for (int64_t i = 0; i < std::ssize(descriptors); ++i) {
     bool isTf32 = byteWidth(type) == 4;
@@ -151,6 +153,10 @@ static Value multiplyFragment(Emitter &b, ElementType type, bool transposed,
   }
   Values operands = fragment;
   llvm::append_range(operands, descriptors);
+  for (Value word : fenced.value_or(ValueRange())) {
+    inputs += ",r";
+    operands.push_back(word);
+  }
   for (int64_t slot = 0; slot < count; ++slot) {
     outputs += "=f,";
     ties += concat(",", slot);
@@ -168,9 +174,13 @@ void WarpgroupMma::awaitFragments() const {
       kernel.b, sums <= kMostSumsForDepth ? kMostInFlight : 1);
 }
 
-void WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
+void WarpgroupMma::multiply(int64_t k, const Int &bufferB,
                             ArrayRef<Target> targets) const {
   Int start = startOf(ring.b, firstColumn, bufferB);
+  Values others;
+  for (const Target &target : targets)
+    if (target.fragment != targets.front().fragment)
+      llvm::append_range(others, target.fragment);
   for (const Target &target : targets) {
     Values descriptors;
     for (int64_t column = 0; column < columns;
@@ -178,31 +188,35 @@ void WarpgroupMma::multiply(ValueRange fragment, int64_t k, const Int &bufferB,
       descriptors.push_back(
           descriptor(ring.b, start, target.copy * ring.b.rows + column, k));
     target.sums = multiplyFragment(
-        kernel.b, plan.b.type, ring.b.boxes.inner != AxisRole::GemmK, fragment,
-        descriptors, target.sums, &target == targets.begin(),
+        kernel.b, plan.b.type, ring.b.boxes.inner != AxisRole::GemmK,
+        target.fragment, descriptors, target.sums,
+        &target == targets.begin() ? std::optional<ValueRange>(others)
+                                   : std::nullopt,
         &target == &targets.back());
   }
+}
+
+int64_t WarpgroupMma::ownRow(int64_t number) const {
+  int64_t run = ring.rowRun();
+  return run == 1 ? number / 2 * 4 * kWarpRows + number % 2 * (kWarpRows / 2)
+                  : number / run * 32 * run + number % run;
 }
 
 ThreadSums WarpgroupMma::locate(ValueRange sums) const {
   const Instruction &instruction = *plan.instruction;
   const Fragment &c = instruction.c;
-  auto rowOf = [&](const BitMap &rows) {
-    return ring.window && ring.window->pairsRows()
-               ? rows.then(BitMap::scale(8, 2).append(2, 1).append(4, 16))
-               : rows;
-  };
-  BitMap rowOfSlot = rowOf(c.rowOfSlot);
-  int64_t down = ring.a.phases, across = ring.b.phases;
-  ThreadSums result{firstRow + kernel.ofThread(rowOf(c.rowOfLane)) * down,
+  int64_t down = ring.a.phases, across = ring.b.phases, run = ring.rowRun();
+  BitMap rowOfLane = c.rowOfLane.then(BitMap::scale(8, run).append(2, 0).append(
+      4, std::max(8 * run, kWarpRows)));
+  ThreadSums result{firstRow + kernel.ofThread(rowOfLane) * down,
                     firstColumn + kernel.ofThread(c.columnOfLane) * across};
   result.blockColumns = columns * across;
   result.period = instruction.n * across;
   int64_t slots = c.rowOfSlot.size();
   for (int64_t i = 0; i < std::ssize(sums); ++i)
     for (int64_t slot = 0; slot < columns / 2; ++slot) {
-      int64_t row =
-                  i / (down * across) * instruction.m + rowOfSlot(slot % slots),
+      int64_t row = ownRow(i / (down * across) * 2 +
+                           c.rowOfSlot(slot % slots) / (kWarpRows / 2)),
               column =
                   slot / slots * instruction.n + c.columnOfSlot(slot % slots);
       result.values[row * down + i % down][column * across + i % across] =
@@ -212,7 +226,7 @@ ThreadSums WarpgroupMma::locate(ValueRange sums) const {
 }
 
 std::pair<AxisRole, int64_t> WarpgroupMma::longestRun() const {
-  int64_t down = ring.window && ring.window->pairsRows() ? 2 : ring.a.phases;
+  int64_t down = ring.rowRun() * ring.a.phases;
   if (down > 1 && innerStride(plan.c, AxisRole::GemmM) == 1)
     return {AxisRole::GemmM, down};
   return {AxisRole::GemmN, 2 * ring.b.phases};

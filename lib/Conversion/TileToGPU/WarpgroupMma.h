@@ -19,14 +19,14 @@ public:
   /// commits them as one group.
   Values multiply(const Int &bufferA, const Int &bufferB,
                   mlir::ValueRange sums) const;
-  /// The sums of 64 rows, and which of B's copies they take.
+  /// Of 64 rows: four words of A, which of B's copies they take, and the sums.
   struct Target {
+    Values fragment;
     int64_t copy;
     mlir::Value &sums;
   };
-  /// Adds a product to each, as one group. It has four words of A in registers,
-  /// and B from a column of the step.
-  void multiply(mlir::ValueRange fragment, int64_t k, const Int &bufferB,
+  /// Adds a product to each, as one group, with B from a column of the step.
+  void multiply(int64_t k, const Int &bufferB,
                 llvm::ArrayRef<Target> targets) const;
   /// Each such group holds its words until it is waited for. This waits until
   /// there is room for more.
@@ -40,6 +40,8 @@ public:
   /// Where the warpgroup's sums start in the tile.
   Int row() const { return firstRow; }
   Int column() const { return firstColumn; }
+  /// A thread has two of each 64 rows. This gives each from its first.
+  int64_t ownRow(int64_t number) const;
 
 private:
   Int startOf(const RingOperand &operand, const Int &first,

@@ -53,7 +53,7 @@ Values nnmlir::multiplyWidened(GpuKernel &kernel, const KernelPlan &plan,
         NVVM::WgmmaWaitGroupSyncOp::create(b, kInFlight);
       for (Value &word : fragment)
         word = widenPair(b, plan.a.type, word);
-      mma.multiply(fragment, k, bufferB, {{0, sums[block]}});
+      mma.multiply(k, bufferB, {{fragment, 0, sums[block]}});
     }
   return sums;
 }

@@ -192,8 +192,8 @@ Values WindowProducts::multiply(int64_t products, ValueRange initial) const {
     // The next product's reads start before this one does.
     if (i + 1 < count)
       wordsOf(i + 1);
-    mma.multiply(words, i / blocks * WindowPlan::kProductColumns, gradient,
-                 {{0, sums[i % blocks]}});
+    mma.multiply(i / blocks * WindowPlan::kProductColumns, gradient,
+                 {{words, 0, sums[i % blocks]}});
   }
   // ptxas would reuse the fragments' registers as the loop repeats.
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);

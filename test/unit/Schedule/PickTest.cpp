@@ -46,7 +46,7 @@ static void expectRowsHoldTheTile(const View &view, AxisRole role,
         ASSERT_LT(chunk, rows.chunks);
         if (pixel > last)
           continue;
-        ASSERT_TRUE(expected != kOutside || rows.taps[tap].meetsPadding);
+        ASSERT_TRUE(expected != kOutside || rows.taps[tap].bit != 0);
         if (expected == kOutside)
           continue;
         ASSERT_LE(place, placeOf(last) + rows.lastBytes);
@@ -122,4 +122,72 @@ TEST(Picks, RowsHoldEveryElementOfATileWhereThreadsLookForIt) {
     }
   }
   EXPECT_GT(std::min(plain, phased), 60);
+}
+
+/// Each element that a run needs lies in one of its reads, which is aligned in
+/// every channel's row. A tap is masked exactly where it meets the padding.
+static void expectReadsOfRun(const View &view, const PickPlan &plan,
+                             int64_t first) {
+  const PlaneRows &rows = plan.image;
+  Matrix matrix{view, GemmM, GemmK};
+  Point point = matrix.pointAt(0, first, 0);
+  int64_t place = 0, bytes = byteWidth(view.type);
+  for (size_t i = 0; i < view.dims.size(); ++i)
+    place += indexAt(view.dims[i], point) * rows.planeStrideBytes[i];
+  int32_t outside = 0;
+  for (const PlaneRows::Edge &edge : rows.edges)
+    if (int64_t index = indexAt(view.dims[edge.dim], point) + edge.distance;
+        index < 0 || index >= view.dims[edge.dim].extent.factor)
+      outside |= edge.bits;
+  for (int64_t pixel = 0; pixel < rows.run; ++pixel)
+    for (int64_t number = 0; number < rows.tapCount(); ++number) {
+      const PlaneRows::Tap &tap = rows.tapOf(pixel, number);
+      int64_t element = matrix.at(0, first + pixel, number);
+      ASSERT_EQ((tap.bit & outside) != 0, element == kOutside);
+      ASSERT_TRUE(element == kOutside ||
+                  (element * bytes - place - tap.bytes) % kChunkBytes == 0);
+      int count = 0;
+      for (auto [offset, length] :
+           plan.reads.sets[number / plan.reads.sharers]) {
+        count += offset <= tap.bytes && tap.bytes + bytes <= offset + length;
+        for (int64_t channel = 0; channel < kCount; ++channel)
+          ASSERT_EQ((rows.rowBytes(channel) + place + offset) % length, 0);
+      }
+      ASSERT_EQ(count, 1);
+    }
+}
+
+TEST(Picks, TheReadsOfARunAreAlignedAndHaveAllItsElements) {
+  const Chip &chip = *valueOf(parseTarget("sm_90")).chip;
+  ProblemDrawer drawer(12);
+  int shared = 0, apart = 0;
+  for (int draw = 0; draw < 1500 && !HasFailure(); ++draw) {
+    bool isTf32 = drawer.between(0, 3) == 0;
+    int64_t run = int64_t{1} << drawer.between(1, 3);
+    std::string text =
+        concat(isTf32 ? "conv --tf32 1" : "convfp16", " -F ",
+               drawer.between(1, 2), " -n 2 -c 32 -k 32 -H ",
+               drawer.between(4, 6), " -y ", drawer.between(1, 3), " -p ",
+               drawer.between(0, 2), " -W ", 2 * drawer.between(4, 20), " -x ",
+               drawer.between(1, 4), " -q ", drawer.between(0, 3), " -v ",
+               drawer.between(1, 2), " -j ", drawer.between(1, 2));
+    SCOPED_TRACE(concat(text, ", run=", run));
+    Gemm gemm = gemmOf(text);
+    int64_t taps = gemm.a.flatExtent(GemmK) / kCount;
+    Result<KernelPlan> kernel = planKernel(
+        gemm,
+        valueOf(parseSchedule(concat(
+            "mma=wgmma_", isTf32 ? "tf32" : "f16",
+            ",copy=tma,picks=1,pack=1,stages=8,run=", run, ",halo=", taps,
+            ",tile=256x32x", taps * (isTf32 ? 16 : 32)))),
+        chip);
+    if (!kernel)
+      continue;
+    const PickPlan &plan = *std::get<RingPlan>(kernel->details).picks;
+    ++(plan.reads.sharers > 1 ? shared : apart);
+    expectRowsApart(plan.image);
+    for (int64_t first = 0; first < kernel->a.flatExtent(GemmM); first += run)
+      expectReadsOfRun(kernel->a, plan, first);
+  }
+  EXPECT_GT(std::min(shared, apart), 50);
 }
