@@ -42,6 +42,7 @@ nn_add_library(NNSchedule
   RingSchedules.cpp
   RingStore.cpp
   RingStoreCost.cpp
+  RingVariants.cpp
   RunReads.cpp
   Schedule.cpp
   ScheduleText.cpp

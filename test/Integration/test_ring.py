@@ -248,6 +248,21 @@ def test_few_filters_in_nchw_take_the_short_side_and_are_staged(runner):
         assert re.search(rf"tile=\d+x{conv.k}x.*store=staged", record["schedule"])
 
 
+@pytest.mark.targets("sm_90")
+def test_no_tile_ends_in_spare_columns(runner):
+    conv = Conv(64, 256, 64, (Axis(56), Axis(56)), layouts=NCHW)
+    (records,) = runner.batch([conv], "--list-schedules")
+    unswapped = [x["schedule"] for x in records if "swap=1" not in x["schedule"]]
+    assert unswapped
+    assert [x for x in unswapped if re.search(r"tile=\d+x96x", x)] == []
+
+
+@pytest.mark.targets("sm_90")
+def test_narrow_layers_that_memory_limits_take_the_ring(runner):
+    convs = [Conv(32, 64, 64, (Axis(56), Axis(56)), layouts=x) for x in (NCHW, NHWC)]
+    assert all("copy=tma" in record["schedule"] for record in runner.compile(convs))
+
+
 @pytest.mark.parametrize(
     ("conv", "fields", "reason"),
     [
